@@ -1,0 +1,1 @@
+"""A fleet of encrypted Matrix agents."""

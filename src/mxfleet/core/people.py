@@ -1,0 +1,88 @@
+"""Who someone is, and the lists that grant them things."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+TERMINAL = "terminal"
+SCHEDULE = "schedule"
+WEBHOOK = "webhook:"  # Followed by the webhook's name.
+
+
+def is_matrix_user(user: str) -> bool:
+    return user.startswith("@")
+
+
+def is_glob(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def _covers(name: str, user: str) -> bool:
+    if not is_glob(name):
+        return name == user
+    # Each half is matched alone, so that a star cannot swallow the colon between them.
+    halves = zip(user.partition(":")[::2], name.partition(":")[::2], strict=True)
+    return is_matrix_user(user) and all(
+        fnmatchcase(half, pattern.replace("[", "[[]")) for half, pattern in halves
+    )
+
+
+@dataclass(frozen=True)
+class People:
+    """User IDs, globs over user IDs, and the names of senders outside Matrix."""
+
+    names: tuple[str, ...] = ()
+
+    def __contains__(self, user: str) -> bool:
+        return any(_covers(name, user) for name in self.names)
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The Matrix users who are named in full."""
+        return tuple(name for name in self.names if is_matrix_user(name) and not is_glob(name))
+
+
+class Trust(StrEnum):
+    """How much of a message's claimed sender is proven."""
+
+    PLAIN = "plain"  # Not encrypted: it is the homeserver's word.
+    UNKNOWN_DEVICE = "unknown_device"  # Encrypted, but by none of the sender's devices.
+    UNSIGNED = "unsigned"  # By a device of the sender's that their identity has not signed.
+    CROSS_SIGNED = "cross_signed"
+
+
+@dataclass(frozen=True)
+class Sender:
+    """What a message says of its origin. `Chat.verify` turns that into an `Identity`."""
+
+    user: str
+    name: str = ""
+    device: str = ""
+    device_key: str = ""  # The Curve25519 key that the room key came from; empty if not encrypted.
+    power_level: int = 0
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What can be proven about a sender right now."""
+
+    trust: Trust
+    master_key: str = ""  # The root of their cross-signing; empty if they have none.
+
+
+@dataclass(frozen=True)
+class Access:
+    """Who may invite an agent and talk to it, and where."""
+
+    users: People = People()
+    blocked: People = People()
+    bots: People = People()
+    rooms: tuple[str, ...] = ()
+    mention_only: tuple[str, ...] = ()
+
+    def admits(self, user: str) -> bool:
+        return user in self.users and user not in self.blocked and user not in self.bots
+
+    def admits_room(self, names: frozenset[str]) -> bool:
+        """`names` are the room's ID and the configured aliases that lead to it."""
+        return not self.rooms or not names.isdisjoint(self.rooms)

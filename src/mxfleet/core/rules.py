@@ -1,0 +1,146 @@
+"""Rules: when a message matches, and what is done about it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, assert_never
+
+from mxfleet.core import markdown
+from mxfleet.core.actions import Consult, React, Reply, RuleAction
+from mxfleet.core.calls import ToolCall
+from mxfleet.core.messages import Message
+from mxfleet.core.people import People
+from mxfleet.core.words import read_command
+
+Values = Mapping[str, str]
+
+# Python's regexes cannot be interrupted, so the text that one may chew on is bounded.
+LONGEST_REGEX_TEXT = 4000
+
+
+@dataclass(frozen=True)
+class When:
+    """Every field that is set must hold, so an empty one always does."""
+
+    command: str | None = None  # In lower case, without the `!`.
+    prefix: str | None = None
+    regex: re.Pattern[str] | None = None
+    min_power_level: int | None = None
+    sender: People | None = None
+    direct: bool | None = None
+    mention: bool | None = None
+    all: tuple["When", ...] = ()
+    any: tuple["When", ...] = ()
+    not_: "When | None" = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    when: When
+    do: tuple[RuleAction, ...]
+    help: str = ""
+    stop: bool = False
+
+
+def match(when: When, message: Message, mentioned: bool) -> Values | None:
+    """What the match captured for the rule's texts, or None if it does not hold."""
+    sender, text = message.sender, message.text
+    if (
+        (when.min_power_level is not None and sender.power_level < when.min_power_level)
+        or (when.sender is not None and sender.user not in when.sender)
+        or when.direct not in (None, message.direct)
+        or when.mention not in (None, mentioned)
+        or (when.not_ and match(when.not_, message, mentioned) is not None)
+    ):
+        return None
+    captured: dict[str, str] = {}
+    if when.command is not None:
+        command = read_command(text)
+        if not command or command.name != when.command:
+            return None
+    if when.prefix is not None:
+        if text[: len(when.prefix)].lower() != when.prefix.lower():
+            return None
+        if when.command is None:
+            captured["args"] = text[len(when.prefix) :].strip()
+    if when.regex:
+        found = when.regex.search(text) if len(text) <= LONGEST_REGEX_TEXT else None
+        if not found:
+            return None
+        captured |= found.groupdict("")
+    parts = [match(part, message, mentioned) for part in when.all]
+    if when.any:
+        choices = (match(choice, message, mentioned) for choice in when.any)
+        parts.append(next((choice for choice in choices if choice is not None), None))
+    for part in parts:
+        if part is None:
+            return None
+        captured |= part
+    return captured
+
+
+def commands_of(when: When) -> tuple[str, ...]:
+    """The `!words` that can set a rule off."""
+    inner = (name for part in (*when.all, *when.any) for name in commands_of(part))
+    return (when.command, *inner) if when.command else tuple(inner)
+
+
+def matching(
+    rules: tuple[Rule, ...], message: Message, mentioned: bool
+) -> list[tuple[Rule, tuple[RuleAction, ...]]]:
+    """The rules that match, in order, each with its actions filled in."""
+    command = read_command(message.text)
+    values = {"sender": message.sender.user, "text": message.text}
+    values["args"] = command.args if command else message.text
+    matched = []
+    for rule in rules:
+        if (captured := match(rule.when, message, mentioned)) is not None:
+            matched.append(
+                (rule, tuple(fill(action, {**values, **captured}) for action in rule.do))
+            )
+            if rule.stop:
+                break
+    return matched
+
+
+_PLACEHOLDER = re.compile(r"\{([\w.-]+)\}")
+
+
+def fill(action: RuleAction, values: Values) -> RuleAction:
+    match action:
+        case Reply(text):
+            return Reply(fill_markdown(text, values))
+        case React(emoji):
+            return React(_fill(emoji, values))
+        case Consult(prompt):
+            return Consult(_fill(prompt, values))
+        case ToolCall():
+            return replace(action, arguments=_fill(action.arguments, values))
+    assert_never(action)
+
+
+def fill_markdown(template: str, values: Values) -> str:
+    """The template is the operator's Markdown; the values stay text."""
+
+    def as_text(found: re.Match[str]) -> str:
+        if found[1] not in values:
+            return found[0]
+        value, before = values[found[1]], template[: found.start()]
+        if before.count("```") % 2:
+            return value.replace("```", "'''")
+        if len(re.findall("`+", before)) % 2:
+            return " ".join(value.replace("`", "'").splitlines())
+        return markdown.escape(value)
+
+    return _PLACEHOLDER.sub(as_text, template)
+
+
+def _fill(template: Any, values: Values) -> Any:
+    match template:
+        case str():
+            return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+        case Mapping():
+            return {name: _fill(part, values) for name, part in template.items()}
+        case list() | tuple():
+            return [_fill(part, values) for part in template]
+    return template

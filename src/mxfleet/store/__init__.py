@@ -1,0 +1,1 @@
+"""The fleet's durable state: the inbox, the journal and the audit log, in one database."""

@@ -1,0 +1,66 @@
+-- The inbox. A row is one trigger, with the plan that was made for it on arrival.
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent TEXT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    room TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    received_at REAL NOT NULL,
+    opening TEXT, -- The trigger and the plan. Retention erases it and keeps the row against replays.
+    open INTEGER NOT NULL DEFAULT 1,
+    remembered INTEGER NOT NULL, -- Whether it is part of its conversation's history.
+    attempts INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (agent, trigger_id)
+);
+CREATE INDEX open_turns ON turns (agent, id) WHERE open = 1;
+CREATE INDEX history ON turns (agent, room, thread, id) WHERE remembered = 1;
+
+-- The journal.
+CREATE TABLE entries (
+    turn INTEGER NOT NULL REFERENCES turns (id),
+    position INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (turn, position)
+) WITHOUT ROWID;
+
+-- Two indexes over the journal, which outlive its retention.
+CREATE TABLE approval_codes (
+    code TEXT PRIMARY KEY,
+    agent TEXT NOT NULL
+);
+CREATE TABLE spending (
+    agent TEXT NOT NULL,
+    day TEXT NOT NULL,
+    person TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    usd REAL NOT NULL,
+    unpriced INTEGER NOT NULL,
+    PRIMARY KEY (agent, day, person)
+);
+
+-- What a source of triggers must remember: a sync's cursor, a session, a schedule's last time.
+CREATE TABLE notes (
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (agent, name)
+) WITHOUT ROWID;
+
+CREATE TABLE identities (
+    person TEXT PRIMARY KEY,
+    pinned_key TEXT NOT NULL,
+    seen_key TEXT NOT NULL
+);
+
+CREATE TABLE audit (
+    number INTEGER PRIMARY KEY,
+    record TEXT NOT NULL,
+    hash TEXT NOT NULL
+);
+-- Kept apart, so that cutting rows off the end shows.
+CREATE TABLE audit_head (
+    number INTEGER NOT NULL,
+    hash TEXT NOT NULL
+);
+INSERT INTO audit_head VALUES (0, '');

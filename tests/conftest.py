@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+# No test may reach a real provider, proxy or ssh-agent through the environment.
+for name in list(os.environ):
+    if name.upper().startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "MATRIX_", "SSH_AUTH_")):
+        del os.environ[name]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+# Each module of the kit brings its own fixtures.
+pytest_plugins = [
+    f"kit.{path.stem}" for path in sorted(Path(__file__).parent.glob("kit/[a-z]*.py"))
+]
