@@ -1,1 +1,17 @@
-"""A fleet of encrypted Matrix agents."""
+"""A fleet of encrypted Matrix agents. An agent's plugin.py imports what it needs from here."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mxfleet.config.decorators import Message, rule, tool
+
+__all__ = ["Message", "rule", "tool"]
+
+
+def __getattr__(name: str) -> object:
+    # Every command imports this package, and most never load a plugin.
+    if name not in __all__:
+        raise AttributeError(f"mxfleet has no {name!r}; it has {', '.join(__all__)}")
+    from mxfleet.config import decorators
+
+    return getattr(decorators, name)

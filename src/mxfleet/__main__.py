@@ -1,0 +1,3 @@
+from mxfleet.cli import main
+
+main()

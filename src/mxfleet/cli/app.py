@@ -1,0 +1,33 @@
+"""The list of commands.
+
+A command is a function in a module of its own, and its docstring is its help. It imports what it
+needs inside the function, since every module named here is imported on every start.
+"""
+
+from pathlib import Path
+
+import typer
+
+from mxfleet.cli import check, init, new
+from mxfleet.cli.options import Folder
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich would take longer to import than most commands take to run.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def mxfleet(folder: Folder = Path()) -> None:
+    """A fleet of encrypted Matrix agents that answer, use tools and run SSH commands.
+
+    Example: mxfleet init my-fleet
+    """
+
+
+app.command()(init.init)
+app.command()(new.new)
+app.command()(check.check)

@@ -1,0 +1,45 @@
+"""`mxfleet check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from mxfleet.cli.options import Folder, fail, open_fleet
+
+if TYPE_CHECKING:
+    from mxfleet.config import Fleet
+
+
+def check(folder: Folder = Path()) -> None:
+    """Read every config, offline, and list every mistake.
+
+    Exits 0 if all enabled agents can start, and 2 if not.
+
+    Example: mxfleet check -C /srv/fleet
+    """
+    from mxfleet.core.words import visible
+
+    fleet = open_fleet(folder)
+    ids = sorted({*fleet.agents, *fleet.disabled, *fleet.broken})
+    if not ids:
+        fail(f"{fleet.folder / 'agents'} holds no agent; add one with `mxfleet new ID`")
+    for agent_id in ids:
+        typer.echo(visible(f"{agent_id:{max(map(len, ids))}}  {_state(fleet, agent_id)}"))
+    if fleet.broken:
+        # A mistake in fleet.yaml's defaults is every agent's, and is said once.
+        problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
+        lines = ["", *map(str, problems)]
+        if unset := dict.fromkeys(each.variable for each in problems if each.variable):
+            lines += ["", f"To fill in, in {fleet.folder / '.env'}: {', '.join(unset)}"]
+        fail("\n".join(lines))
+
+
+def _state(fleet: "Fleet", agent_id: str) -> str:
+    if agent_id in fleet.disabled:
+        return "disabled"
+    if problems := fleet.broken.get(agent_id):
+        return f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+    agent = fleet.agents[agent_id]
+    model = f"{agent.llm.models[0].provider} {agent.llm.models[0].model}" if agent.llm else ""
+    return f"ok: {agent.user_id or 'in the terminal'}, {model or 'no model'}"

@@ -1,0 +1,39 @@
+"""`mxfleet init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mxfleet.cli.options import FAILURE, Folder, fail
+
+NEXT_STEPS = """
+Next:{enter}
+  Fill in the first four values in .env: the homeserver, you, and the assistant's account.
+  mxfleet check
+  mxfleet run
+Then invite the assistant to a chat and say !ping. To give it a model, see fleet.yaml."""
+
+
+def init(
+    directory: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Made if it is missing.", show_default=False)
+    ] = Path(),
+    folder: Folder = Path(),
+) -> None:
+    """Write a fleet with three example agents. No file is overwritten.
+
+    Example: mxfleet init my-fleet
+    """
+    from mxfleet.config.scaffold import write_fleet
+
+    folder /= directory
+    try:
+        written = write_fleet(folder)
+    except OSError as error:
+        fail(f"Cannot write {error.filename}: {error.strerror}; choose another folder", FAILURE)
+    for path, is_new in written.items():
+        typer.echo(f"{'wrote' if is_new else 'kept '} {folder / path}")
+    enter = "" if folder.samefile(".") else f"\n  cd {shlex.quote(str(folder))}"
+    typer.echo(NEXT_STEPS.format(enter=enter))

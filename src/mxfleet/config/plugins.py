@@ -1,0 +1,161 @@
+"""Runs an agent's plugin.py, and makes core values of what it declares."""
+
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from mxfleet.config.decorators import DeclaredRule, DeclaredTool, Message, declared
+from mxfleet.config.document import Node
+from mxfleet.config.fields import Field, Reading
+from mxfleet.config.files import read_text
+from mxfleet.config.problems import ConfigError, Problem
+from mxfleet.config.rules import groups_of, read_when
+from mxfleet.config.tools import BUILT_IN, TOOL_NAME
+from mxfleet.core.calls import SSH, Json, ToolCall, ToolSpec
+from mxfleet.core.rules import Rule
+from mxfleet.core.settings import PluginTool
+
+
+@dataclass(frozen=True)
+class Plugin:
+    rules: list[Rule] = field(default_factory=list)
+    rule_tools: dict[str, PluginTool] = field(default_factory=dict)  # What those rules call.
+    tools: dict[str, PluginTool] = field(default_factory=dict)
+
+
+def load_plugin(reading: Reading, agent_id: str) -> Plugin | None:
+    """None if it could not be run."""
+    file = f"agents/{agent_id}/plugin.py"
+    plugin = Plugin()
+    try:
+        declarations = _run(reading, file) if (reading.folder / file).exists() else []
+    except ConfigError as error:
+        reading.problems.extend(error.problems)
+        return None
+    functions: dict[str, Callable[..., Any]] = {}
+    for each in declarations:
+        name, line = each.function.__name__, inspect.unwrap(each.function).__code__.co_firstlineno
+        place = Field(reading, Node(file, line, None), f"{name}()")
+        if functions.setdefault(name, each.function) is not each.function:
+            place.fault("is the name of an earlier function too; rename one")
+        elif isinstance(each, DeclaredRule):
+            _add_rule(plugin, each, place)
+        else:
+            plugin.tools[name] = _tool(each, place)
+    return plugin
+
+
+def _run(reading: Reading, file: str) -> list[DeclaredRule | DeclaredTool]:
+    path, source = str(reading.folder / file), read_text(reading.folder, file)
+    # Compiled by hand: a cached .pyc could hide an edit from a reload.
+    module = ModuleType("mxfleet_plugin_" + re.sub(r"\W", "_", file.split("/")[1]))
+    module.__file__ = path
+    sys.modules[module.__name__] = module  # Dataclasses and annotations are resolved through it.
+    token = declared.set([])
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        return declared.get()
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((each.lineno for each in reversed(frames) if each.filename == path), None)
+        cause = str(error)
+        if isinstance(error, SyntaxError) and error.filename == path:
+            line, cause = error.lineno, error.msg
+        why = f"failed to load ({type(error).__name__}: {cause}); mend it, or move the file away"
+        raise ConfigError(Problem(file, line, "", why)) from None
+    finally:
+        declared.reset(token)
+
+
+def _add_rule(plugin: Plugin, rule: DeclaredRule, place: Field) -> None:
+    when = read_when(Field(place.reading, _as_node(rule.matchers, place.node), place.key))
+    try:
+        inspect.signature(rule.function).bind("message")
+    except TypeError:
+        place.fault("a rule's function takes one argument, the message; change its parameters")
+
+    async def answer(arguments: Json) -> str:
+        # The group of an `any` branch that did not match is left as its placeholder.
+        groups = {key: "" if text == f"{{{key}}}" else text for key, text in arguments.items()}
+        for key in own:
+            groups.pop(key, None)
+        message = Message(arguments["sender"], arguments["text"], arguments["args"], groups)
+        return await _call(rule.function, lambda: rule.function(message))
+
+    name, own = f"rule:{rule.function.__name__}", ("sender", "text", "args")
+    schema = {"type": "object", "additionalProperties": {"type": "string"}, "required": [*own]}
+    plugin.rule_tools[name] = PluginTool(ToolSpec(name, "", schema, for_models=False), answer)
+    call = ToolCall(name, {key: f"{{{key}}}" for key in (*own, *groups_of(when))})
+    plugin.rules.append(Rule(when, (call,), str(rule.help), bool(rule.stop)))
+
+
+def _as_node(value: object, place: Node) -> Node:
+    """Matchers as if YAML had held them, so that one reader checks both."""
+    match value:
+        case None:
+            return place
+        case Mapping():
+            nodes = {str(key).rstrip("_"): _as_node(each, place) for key, each in value.items()}
+            return Node(place.file, place.line, nodes)
+        case list() | tuple() | set():
+            return Node(place.file, place.line, tuple(_as_node(each, place) for each in value))
+        case re.Pattern():
+            flags = "".join(each for each in "aimsx" if value.flags & getattr(re, each.upper()))
+            value = f"(?{flags}){value.pattern}" if flags else value.pattern
+    return Node(place.file, place.line, str(value).replace("${", "$${"))
+
+
+def _tool(tool: DeclaredTool, place: Field) -> PluginTool:
+    from pydantic import TypeAdapter
+
+    function, name = tool.function, tool.function.__name__
+    description = inspect.getdoc(function) or ""
+    if name in (SSH, *BUILT_IN) or not TOOL_NAME.fullmatch(name):
+        place.fault("is a built-in tool's name, or not up to 64 ASCII characters; rename it")
+    if not description:
+        place.fault("has no docstring; add one, which tells the model what the tool is for")
+    for each in inspect.signature(function).parameters.values():
+        if each.annotation is each.empty:
+            place.fault(f"{each.name} has no type; annotate it, as in `{each.name}: str`")
+        elif each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+            place.fault(f"{each.name} cannot be passed by name; make it an ordinary parameter")
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(function)
+        schema = adapter.json_schema()
+    except Exception as error:  # An annotation is the plugin's code, and can raise anything.
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        place.fault(f"its types have no JSON form ({cause}); use str, int, list and the like")
+        schema = {}
+
+    async def run(arguments: Json) -> str:
+        # Validating a function's arguments calls the function.
+        return await _call(function, lambda: adapter.validate_python(dict(arguments)))
+
+    return PluginTool(ToolSpec(name, description, schema, tool.read_only), run)
+
+
+async def _call(function: Callable[..., Any], call: Callable[[], Any]) -> str:
+    import asyncio
+
+    from pydantic_core import to_json
+
+    def start() -> Any:
+        try:
+            return call()
+        except StopIteration as error:  # No future can carry it, so the turn would hang.
+            raise RuntimeError(f"{function.__name__} raised StopIteration") from error
+
+    try:
+        result = call() if inspect.iscoroutinefunction(function) else await asyncio.to_thread(start)
+        if inspect.isawaitable(result):
+            result = await result
+    except SystemExit as error:  # It would end the event loop, and every agent with it.
+        raise RuntimeError(f"{function.__name__} tried to exit") from error
+    if result is None or isinstance(result, str):
+        return result or ""
+    return to_json(result, fallback=str).decode()

@@ -1,0 +1,81 @@
+"""Writes the first files of a fleet or of an agent. Nothing that exists is overwritten."""
+
+import os
+from pathlib import Path
+
+from mxfleet.config.fleet import AGENT_ID, AGENT_ID_FORM
+from mxfleet.config.problems import ConfigError, Problem
+from mxfleet.config.variables import read_env
+
+_HERE = Path(__file__).resolve().parent
+_TEMPLATES = _HERE / "templates"
+
+
+def examples() -> Path:
+    """The example agents: inside the package in a wheel, and agents/ in a checkout."""
+    packaged = _HERE.parent / "examples"
+    return packaged if packaged.is_dir() else _HERE.parents[2] / "agents"
+
+
+def write_fleet(folder: Path) -> dict[Path, bool]:
+    """Each of the fleet's files, relative to the folder, and whether it is new."""
+    sources = {
+        Path("fleet.yaml"): _TEMPLATES / "fleet.yaml",
+        Path(".gitignore"): _TEMPLATES / "gitignore",
+        Path(".env"): _TEMPLATES / "env",
+    }
+    for name in ("assistant", "ops", "coder"):
+        for source in sorted((examples() / name).rglob("*")):
+            if source.is_file() and "__pycache__" not in source.parts:
+                sources["agents" / source.relative_to(examples())] = source
+    return {path: _create(folder / path, source.read_bytes()) for path, source in sources.items()}
+
+
+def write_agent(folder: Path, agent_id: str) -> list[str]:
+    """Write an agent and blank lines for it in .env. The result is the variables to fill in."""
+    suffix = _suffix(agent_id)
+    if why := _objection(folder, agent_id):
+        raise ConfigError(Problem(f"agents/{agent_id}", None, "", why))
+    env = read_env(folder)
+    for name in ("config.yaml", "prompt.md"):
+        text = (_TEMPLATES / name).read_text(encoding="utf-8")
+        text = text.replace("AGENT_NAME", agent_id.title()).replace("AGENT_ID", suffix)
+        _create(folder / "agents" / agent_id / name, text.encode())
+    needed = [
+        "MATRIX_HOMESERVER",
+        "MATRIX_OWNER",
+        f"MATRIX_USER_{suffix}",
+        f"MATRIX_TOKEN_{suffix}",
+    ]
+    blanks = "".join(f"{name}=\n" for name in needed if name not in {**env, **os.environ})
+    if blanks and not _create(folder / ".env", blanks.encode()):
+        with (folder / ".env").open("r+b") as file:
+            wide = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(file.read()[:2])
+            file.write(f"\n{blanks}".encode(wide or "utf-8"))
+    return [name for name in needed if not os.environ.get(name, env.get(name))]
+
+
+def _suffix(agent_id: str) -> str:
+    return agent_id.upper().replace("-", "_")
+
+
+def _objection(folder: Path, agent_id: str) -> str | None:
+    if not AGENT_ID.fullmatch(agent_id):
+        return f"cannot be an agent's id; use {AGENT_ID_FORM}"
+    if not (folder / "agents").is_dir():
+        return f"{folder.absolute()} is no fleet; name one with -C DIR, or run `mxfleet init` first"
+    for other in (folder / "agents").iterdir():
+        if other.name == agent_id:
+            return "exists already; choose another id"
+        if _suffix(other.name) == _suffix(agent_id):
+            return f"would share its variables with {other.name}; choose another id"
+    return None
+
+
+def _create(path: Path, content: bytes) -> bool:
+    if os.path.lexists(path):
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o600 if path.name == ".env" else 0o666, exist_ok=False)
+    path.write_bytes(content)
+    return True
