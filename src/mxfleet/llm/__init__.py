@@ -1,0 +1,20 @@
+"""Language models: four APIs behind one fallback chain, which is itself a `Model`."""
+
+from collections.abc import Sequence
+
+import aiohttp
+
+from mxfleet.core.mask import Mask
+from mxfleet.core.settings import ModelSettings
+from mxfleet.core.wording import Language
+from mxfleet.llm.chain import Chain
+from mxfleet.llm.endpoint import Endpoint
+
+__all__ = ["Chain", "build_model"]
+
+
+def build_model(
+    models: Sequence[ModelSettings], *, http: aiohttp.ClientSession, language: Language, mask: Mask
+) -> Chain:
+    """Does no IO: a provider's SDK is loaded when it is first asked."""
+    return Chain([Endpoint(settings, http) for settings in models], language, mask)

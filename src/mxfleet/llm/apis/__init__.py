@@ -1,0 +1,31 @@
+"""One module for each API: the body of a request, and a reader of its events. None does IO."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mxfleet.core.calls import Json
+from mxfleet.core.settings import ModelSettings
+from mxfleet.llm.answer import Answer
+from mxfleet.llm.apis import chat, messages, ollama, responses
+from mxfleet.llm.prompt import Prompt
+
+
+@dataclass(frozen=True)
+class Api:
+    path: str
+    body: Callable[[ModelSettings, Prompt], dict[str, Any]]
+    # A reader notes each event in the answer, and returns the text that the event adds.
+    reader: Callable[[Answer], Callable[[Json], str]]
+
+
+def api_of(settings: ModelSettings) -> Api:
+    match settings.provider:
+        case "anthropic":
+            return Api("/v1/messages", messages.body, messages.Reader)
+        case "ollama":
+            return Api("/api/chat", ollama.body, ollama.Reader)
+        case "openai":
+            if (settings.api or ("chat" if settings.base_url else "responses")) == "chat":
+                return Api("/chat/completions", chat.body, chat.Reader)
+            return Api("/responses", responses.body, responses.Reader)

@@ -1,0 +1,123 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+from mxfleet.core.calls import Json
+from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
+from mxfleet.core.settings import ModelSettings
+from mxfleet.core.window import output_of
+from mxfleet.core.wording import models as say
+from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
+from mxfleet.llm.faults import Fault, sent_mid_stream
+from mxfleet.llm.prompt import Prompt, encoded
+
+_CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}
+
+
+def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    messages: list[dict[str, Any]] = []
+    for item in prompt.items:
+        role = "assistant" if isinstance(item, ModelItem) else "user"
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += _blocks(item)
+    messages[-1]["content"][-1] |= _CACHE_UP_TO_HERE
+    fields: dict[str, Any] = {"messages": messages, "max_tokens": output_of(settings)}
+    if prompt.system:
+        fields["system"] = [{"type": "text", "text": prompt.system} | _CACHE_UP_TO_HERE]
+    if prompt.tools:
+        fields["tools"] = [
+            {"name": t.name, "description": t.description, "input_schema": dict(t.parameters)}
+            for t in prompt.tools
+        ]
+        if not prompt.may_call:
+            fields["tool_choice"] = {"type": "none"}
+    return fields
+
+
+def _blocks(item: Item) -> list[dict[str, Any]]:
+    text: list[dict[str, Any]] = [{"type": "text", "text": item.text}] if item.text else []
+    match item:
+        case UserItem():
+            sources = (
+                {"type": "base64", "media_type": image.media_type, "data": encoded(image)}
+                for image in item.images
+            )
+            return [*({"type": "image", "source": source} for source in sources), *text]
+        case ModelItem():
+            calls = (
+                {
+                    "type": "tool_use",
+                    "id": call.id,
+                    "name": call.tool,
+                    "input": dict(call.arguments),
+                }
+                for call in item.calls
+            )
+            return [*(dict(part.block) for part in item.reasoning), *text, *calls]
+        case ResultItem():
+            result = {"tool_use_id": item.call.id, "content": item.text, "is_error": item.failed}
+            return [{"type": "tool_result", **result}]
+
+
+class Reader:
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+        self._calls: dict[int, Draft] = {}
+        self._thoughts: dict[int, dict[str, Any]] = {}
+        self._usage: dict[str, int] = {}
+
+    def __call__(self, event: Json) -> str:
+        match event.get("type"):
+            case "message_start":
+                # Its count of output is a placeholder.
+                self._count({**(event["message"].get("usage") or {}), "output_tokens": 0})
+            case "content_block_start":
+                return self._start(event["index"], event["content_block"])
+            case "content_block_delta":
+                return self._add(event["index"], event["delta"])
+            case "message_delta":
+                self._count(event.get("usage") or {})
+                self._stop(event["delta"].get("stop_reason"))
+            case "error":
+                raise sent_mid_stream(event)
+        return ""
+
+    def _start(self, index: int, block: Json) -> str:
+        match block["type"]:
+            case "text":
+                return self._answer.wrote(block.get("text"))
+            case "tool_use":
+                given = as_text(block.get("input") or None)
+                self._calls[index] = Draft(block["name"], given, str(block.get("id") or ""))
+                self._answer.calls.append(self._calls[index])
+            case "thinking" | "redacted_thinking":
+                self._thoughts[index] = dict(block)
+                self._answer.thoughts.append(self._thoughts[index])
+        return ""
+
+    def _add(self, index: int, delta: Json) -> str:
+        match delta["type"]:
+            case "text_delta":
+                return self._answer.wrote(delta["text"])
+            case "input_json_delta" if index in self._calls:
+                self._calls[index].arguments += self._answer.wrote(delta["partial_json"])
+            case "thinking_delta":
+                thought, piece = self._thoughts[index], self._answer.wrote(delta["thinking"])
+                thought["thinking"] = thought.get("thinking", "") + piece
+            case "signature_delta":
+                self._thoughts[index]["signature"] = delta["signature"]
+        return ""
+
+    def _count(self, usage: Json) -> None:
+        self._usage |= {name: count(value) for name, value in usage.items() if count(value)}
+        read = self._usage.get("cache_read_input_tokens", 0)
+        written = self._usage.get("cache_creation_input_tokens", 0)
+        every = self._usage.get("input_tokens", 0) + read + written
+        self._answer.counts = Counts(every, self._usage.get("output_tokens", 0), read, written)
+
+    def _stop(self, reason: str | None) -> None:
+        if reason == "refusal":
+            raise Fault(say.DECLINED)
+        if reason:
+            self._answer.stop = Stop(reason not in ("end_turn", "tool_use", "stop_sequence"))

@@ -1,0 +1,63 @@
+"""Ollama's own chat API."""
+
+from typing import Any
+
+from mxfleet.core.calls import Json
+from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
+from mxfleet.core.settings import ModelSettings
+from mxfleet.core.window import context_of
+from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
+from mxfleet.llm.apis.chat import function_of
+from mxfleet.llm.faults import sent_mid_stream
+from mxfleet.llm.prompt import Prompt, encoded
+
+
+def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    # Without num_ctx, Ollama cuts the prompt to its own small default and does not say so.
+    options = {"num_ctx": context_of(settings)}
+    if settings.max_output_tokens:
+        options["num_predict"] = settings.max_output_tokens
+    fields = {"messages": [*system, *map(_message, prompt.items)], "options": options}
+    if prompt.tools and prompt.may_call:  # It has no way to show tools and forbid their use.
+        fields["tools"] = list(map(function_of, prompt.tools))
+    return fields
+
+
+def _message(item: Item) -> Json:
+    match item:
+        case UserItem():
+            images = {"images": list(map(encoded, item.images))} if item.images else {}
+            return {"role": "user", "content": item.text, **images}
+        case ModelItem():
+            message: dict[str, Any] = {"role": "assistant", "content": item.text}
+            for part in item.reasoning:
+                message |= part.block
+            for call in item.calls:
+                function = {"name": call.tool, "arguments": dict(call.arguments)}
+                message.setdefault("tool_calls", []).append({"id": call.id, "function": function})
+            return message
+        case ResultItem():
+            call_named = {"tool_name": item.call.tool, "tool_call_id": item.call.id}
+            return {"role": "tool", "content": item.text, **call_named}
+
+
+class Reader:
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+
+    def __call__(self, event: Json) -> str:
+        if event.get("error"):
+            raise sent_mid_stream(event)
+        answer, message = self._answer, event.get("message") or {}
+        answer.think("thinking", message.get("thinking"))
+        for call in message.get("tool_calls") or []:
+            arguments = answer.wrote(as_text(call["function"].get("arguments")))
+            answer.calls.append(
+                Draft(call["function"]["name"], arguments, str(call.get("id") or ""))
+            )
+        if event.get("done"):
+            used = count(event.get("prompt_eval_count")), count(event.get("eval_count"))
+            answer.counts = Counts(*used)
+            answer.stop = Stop(event.get("done_reason") == "length")
+        return answer.wrote(message.get("content"))

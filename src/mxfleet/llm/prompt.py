@@ -1,0 +1,121 @@
+"""Turns a request into a conversation that every API accepts.
+
+It opens with the user and does not end with the model. No message is empty, speakers take turns,
+and each call has a portable name and ID, with its result right after it.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from mxfleet.core.calls import ToolCall, ToolSpec
+from mxfleet.core.messages import File
+from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
+from mxfleet.llm.answer import claim_id
+
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    items: tuple[Item, ...]
+    tools: tuple[ToolSpec, ...]
+    may_call: bool
+
+
+def addressed(request: Request, author: str, *, sees: bool) -> Request:
+    """Leave out what this model cannot take: others' thoughts, earlier turns', and images."""
+
+    def adapt(item: Item, *, current: bool) -> Item:
+        match item:
+            case UserItem():
+                return _with_notes(item, sees)
+            case ModelItem():
+                own = (part for part in item.reasoning if current and part.model == author)
+                return replace(item, reasoning=tuple(own))
+            case ResultItem():
+                return item
+
+    return replace(
+        request,
+        history=tuple(tuple(adapt(i, current=False) for i in turn) for turn in request.history),
+        current=tuple(adapt(item, current=True) for item in request.current),
+    )
+
+
+def prompt_of(request: Request) -> Prompt:
+    taken: set[str] = set()
+    earlier = _merged(_paired([item for turn in request.history for item in turn], taken))
+    current = _merged(_paired(request.current, taken))
+    if not current or not isinstance(current[0], UserItem):
+        current.insert(0, UserItem("[empty message]"))
+    if isinstance(current[-1], ModelItem):
+        current.append(UserItem("[go on]"))
+    if earlier and not isinstance(earlier[0], UserItem):
+        earlier.insert(0, UserItem("[the conversation so far]"))
+    if earlier and not isinstance(earlier[-1], ModelItem):
+        # Merged with the question, a cancelled request would read as if it were made again.
+        earlier.append(ModelItem("[no reply]"))
+    system = request.system if request.system.strip() else ""
+    return Prompt(system, (*earlier, *current), request.tools, request.may_call)
+
+
+def encoded(image: File) -> str:
+    return base64.b64encode(image.data).decode()
+
+
+def data_url(image: File) -> str:
+    return f"data:{image.media_type};base64,{encoded(image)}"
+
+
+def joined(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text.strip())
+
+
+def _with_notes(item: UserItem, sees: bool) -> UserItem:
+    shown = tuple(i for i in item.images if sees and i.data and i.media_type in _IMAGE_TYPES)
+    unseen = (image.name for image in item.images if image not in shown)
+    notes = (f"[An image was attached that you cannot see: {name}]" for name in unseen)
+    return UserItem(joined(item.text, *notes), shown)
+
+
+def _paired(items: Sequence[Item], taken: set[str]) -> Iterator[Item]:
+    for place, item in enumerate(items):
+        match item:
+            case UserItem() if item.text.strip() or item.images:
+                yield replace(item, text=joined(item.text))
+            case ModelItem() if item.text.strip() or item.calls:
+                step = takewhile(lambda later: not isinstance(later, ModelItem), items[place + 1 :])
+                unclaimed = [later for later in step if isinstance(later, ResultItem)]
+                results = [_claim_result(call, unclaimed, taken) for call in item.calls]
+                calls = tuple(result.call for result in results)
+                yield replace(item, text=joined(item.text), calls=calls)
+                yield from results
+
+
+def _claim_result(call: ToolCall, unclaimed: list[ResultItem], taken: set[str]) -> ResultItem:
+    result = next((each for each in unclaimed if each.call.id == call.id), None)
+    if result:
+        unclaimed.remove(result)
+    else:
+        result = ResultItem(call, "[no result]", failed=True)
+    # A model can make up any name, and an API would refuse to read it back.
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed"
+    portable = replace(call, tool=name, id=claim_id(call.id, taken))
+    return ResultItem(portable, joined(result.text) or "[no output]", result.failed)
+
+
+def _merged(items: Iterable[Item]) -> list[Item]:
+    merged: list[Item] = []
+    for item in items:
+        match merged[-1:], item:
+            case [UserItem() as last], UserItem():
+                merged[-1] = UserItem(joined(last.text, item.text), last.images + item.images)
+            case [ModelItem() as last], ModelItem():
+                merged[-1] = replace(item, text=joined(last.text, item.text))
+            case _:
+                merged.append(item)
+    return merged
