@@ -1,5 +1,6 @@
 """`mxfleet check`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from mxfleet.cli.options import Folder, fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
+    from mxfleet.core.agent import Agent
 
 
 def check(folder: Folder = Path()) -> None:
@@ -26,6 +28,9 @@ def check(folder: Folder = Path()) -> None:
         fail(f"{fleet.folder / 'agents'} holds no agent; add one with `mxfleet new ID`")
     for agent_id in ids:
         typer.echo(visible(f"{agent_id:{max(map(len, ids))}}  {_state(fleet, agent_id)}"))
+        if agent_id in fleet.agents and agent_id not in fleet.disabled:
+            for note in _notes(fleet.agents[agent_id], fleet):
+                typer.echo(f"  note: {note}")
     if fleet.broken:
         # A mistake in fleet.yaml's defaults is every agent's, and is said once.
         problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
@@ -43,3 +48,14 @@ def _state(fleet: "Fleet", agent_id: str) -> str:
     agent = fleet.agents[agent_id]
     model = f"{agent.llm.models[0].provider} {agent.llm.models[0].model}" if agent.llm else ""
     return f"ok: {agent.user_id or 'in the terminal'}, {model or 'no model'}"
+
+
+def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
+    """Parts of a sound config that can have no effect."""
+    if agent.webhooks and not fleet.listen:
+        yield "its webhooks receive nothing until fleet.yaml sets http.listen"
+    if (agent.webhooks or agent.schedules) and not agent.matrix:
+        yield "its schedules and webhooks reach no room until it has a matrix section"
+    unencrypted = agent.matrix and not agent.matrix.encryption
+    if unencrypted and (agent.ssh.commands or agent.ssh.shell) and agent.ssh.trust != "any":
+        yield "with encryption off, ssh.trust refuses every command that comes from Matrix"

@@ -10,15 +10,16 @@ from mxfleet.cli.options import FAILURE, Folder, fail
 
 NEXT_STEPS = """
 Next:{enter}
-  Fill in the first four values in .env: the homeserver, you, and the assistant's account.
-  mxfleet check
-  mxfleet run
-Then invite the assistant to a chat and say !ping. To give it a model, see fleet.yaml."""
+  1. Make a Matrix account for the assistant, as you would for a person.
+  2. In .env, fill in MATRIX_HOMESERVER, MATRIX_OWNER (you), MATRIX_USER_ASSISTANT and
+     MATRIX_PASSWORD_ASSISTANT. `mxfleet check` says what is still missing.
+  3. Run `mxfleet run`, invite the assistant to a chat, and say !ping.
+To give it a model, uncomment one line in fleet.yaml."""
 
 
 def init(
     directory: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Made if it is missing.", show_default=False)
+        Path, typer.Argument(metavar="DIR", help="Made if it is missing.", show_default=False)
     ] = Path(),
     folder: Folder = Path(),
 ) -> None:
@@ -35,5 +36,7 @@ def init(
         fail(f"Cannot write {error.filename}: {error.strerror}; choose another folder", FAILURE)
     for path, is_new in written.items():
         typer.echo(f"{'wrote' if is_new else 'kept '} {folder / path}")
+    if not written[Path(".gitignore")]:
+        typer.echo("Make sure that your .gitignore lists .env and data/, which hold secrets.")
     enter = "" if folder.samefile(".") else f"\n  cd {shlex.quote(str(folder))}"
     typer.echo(NEXT_STEPS.format(enter=enter))

@@ -1,5 +1,6 @@
 """What commands share: the `-C` option, the fleet that it leads to, and the way to give up."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -14,7 +15,7 @@ WRONG_CALL = 2  # Or a wrong config.
 
 def _after_earlier_folder(context: typer.Context, folder: Path) -> Path:
     earlier = context.parent.params.get("folder") if context.parent else None
-    return Path(earlier or ".") / Path(folder).expanduser()
+    return Path(earlier or ".") / os.path.expanduser(folder)  # noqa: PTH111 (never raises)
 
 
 # A command that takes `folder: Folder = Path()` gets a `-C` from before its name or after it.

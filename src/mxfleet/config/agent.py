@@ -1,6 +1,6 @@
 """One agent's config.yaml, with the fleet's defaults under it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from mxfleet.config import formats, grants, tools
@@ -43,7 +43,7 @@ def _merge(own: Node, under: Node) -> Node:
     return replace(own, value=merged)
 
 
-def read_agent(agent_id: str, field: Field, other_agents: Collection[str]) -> Agent:
+def read_agent(agent_id: str, field: Field) -> Agent:
     field.keys(*KEYS)
     if field["workspace"]:
         field["workspace"].fault("is not supported in this version; remove it")
@@ -60,7 +60,7 @@ def read_agent(agent_id: str, field: Field, other_agents: Collection[str]) -> Ag
         access=access,
         messages_per_minute=limits["messages_per_minute"].whole(Agent.messages_per_minute),
         llm=read_llm(field["llm"]),
-        tools=tools.read_tools(field["tools"], access.users, other_agents),
+        tools=tools.read_tools(field["tools"], access.users, agent_id),
         mcp=tools.read_mcp(field["mcp"], access.users),
         ssh=read_ssh(field["ssh"]),
         audit_room=formats.room(audit["room"]) if audit["room"].text() else "",
@@ -80,6 +80,13 @@ def read_agent(agent_id: str, field: Field, other_agents: Collection[str]) -> Ag
         schedules=tuple(read_schedule(entry, agent) for entry in field["schedules"].each()),
         webhooks=tuple(read_webhook(name, entry, agent) for name, entry in webhooks.items()),
     )
+
+
+def read_outline(agent_id: str, salvaged: Field) -> Agent:
+    """Whether an agent whose file is not YAML is enabled, and its user ID."""
+    field = Field(salvaged.reading.afresh(), salvaged.node)
+    account = MatrixAccount("", _user_id(field["matrix"]["user_id"]))
+    return Agent(agent_id, enabled=field["enabled"].flag(True), matrix=account)
 
 
 def _user_id(field: Field) -> str:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 import yaml
 
+from mxfleet.config.files import CURLY_QUOTED
 from mxfleet.config.problems import ConfigError, Problem
 
 DEEPEST = 32
-MOST_VALUES = 100_000  # With each alias counted as all that it stands for.
+MOST_VALUES = 50_000  # An alias counts as all that it stands for, and a long text as several.
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NOTHING = ("", "~", "null", "Null", "NULL")
@@ -63,8 +64,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, lines: list[str]) ->
     number = min(mark.line, len(lines) - 1) if mark else 0
     if re.match(r"[ -]*\t|\s*[\w-]+:\t", lines[number]):
         mend = "use spaces, not tabs"
-    elif re.match(r" *\u00a0", lines[number]):
-        mend = "indent with ordinary spaces, not no-break ones"
+    elif any("\u00a0" in line for line in lines[max(number - 1, 0) : number + 1]):
+        mend = "this line or the one above holds a no-break space; retype it as an ordinary one"
     elif "escape" in (error.problem or ""):
         mend = "put text with backslashes in single quotes"
     else:
@@ -122,7 +123,7 @@ class _Builder:
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise self._refusal(event, key, "YAML reads a leading ! as a tag; quote the value")
         size_before, deepest_before, self._deepest = self._size, self._deepest, depth
-        self._grow(event, 1, depth)
+        self._grow(event, 1 + len(getattr(event, "value", "")) // 100, depth)
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, key)
         elif isinstance(event, yaml.MappingStartEvent):
@@ -143,7 +144,12 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent, key: str) -> Node:
         plain = not event.style and not event.tag
         end = event.end_mark
-        rest = self._lines[end.line][end.column :] if end and end.line < len(self._lines) else ""
+        rest = ""
+        if end and end.line < len(self._lines):
+            rest = self._lines[end.line][end.column : end.column + 300]
+        if plain and re.fullmatch(CURLY_QUOTED, event.value):
+            why = "is in curly quotes; use straight ones, or put straight ones round them"
+            self._problems.append(self._problem(event, key, why))
         if plain and re.match(r"\s*#[^\s#:]+:\S" if event.value else r"\s*#[^\s#]", rest):
             why = "YAML reads # as the start of a comment; quote the value, or put a space after #"
             self._problems.append(self._problem(event, key, why))

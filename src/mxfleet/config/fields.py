@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,9 +33,13 @@ class Reading:
 
     folder: Path
     variables: Mapping[str, str] = field(repr=False)
+    agent_ids: tuple[str, ...] = ()
     groups: Mapping[str, Node] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     faulty: set[str] = field(default_factory=set)  # Keys; only the first fault of each is told.
+
+    def afresh(self) -> "Reading":
+        return replace(self, problems=[], faulty=set())
 
 
 @dataclass(frozen=True)
@@ -129,11 +133,8 @@ class Field:
             self.fault("must be text; put it in quotes if it starts with { or [, or holds ': '")
         else:
             found = expand(value, self.reading.variables)
-            if found.malformed:
-                self.fault("has a ${ that is not ${NAME} or ${NAME:-default}; write $${ to keep it")
-            elif found.unset:
-                names = " and ".join(dict.fromkeys(found.unset))
-                self.fault(f"no variable is named {names}; set it in .env", found.unset[0])
+            if found.fault:
+                self.fault(found.fault, found.unset)
             elif re.search("[\0\ud800-\udfff]", found.text):
                 self.fault("holds a character that is not text; remove it")
             else:
@@ -186,7 +187,8 @@ class Field:
             return default
         number = text.rstrip("smhd")
         seconds = float(number) * _SECONDS[text[len(number) :]]
-        if not 0 < seconds <= 36500 * _SECONDS["d"]:
+        # A capital M is months to many.
+        if not 0 < seconds <= 36500 * _SECONDS["d"] or "M" in self.text():
             self.expected(what)
         return seconds
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from mxfleet.config.problems import ConfigError, Problem
 
 LARGEST_FILE = 1024 * 1024
+CURLY_QUOTED = "[“‘„][^“”]*[”’“]"  # What a word processor makes of a value in quotes.
 
 
 def read_text(folder: Path, file: str) -> str:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mxfleet.config import formats, grants
-from mxfleet.config.agent import KEYS, read_agent, with_defaults
+from mxfleet.config.agent import KEYS, read_agent, read_outline, with_defaults
 from mxfleet.config.document import Node, parse
 from mxfleet.config.fields import Field, Reading
 from mxfleet.config.files import read_text
 from mxfleet.config.problems import ConfigError, Problem
-from mxfleet.config.secrets import secret_variables, secrets_in
-from mxfleet.config.variables import names_in, read_env
+from mxfleet.config.salvage import salvage
+from mxfleet.config.secrets import secrets_in
+from mxfleet.config.variables import read_env
 from mxfleet.core.agent import Agent
 from mxfleet.core.mask import Mask
 from mxfleet.core.people import SCHEDULE, TERMINAL
@@ -42,14 +43,14 @@ def load_fleet(folder: Path, environ: Mapping[str, str] = os.environ) -> Fleet:
     ids = _agent_ids(folder)
     variables = {**read_env(folder), **environ}
     settings, listen = _read_settings(folder, variables)
-    shared, defaults = settings.reading, settings["defaults"].node
+    shared, defaults = replace(settings.reading, agent_ids=tuple(ids)), settings["defaults"].node
     secrets = secrets_in(defaults, variables)
     private = [folder / name for name in (".env", "data", "fleet.yaml")]
     configs, agents = {}, {}
     for agent_id in ids:
-        config = configs[agent_id] = _open_config(agent_id, shared, defaults, secrets)
-        if config:
-            agents[agent_id] = read_agent(agent_id, config, [x for x in ids if x != agent_id])
+        config = configs[agent_id] = _open_config(agent_id, shared, defaults)
+        agents[agent_id] = (read_agent if config else read_outline)(agent_id, config)
+        secrets |= secrets_in(config.node, variables)
         private += [folder / "agents" / agent_id / name for name in ("config.yaml", "plugin.py")]
         private += _key_files(config.node, shared)
     disabled = frozenset(name for name, agent in agents.items() if not agent.enabled)
@@ -99,7 +100,7 @@ def _read_settings(
     elif os.path.lexists(folder / "fleet.yml"):
         problems.append(Problem("fleet.yml", None, "", "is not read; rename it to fleet.yaml"))
     groups: dict[str, Node] = {}
-    settings = Field(Reading(folder, variables, groups, problems), node)
+    settings = Field(Reading(folder, variables, groups=groups, problems=problems), node)
     settings.keys("database", "http", "groups", "defaults")["defaults"].keys(*KEYS)
     if settings["database"].node.value is not None and settings["database"].text().strip():
         settings["database"].fault(
@@ -112,7 +113,7 @@ def _read_settings(
     for name, entry in entries.items():
         if name in (TERMINAL, SCHEDULE):
             entry.fault("is the name of a sender outside Matrix; rename the group")
-        grants.people(entry, (name,))
+        grants.people(entry)
     # A group's unset variable stops only the agents that use the group.
     fatal = [each for each in problems if not (each.variable and each.key.startswith("groups."))]
     if fatal:
@@ -131,31 +132,29 @@ def _listen(field: Field) -> tuple[str, int] | None:
     return host.strip("[]"), int(port or 0)
 
 
-def _open_config(agent_id: str, shared: Reading, defaults: Node, secrets: set[str]) -> Field:
-    """False if it cannot be parsed. Its secrets are added to `secrets` either way."""
-    reading = replace(shared, problems=[], faulty=set())
-    file, text = f"agents/{agent_id}/config.yaml", ""
+def _open_config(agent_id: str, shared: Reading, defaults: Node) -> Field:
+    reading = shared.afresh()
+    file, misnamed = f"agents/{agent_id}/config.yaml", f"agents/{agent_id}/config.yml"
     if not AGENT_ID.fullmatch(agent_id):
         why = f"the folder's name is the agent's id; rename it, with {AGENT_ID_FORM}"
         reading.problems.append(Problem(f"agents/{agent_id}", None, "", why))
+    if not os.path.lexists(shared.folder / file) and os.path.lexists(shared.folder / misnamed):
+        reading.problems.append(Problem(misnamed, None, "", "must be renamed to config.yaml"))
+        file = misnamed
+    text = ""
     try:
-        if not os.path.lexists(shared.folder / file) and os.path.lexists(
-            shared.folder / (other := f"agents/{agent_id}/config.yml")
-        ):
-            raise ConfigError(Problem(other, None, "", "is not read; rename it to config.yaml"))
         text = read_text(shared.folder, file)
-        node = with_defaults(parse(text, file, reading.problems), defaults)
+        if not text.strip():
+            raise ConfigError(Problem(file, None, "", "is empty; give it at least `name: NAME`"))
+        return Field(reading, with_defaults(parse(text, file, reading.problems), defaults))
     except ConfigError as error:
         reading.problems.extend(error.problems)
-        secrets |= secret_variables(names_in(text), shared.variables)
-        return Field(reading, defaults, present=False)
-    secrets |= secrets_in(node, shared.variables)
-    return Field(reading, node)
+        return Field(reading, salvage(text, file), present=False)
 
 
 def _key_files(config: Node, shared: Reading) -> list[Path]:
-    aside = replace(shared, problems=[], faulty=set())
-    fields = (Field(aside, node) for node in config.find("ssh", "targets", "*", "key_file"))
+    nodes = (*config.find("ssh", "targets", "*", "key_file"), *config.find("lines", "key_file"))
+    fields = (Field(shared.afresh(), node) for node in nodes)
     return [formats.path(each) for each in fields if each.text().strip()]
 
 

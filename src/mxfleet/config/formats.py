@@ -56,8 +56,7 @@ def existing(field: Field, *, folders_too: bool = False) -> Path:
     found = path(field)
     if not os.access(found, os.R_OK):
         # A variable may hold the key itself where its path was wanted.
-        shown = field.written if "\n" in field.text() or len(field.text()) > 200 else found
-        shown = "the file" if "PRIVATE KEY" in field.text() else shown
+        shown = "the file" if re.search("PRIVATE KEY|.{200}", field.text(), re.DOTALL) else found
         field.fault(f"{shown} is missing or unreadable; give a path, relative to this file")
     elif found.is_dir() and not folders_too:
         field.fault(f"{found} is a folder; name a file")

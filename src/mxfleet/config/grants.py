@@ -14,18 +14,19 @@ _GLOB = re.compile(r"@[^\s:,]+:[\w.:*?\[\]-]+")
 _PERSON = 'a user ID such as "@ana:example.org"'
 
 
-def people(field: Field, within: tuple[str, ...] = ()) -> People:
-    """With groups expanded. `within` holds the groups that are being expanded."""
-    names = (name for entry in field.each() for name in _names(entry, within))
+def people(field: Field) -> People:
+    """With groups expanded."""
+    entries = {str(entry.node.value): entry for entry in field.each()}
+    names = (name for entry in entries.values() for name in _names(entry))
     return People(tuple(dict.fromkeys(names)))
 
 
-def _names(entry: Field, within: tuple[str, ...]) -> tuple[str, ...]:
+def _names(entry: Field) -> tuple[str, ...]:
     name, groups = entry.required(_PERSON).strip(), entry.reading.groups
-    if name in within or len(within) > 3:
-        entry.fault("groups hold each other in a circle, or over 4 deep; list the people instead")
+    if name in groups and entry.key.startswith("groups."):
+        entry.fault("a group cannot hold a group; list the people")
     elif name in groups:
-        return people(Field(entry.reading, groups[name], f"groups.{name}"), (*within, name)).names
+        return people(Field(entry.reading, groups[name], f"groups.{name}")).names
     elif (
         name in (TERMINAL, SCHEDULE)
         or (name.startswith(WEBHOOK) and NAME.fullmatch(name.removeprefix(WEBHOOK)))

@@ -1,6 +1,7 @@
 """The `llm` section."""
 
 import os
+from typing import Literal
 
 from mxfleet.config import formats
 from mxfleet.config.fields import Field
@@ -9,6 +10,7 @@ from mxfleet.config.problems import ConfigError
 from mxfleet.core.agent import Allowance, LlmPolicy
 from mxfleet.core.settings import ModelSettings, Price
 
+_APIS: tuple[Literal["responses", "chat"], ...] = ("responses", "chat")
 _ALLOWANCE = ("tokens_per_day", "usd_per_day")
 
 
@@ -58,7 +60,7 @@ def _model(field: Field) -> ModelSettings:
         model=field["model"].required("the provider's name for the model").strip(),
         api_key=formats.token(field["api_key"]),
         base_url=formats.url(base_url, "http://host:11434").rstrip("/") if base_url.text() else "",
-        api=field["api"].choice(("responses", "chat"), None),
+        api=field["api"].choice(_APIS, None),
         context_window=field["context_window"].whole(None),
         max_output_tokens=field["max_output_tokens"].whole(None),
         tool_calls=field["tool_calls"].choice(("native", "text"), ModelSettings.tool_calls),

@@ -7,12 +7,13 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from mxfleet.config.decorators import DeclaredRule, DeclaredTool, Message, declared
 from mxfleet.config.document import Node
 from mxfleet.config.fields import Field, Reading
 from mxfleet.config.files import read_text
+from mxfleet.config.plugin_calls import call
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.rules import groups_of, read_when
 from mxfleet.config.tools import BUILT_IN, TOOL_NAME
@@ -33,7 +34,7 @@ def load_plugin(reading: Reading, agent_id: str) -> Plugin | None:
     file = f"agents/{agent_id}/plugin.py"
     plugin = Plugin()
     try:
-        declarations = _run(reading, file) if (reading.folder / file).exists() else []
+        declarations = _run(reading, agent_id, file) if (reading.folder / file).exists() else []
     except ConfigError as error:
         reading.problems.extend(error.problems)
         return None
@@ -50,17 +51,19 @@ def load_plugin(reading: Reading, agent_id: str) -> Plugin | None:
     return plugin
 
 
-def _run(reading: Reading, file: str) -> list[DeclaredRule | DeclaredTool]:
+def _run(reading: Reading, agent_id: str, file: str) -> list[DeclaredRule | DeclaredTool]:
     path, source = str(reading.folder / file), read_text(reading.folder, file)
     # Compiled by hand: a cached .pyc could hide an edit from a reload.
-    module = ModuleType("mxfleet_plugin_" + re.sub(r"\W", "_", file.split("/")[1]))
+    module = ModuleType(f"mxfleet_plugin_{agent_id}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # Dataclasses and annotations are resolved through it.
     token = declared.set([])
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         return declared.get()
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
         line = next((each.lineno for each in reversed(frames) if each.filename == path), None)
         cause = str(error)
@@ -79,19 +82,22 @@ def _add_rule(plugin: Plugin, rule: DeclaredRule, place: Field) -> None:
     except TypeError:
         place.fault("a rule's function takes one argument, the message; change its parameters")
 
+    name, own = f"rule:{rule.function.__name__}", ("sender", "text", "args")
+
     async def answer(arguments: Json) -> str:
         # The group of an `any` branch that did not match is left as its placeholder.
-        groups = {key: "" if text == f"{{{key}}}" else text for key, text in arguments.items()}
-        for key in own:
-            groups.pop(key, None)
+        groups = {
+            key: "" if arguments[key] == f"{{{key}}}" else arguments[key]
+            for key in groups_of(when)
+            if key in arguments
+        }
         message = Message(arguments["sender"], arguments["text"], arguments["args"], groups)
-        return await _call(rule.function, lambda: rule.function(message))
+        return await call(rule.function, lambda: rule.function(message))
 
-    name, own = f"rule:{rule.function.__name__}", ("sender", "text", "args")
     schema = {"type": "object", "additionalProperties": {"type": "string"}, "required": [*own]}
     plugin.rule_tools[name] = PluginTool(ToolSpec(name, "", schema, for_models=False), answer)
-    call = ToolCall(name, {key: f"{{{key}}}" for key in (*own, *groups_of(when))})
-    plugin.rules.append(Rule(when, (call,), str(rule.help), bool(rule.stop)))
+    action = ToolCall(name, {key: f"{{{key}}}" for key in (*own, *groups_of(when))})
+    plugin.rules.append(Rule(when, (action,), str(rule.help), bool(rule.stop)))
 
 
 def _as_node(value: object, place: Node) -> Node:
@@ -125,7 +131,7 @@ def _tool(tool: DeclaredTool, place: Field) -> PluginTool:
         elif each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             place.fault(f"{each.name} cannot be passed by name; make it an ordinary parameter")
     try:
-        adapter: TypeAdapter[Any] = TypeAdapter(function)
+        adapter = TypeAdapter[Any](cast(Any, function))
         schema = adapter.json_schema()
     except Exception as error:  # An annotation is the plugin's code, and can raise anything.
         cause = str(error).partition("\n")[0].partition(". ")[0]
@@ -134,28 +140,6 @@ def _tool(tool: DeclaredTool, place: Field) -> PluginTool:
 
     async def run(arguments: Json) -> str:
         # Validating a function's arguments calls the function.
-        return await _call(function, lambda: adapter.validate_python(dict(arguments)))
+        return await call(function, lambda: adapter.validate_python(dict(arguments)))
 
     return PluginTool(ToolSpec(name, description, schema, tool.read_only), run)
-
-
-async def _call(function: Callable[..., Any], call: Callable[[], Any]) -> str:
-    import asyncio
-
-    from pydantic_core import to_json
-
-    def start() -> Any:
-        try:
-            return call()
-        except StopIteration as error:  # No future can carry it, so the turn would hang.
-            raise RuntimeError(f"{function.__name__} raised StopIteration") from error
-
-    try:
-        result = call() if inspect.iscoroutinefunction(function) else await asyncio.to_thread(start)
-        if inspect.isawaitable(result):
-            result = await result
-    except SystemExit as error:  # It would end the event loop, and every agent with it.
-        raise RuntimeError(f"{function.__name__} tried to exit") from error
-    if result is None or isinstance(result, str):
-        return result or ""
-    return to_json(result, fallback=str).decode()

@@ -47,6 +47,8 @@ def write_agent(folder: Path, agent_id: str) -> list[str]:
         f"MATRIX_USER_{suffix}",
         f"MATRIX_TOKEN_{suffix}",
     ]
+    if not (folder / ".env").exists():
+        _create(folder / ".gitignore", (_TEMPLATES / "gitignore").read_bytes())
     blanks = "".join(f"{name}=\n" for name in needed if name not in {**env, **os.environ})
     if blanks and not _create(folder / ".env", blanks.encode()):
         with (folder / ".env").open("r+b") as file:
@@ -62,9 +64,9 @@ def _suffix(agent_id: str) -> str:
 def _objection(folder: Path, agent_id: str) -> str | None:
     if not AGENT_ID.fullmatch(agent_id):
         return f"cannot be an agent's id; use {AGENT_ID_FORM}"
-    if not (folder / "agents").is_dir():
-        return f"{folder.absolute()} is no fleet; name one with -C DIR, or run `mxfleet init` first"
-    for other in (folder / "agents").iterdir():
+    if not folder.is_dir():
+        return f"there is no folder {folder}; mend the path, or make it with `mxfleet init`"
+    for other in folder.glob("agents/*"):
         if other.name == agent_id:
             return "exists already; choose another id"
         if _suffix(other.name) == _suffix(agent_id):

@@ -1,14 +1,16 @@
 """Finds a config's secrets without judging it: a broken agent's token is as secret as any."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from mxfleet.config.document import Node
 from mxfleet.config.variables import expand, names_in
 
 _SECRET_FIELDS = ("access_token", "password", "recovery_key", "pickle_key", "api_key", "token")
-_SECRET_NAME = re.compile(r"(?i)TOKEN|SECRET|PASS|CREDENTIAL|(?<!HOST_)KEY(?![A-Z]|_FILE)|AUTH\b")
+_SECRET_NAME = re.compile(
+    r"(?i)TOKEN(?!S)|SECRET|PASS|CREDENTIAL|(?<!HOST_)KEY(?![A-Z]|_FILE)|AUTH\b"
+)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _FLEET_VARIABLES = ("MXFLEET_SECRET", "MATRIX_ADMIN_TOKEN", "MATRIX_REGISTRATION_SECRET")
 
@@ -22,18 +24,13 @@ def secrets_in(config: Node, variables: Mapping[str, str]) -> set[str]:
         for password in _URL_PASSWORD.findall(text):
             found |= {password, unquote(password)}
         if path[:1] == ("mcp",):  # A token may be part of a URL or of an argument.
-            found |= secret_variables(names_in(written), variables)
+            found |= {variables.get(x, "") for x in names_in(written) if _SECRET_NAME.search(x)}
     return found - {""}
-
-
-def secret_variables(names: Iterable[str], variables: Mapping[str, str]) -> set[str]:
-    """The values of those that are named like a secret."""
-    return {variables.get(name, "") for name in names if _SECRET_NAME.search(name)} - {""}
 
 
 def _is_secret(path: tuple[str, ...]) -> bool:
     match path:
-        case ("mcp", _, "env", name):
+        case ("mcp", _, "env", name) | ("lines", name):
             return bool(_SECRET_NAME.search(name))
         case (*parents, name):
             return name in (*_SECRET_FIELDS, "passphrase") and "args" not in parents

@@ -67,6 +67,8 @@ def _shell(field: Field, policy: SshPolicy) -> Command:
 def _command(name: str, field: Field, policy: SshPolicy) -> Command:
     field.keys("run", "args", "read_only", *_SHELL_KEYS)
     run = field["run"].required("the command line").strip()
+    if "\u00a0" in run:
+        field["run"].fault("holds a no-break space, which a shell takes for a letter; retype it")
     args = {}
     for argument, entry in field["args"].entries().items():
         if ARGUMENT_NAME.fullmatch(argument):

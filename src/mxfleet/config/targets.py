@@ -57,6 +57,8 @@ def _target(name: str, field: Field) -> Target:
     )
     if not target.key_file and not target.agent:
         field["key_file"].expected("the path of a private key (or set `agent: true`)")
+    if target.key_file and target.key_file.suffix == ".pub":
+        field["key_file"].fault("is the public half of a key; name the file without .pub")
     if not target.host_keys and not target.known_hosts:
         field["host_key"].expected(f"{_HOST_KEY} (or set known_hosts)")
     return target
@@ -80,7 +82,7 @@ def _is_key(kind: str, key: str) -> bool:
         rest = base64.b64decode(key, validate=True)
     except ValueError:
         return False
-    strings = []
+    strings: list[bytes] = []
     while rest:
         end = 4 + int.from_bytes(rest[:4])
         if end > len(rest) or len(strings) > 8:

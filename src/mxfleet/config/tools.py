@@ -1,7 +1,7 @@
 """The `tools` and `mcp` sections."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from mxfleet.config import formats, grants
@@ -25,11 +25,9 @@ BUILT_IN: Mapping[str, tuple[str, tuple[str, ...], tuple[str, ...]]] = {
 }
 
 
-def read_tools(
-    field: Field, everyone: People, other_agents: Collection[str]
-) -> tuple[ToolSettings, ...]:
+def read_tools(field: Field, everyone: People, own_id: str) -> tuple[ToolSettings, ...]:
     return tuple(
-        _built_in(name, entry, everyone, other_agents)
+        _built_in(name, entry, everyone, own_id)
         for name, entry in field.entries().items()
         if name in BUILT_IN
     )
@@ -48,32 +46,36 @@ def offered(field: Field, everyone: People, tools: Mapping[str, PluginTool]) -> 
     return found
 
 
-def _built_in(name: str, field: Field, everyone: People, others: Collection[str]) -> ToolSettings:
+def _built_in(name: str, field: Field, everyone: People, own_id: str) -> ToolSettings:
     bound = BUILT_IN[name][0]
     field.keys("users", "approval", *([bound] if bound else []))
     if bound and not field[bound].each():
         field[bound].fault(f"{name} reaches only the {bound} that are listed here; list one")
+    agents = [_agent(entry, own_id) for entry in field["agents"].each()]
     return ToolSettings(
         name=name,
         grant=grants.grant(field, everyone),
         domains=tuple(map(_domain, field["domains"].each())),
         paths=tuple(formats.existing(each, folders_too=True) for each in field["paths"].each()),
         rooms=formats.rooms(field["rooms"]),
-        agents=tuple(_agent(entry, others) for entry in field["agents"].each()),
+        agents=tuple(each for each in agents if each != own_id),
     )
 
 
 def _domain(field: Field) -> str:
-    what = 'a host such as example.org or "*.example.org", without https:// or a path'
-    name, address = r"\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?", r"[0-9A-Fa-f]*:[0-9A-Fa-f]*:[\w:.]*"
-    pattern = rf"(?:{name}|\[{address}\])(?::[0-9]{{1,5}})?|{address}"
-    return field.matching(pattern, what).lower()
+    what = 'a host such as example.org or "*.example.org", without https://, a port or a path'
+    name, address = r"\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?", r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*"
+    return field.matching(rf"(?i){name}|{address}|\[{address}\]", what).lower()
 
 
-def _agent(field: Field, others: Collection[str]) -> str:
+def _agent(field: Field, own_id: str) -> str:
     name = field.required("an agent's id").strip()
-    if name not in others:
-        field.fault(f"no other agent is named {field.written}; {suggest(name, others)}")
+    # A list in the defaults is also read by the agents that it names.
+    if name == own_id and field.node.file != "fleet.yaml":
+        field.fault("an agent cannot ask itself; remove it")
+    elif name not in (ids := field.reading.agent_ids):
+        others = (each for each in ids if each != own_id)
+        field.fault(f"no agent is named {field.written}; {suggest(name, others)}")
     return name
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from mxfleet.config.files import read_text
+from mxfleet.config.files import CURLY_QUOTED, LARGEST_FILE, read_text
 from mxfleet.config.problems import ConfigError, Problem
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -22,26 +22,25 @@ _REFERENCE = re.compile(
 @dataclass(frozen=True)
 class Expansion:
     text: str
-    unset: tuple[str, ...]
-    malformed: bool
+    fault: str = ""
+    unset: str = ""  # The variable that the fault is about.
 
 
 def expand(text: str, variables: Mapping[str, str]) -> Expansion:
     """Replace each reference once: what a variable holds is never looked at again."""
-    unset, malformed = [], []
+    found = list(_REFERENCE.finditer(text))
+    if sum(len(variables.get(name, "")) for name in names_in(text)) > LARGEST_FILE:
+        return Expansion("", "grows past 1 MiB with its variables; shorten it")
+    if any(each[0] == "${" for each in found):
+        return Expansion(text, "has a ${ that is not ${NAME} or ${NAME:-default}; write $${ for it")
+    needed = [each["name"] for each in found if each["name"] and each["default"] is None]
+    if unset := [name for name in dict.fromkeys(needed) if name not in variables]:
+        return Expansion("", f"no variable is named {' or '.join(unset)}; set it in .env", unset[0])
 
-    def replace(found: re.Match[str]) -> str:
-        name, default = found["name"], found["default"]
-        if name is None:
-            malformed.append(found[0] == "${")
-            return "${"
-        if default is not None:
-            return variables.get(name) or default
-        if name not in variables:
-            unset.append(name)
-        return variables.get(name, "")
+    def value(each: re.Match[str]) -> str:
+        return (variables.get(each["name"]) or each["default"] or "") if each["name"] else "${"
 
-    return Expansion(_REFERENCE.sub(replace, text), tuple(unset), any(malformed))
+    return Expansion(_REFERENCE.sub(value, text))
 
 
 def names_in(text: str) -> list[str]:
@@ -61,7 +60,7 @@ def read_env(folder: Path) -> dict[str, str]:
             problems.append(Problem(".env", line, "", why))
         elif name is None or value is None:
             continue
-        elif re.fullmatch("[“‘„].*[”’“]", value):
+        elif re.fullmatch(CURLY_QUOTED, value):
             problems.append(Problem(".env", line, name, "is in curly quotes; use straight ones"))
         elif value and values.get(name) not in (None, "", value):
             problems.append(Problem(".env", line, name, "is set twice; keep one of the values"))

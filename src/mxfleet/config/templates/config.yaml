@@ -1,4 +1,4 @@
-name: AGENT_NAME
+name: "AGENT_NAME"
 
 # Without this section, the agent lives in the terminal alone.
 matrix:

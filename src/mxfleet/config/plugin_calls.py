@@ -1,0 +1,43 @@
+"""Calls a plugin's function so that neither its slowness nor its exit reaches other agents."""
+
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from typing import Any
+
+
+async def call(function: Callable[..., Any], start: Callable[[], Any]) -> str:
+    """`start` calls `function`. The result is text: JSON if need be, and "" for None."""
+    try:
+        result = start() if inspect.iscoroutinefunction(function) else await _in_thread(start)
+        if inspect.isawaitable(result):
+            result = await result
+    except SystemExit as error:  # It would end the event loop, and every agent with it.
+        raise RuntimeError(f"{function.__name__} tried to exit") from error
+    if result is None or isinstance(result, str):
+        return result or ""
+    from pydantic_core import to_json
+
+    return to_json(result, fallback=str).decode()
+
+
+async def _in_thread(start: Callable[[], Any]) -> Any:
+    """Not the loop's own pool: calls that hang would use it up, and hold up the launcher's exit."""
+    import asyncio
+    from concurrent.futures import Future
+
+    future: Future[Any] = Future()
+
+    def work() -> None:
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            future.set_result(start())
+        except (StopIteration, SystemExit) as error:  # A future cannot carry these safely.
+            future.set_exception(RuntimeError(f"the function raised {type(error).__name__}"))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return await asyncio.wrap_future(future)

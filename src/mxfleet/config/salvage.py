@@ -1,0 +1,24 @@
+"""What can still be told from a config that is not valid YAML.
+
+A typo must not unmask the agent's secrets, nor make the others answer its account.
+"""
+
+import re
+
+from mxfleet.config.document import Node
+
+_PAIR = re.compile(r"""\b(\w{1,64}): +(?:"([^"\n]*)"|'([^'\n]*)'|(\$\{[^{}\n]*\}|[^\s,{}]+))""")
+
+
+def salvage(text: str, file: str) -> Node:
+    """A tree with `enabled`, `matrix.user_id`, and every `key: value` in a list, `lines`."""
+    found: dict[str, Node] = {}
+    lines = []
+    for pair in _PAIR.finditer(re.sub(r"(?m)^[ \t]*#.*", "", text)):
+        key, node = pair[1], Node(file, None, pair[2] or pair[3] or pair[4] or "")
+        lines.append(Node(file, None, {key: node}))
+        if key == "enabled" and pair.string[pair.start() - 1 : pair.start()] in ("", "\n"):
+            found[key] = node
+        elif key == "user_id":
+            found["matrix"] = Node(file, None, {key: node})
+    return Node(file, None, found | {"lines": Node(file, None, tuple(lines))})
