@@ -1,0 +1,190 @@
+"""One connection to an MCP server: lists its tools, calls them, and notices when it is gone."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+
+import httpx2
+import structlog
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from mcp import Client, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from mxfleet.core.calls import Job, Json, Outcome, Status, ToolSpec
+from mxfleet.core.mask import Mask
+from mxfleet.core.ports import CallContext, Tool
+from mxfleet.core.settings import McpServer
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import tools as say
+from mxfleet.tools.mcp.names import Namer
+from mxfleet.tools.mcp.transports import over_http, over_stdio
+from mxfleet.tools.text import cause, clean, result_text
+from mxfleet.tools.waiting import Interruption, interrupted, within
+
+log = structlog.get_logger()
+
+CONNECT_TIMEOUT = 60
+LIST_EVERY = 30
+MAX_TOOLS = 100
+MAX_DESCRIPTION = 2000
+
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR)
+
+
+@dataclass
+class _Session:
+    server: McpServer
+    client: Client
+    mask: Mask
+    language: Language
+    doubt: asyncio.Event  # Set when the server may be gone, to have it checked at once.
+    calls: int = 0
+    open: bool = True
+
+
+async def serve(
+    server: McpServer,
+    namer: Namer,
+    offer: Callable[[Sequence[Tool]], None],
+    mask: Mask,
+    language: Language,
+) -> None:
+    """Offer the server's tools for as long as it answers, then raise what went wrong."""
+    doubt = asyncio.Event()
+    transport = over_http(server) if server.url else over_stdio(server, mask, doubt.set)
+    # A result that misses its own schema still tells what a call did.
+    client = Client(transport, cache=None, validate_tool_results=False)
+    session = _Session(server, client, mask, language, doubt)
+    async with AsyncExitStack() as stack:
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            await stack.enter_async_context(client)
+        try:
+            await _watch(session, namer, offer)
+        finally:
+            session.open = False
+            offer(())
+
+
+async def _watch(session: _Session, namer: Namer, offer: Callable[[Sequence[Tool]], None]) -> None:
+    known = None
+    while True:
+        async with asyncio.timeout(max(CONNECT_TIMEOUT, session.server.timeout)):
+            listed = await _list(session.client)
+        if listed != known:
+            known = listed
+            tools = await asyncio.to_thread(_describe, listed, session, namer)
+            log.info("an MCP server is up", server=session.server.name, tools=len(tools))
+            offer(tools)
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(session.doubt.wait(), LIST_EVERY)
+            # A server that is busy with a call may answer nothing else meanwhile.
+            if session.doubt.is_set() or not session.calls:
+                break
+        session.doubt.clear()
+
+
+async def _list(client: Client) -> list[types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor and len(tools) <= MAX_TOOLS:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools += page.tools
+    return tools
+
+
+def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list[Tool]:
+    server = session.server
+    if len(listed) > MAX_TOOLS:
+        log.warning("an MCP server has too many tools", server=server.name, offered=MAX_TOOLS)
+    names = namer([each.name for each in listed])
+    if absent := [name for name in server.read_only if name not in names]:
+        log.warning("read_only names tools that are not there", server=server.name, tools=absent)
+    tools: list[Tool] = []
+    for each in listed[:MAX_TOOLS]:
+        parameters = {"properties": {}, **each.input_schema, "type": "object"}
+        try:
+            validator_for(parameters, Draft202012Validator).check_schema(parameters)
+        except (SchemaError, RecursionError, TypeError, AttributeError):
+            # A provider would reject every request that offered it.
+            log.warning("an MCP tool with a broken schema is left out", tool=names[each.name])
+            continue
+        description = session.mask(clean(each.description or each.name))[:MAX_DESCRIPTION]
+        read_only = each.name in server.read_only
+        spec = ToolSpec(names[each.name], description, parameters, read_only, server.grant)
+        tools.append(_McpTool(spec, each.name, session))
+    return tools
+
+
+@dataclass(frozen=True)
+class _McpTool:
+    spec: ToolSpec
+    name: str  # The server's own.
+    session: _Session
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        session, timeout = self.session, self.session.server.timeout
+        if not session.open:
+            return self._not_reached(ConnectionError("the connection has closed"))
+        session.calls += 1
+        try:
+            result = await within(timeout, context.cancelled, self._call(job.arguments))
+        finally:
+            session.calls -= 1
+        if isinstance(result, Interruption):
+            return interrupted(result, timeout, session.language, effects=not self.spec.read_only)
+        return result
+
+    async def _call(self, arguments: Json) -> Outcome:
+        try:
+            result = await self.session.client.call_tool(self.name, dict(arguments))
+        except Exception as error:  # The SDK lets the errors of all its layers through.
+            return self._failure(error)
+        return self._answer(_text(result, self.session.language), failed=result.is_error)
+
+    def _failure(self, error: Exception) -> Outcome:
+        lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
+        if isinstance(error, MCPError) and not lost and error.code not in _NO_ANSWER:
+            return self._answer(error.message, failed=True)
+        self.session.doubt.set()
+        unsent = isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, _NEVER_SENT)
+        if unsent or self.spec.read_only:
+            return self._not_reached(error)
+        why = say.ANSWER_LOST(self.session.language, cause=cause(error, self.session.mask))
+        return Outcome(Status.UNKNOWN, why=why)
+
+    def _answer(self, text: str, *, failed: bool) -> Outcome:
+        session = self.session
+        text = result_text(text, session.mask, session.language)
+        if not failed:
+            return Outcome(Status.OK, text)
+        why = say.MCP_ERROR(session.language, name=session.server.name)
+        return Outcome(Status.FAILED, text, why)
+
+    def _not_reached(self, error: Exception) -> Outcome:
+        session = self.session
+        words = cause(error, session.mask)
+        why = say.NOT_REACHED(session.language, name=session.server.name, cause=words)
+        return Outcome(Status.FAILED, why=why)
+
+
+def _text(result: types.CallToolResult, language: Language) -> str:
+    if not result.content and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(_block_text(block, language) for block in result.content)
+
+
+def _block_text(block: types.ContentBlock, language: Language) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink(name=name, uri=uri):
+            return f"{name}: {uri}"
+        case _:
+            return say.NOT_TEXT_BODY(language)

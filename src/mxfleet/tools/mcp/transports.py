@@ -1,0 +1,152 @@
+"""The two ways to an MCP server.
+
+The SDK's own stdio transport is not used. It adds variables of ours to the server's environment,
+passes its stderr on unmasked, takes lines of any length, and leaves a server's children running.
+"""
+
+import asyncio
+import os
+import shutil
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import httpx2
+import structlog
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.client._transport import TransportStreams
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from mxfleet.core.mask import Mask
+from mxfleet.core.settings import McpServer
+from mxfleet.tools.text import clean
+
+log = structlog.get_logger()
+
+MAX_MESSAGE = 16 * 1024 * 1024
+_GRACE = 0.5  # After its input closes, and again after SIGTERM.
+
+
+@asynccontextmanager
+async def over_http(server: McpServer) -> AsyncIterator[TransportStreams]:
+    async def inspect(response: httpx2.Response) -> None:
+        code = response.status_code
+        if code in (401, 403):
+            log.warning("an MCP server denies access; check its token", server=server.name)
+        elif code in (502, 504) and response.request.method == "POST":
+            # The SDK would report this as the server's own answer, though none came.
+            raise httpx2.ReadError(f"HTTP {code}", request=response.request)
+
+    # Making a client reads the certificate store.
+    client = await asyncio.to_thread(
+        httpx2.AsyncClient,
+        headers={"Authorization": f"Bearer {server.token}"} if server.token else {},
+        timeout=httpx2.Timeout(10, read=None),
+        event_hooks={"response": [inspect]},
+        trust_env=False,
+    )
+    transport = streamable_http_client(
+        server.url,
+        http_client=client,
+        max_sse_event_size=MAX_MESSAGE,
+        keep_open_on_network_error=True,
+    )
+    async with client, transport as streams:
+        yield streams
+
+
+@asynccontextmanager
+async def over_stdio(
+    server: McpServer, mask: Mask, on_end: Callable[[], None]
+) -> AsyncIterator[TransportStreams]:
+    program, *arguments = server.command
+    if "/" not in program:
+        program = shutil.which(program, path=server.env.get("PATH")) or program
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        program,
+        *arguments,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        env=dict(server.env),
+        cwd=server.folder,
+        start_new_session=True,
+        limit=MAX_MESSAGE,
+    )
+    assert process.stdin and process.stdout and process.stderr
+    to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
+    pumps = [
+        asyncio.create_task(_read(process.stdout, to_client, server.name)),
+        asyncio.create_task(_write(from_client, process.stdin)),
+        asyncio.create_task(_log(process.stderr, server.name, mask)),
+    ]
+    pumps[0].add_done_callback(lambda _: on_end())
+    try:
+        with incoming, outgoing:
+            yield incoming, outgoing
+    finally:
+        try:
+            process.stdin.close()
+            await _wait(process)
+            _signal_group(process, signal.SIGTERM)
+            await _wait(process)
+        finally:
+            _signal_group(process, signal.SIGKILL)
+            await _wait(process)
+            for pump in pumps:
+                pump.cancel()
+            await asyncio.gather(*pumps, return_exceptions=True)
+
+
+async def _wait(process: asyncio.subprocess.Process) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), _GRACE)
+
+
+def _signal_group(process: asyncio.subprocess.Process, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
+
+
+async def _read(
+    stdout: asyncio.StreamReader,
+    client: MemoryObjectSendStream[SessionMessage | Exception],
+    name: str,
+) -> None:
+    with client:
+        try:
+            async for line in stdout:
+                try:
+                    message = jsonrpc_message_adapter.validate_json(
+                        line.decode(errors="replace"), by_name=False
+                    )
+                except ValueError:
+                    await asyncio.sleep(0)  # Servers print banners; a flood must not hold the loop.
+                else:
+                    await client.send(SessionMessage(message))
+        except ValueError:
+            log.warning("an MCP server sent too long a message", server=name, limit=MAX_MESSAGE)
+
+
+async def _write(
+    client: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.StreamWriter
+) -> None:
+    with client:
+        async for each in client:
+            line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+            stdin.write(f"{line}\n".encode())
+            await stdin.drain()
+
+
+async def _log(stderr: asyncio.StreamReader, name: str, mask: Mask) -> None:
+    while not stderr.at_eof():
+        with suppress(ValueError):  # An endless line.
+            line = (await stderr.readline()).decode(errors="replace")[:65536]
+            if text := mask(clean(line)).strip()[:1000]:
+                log.info("an MCP server wrote", server=name, text=text)
+        await asyncio.sleep(0)

@@ -1,0 +1,44 @@
+"""Runs a function from an agent's plugin.py as a tool."""
+
+import asyncio
+import traceback
+
+import structlog
+
+from mxfleet.core.calls import Job, Json, Outcome, Status
+from mxfleet.core.mask import Mask
+from mxfleet.core.ports import CallContext
+from mxfleet.core.settings import PluginTool
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import tools as say
+from mxfleet.tools.text import result_text
+from mxfleet.tools.waiting import Interruption, interrupted, within
+
+log = structlog.get_logger()
+
+TIMEOUT = 60
+
+
+class PluginFunction:
+    def __init__(self, tool: PluginTool, mask: Mask, language: Language) -> None:
+        self.spec = tool.spec
+        self._function, self._mask, self._language = tool.function, mask, language
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        result = await within(TIMEOUT, context.cancelled, self._call(job.arguments))
+        if isinstance(result, Interruption):
+            return interrupted(result, TIMEOUT, self._language, effects=not self.spec.read_only)
+        return result
+
+    async def _call(self, arguments: Json) -> Outcome:
+        try:
+            text = str(await self._function(arguments))
+        # Neither `sys.exit()` nor a stray cancellation in a plugin may end the fleet or the turn.
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from error
+            trace = self._mask(traceback.format_exc())
+            log.error("a plugin's tool raised", tool=self.spec.name, traceback=trace)
+            why = say.PLUGIN_RAISED(self._language, error=type(error).__name__)
+            return Outcome(Status.FAILED, why=why)
+        return Outcome(Status.OK, result_text(text, self._mask, self._language))

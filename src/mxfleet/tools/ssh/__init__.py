@@ -1,0 +1,72 @@
+"""The SSH tool. asyncssh is imported when the first command runs."""
+
+import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mxfleet.core.agent import Agent
+from mxfleet.core.calls import SSH, SSH_COMMAND, Job, Outcome, ToolSpec
+from mxfleet.core.mask import Mask
+from mxfleet.core.ports import CallContext, Tool
+from mxfleet.tools import schema
+from mxfleet.tools.waiting import preload
+
+if TYPE_CHECKING:
+    from mxfleet.tools.ssh.connections import Connections
+
+_DESCRIPTION = (
+    "Run one of the operator's allowed commands over SSH, with the rights of the person who asked."
+)
+_ARGUMENTS = schema.arguments(
+    target=schema.text("A host's name, or a tag for all hosts that have it.", 255),
+    command=schema.text("The whole command line.", 8000),
+)
+
+
+class _Hosts:
+    def __init__(self, agent: Agent, mask: Mask) -> None:
+        self._agent, self._mask = agent, mask
+        self._connections: Connections | None = None
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        if self._connections is None:
+            # asyncssh names these classes as it loads; the warning would land in the log.
+            warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
+            await preload("mxfleet.tools.ssh.rollout")
+        from mxfleet.tools.ssh.connections import Connections
+        from mxfleet.tools.ssh.rollout import Rollout
+
+        targets, language = self._agent.ssh.targets, self._agent.language
+        self._connections = self._connections or Connections(targets, self._mask, language)
+        return await Rollout(job, context, self._connections, self._mask, language).run()
+
+    async def close(self) -> None:
+        if self._connections:
+            await self._connections.close()
+
+
+@dataclass(frozen=True)
+class _SshTool:
+    spec: ToolSpec
+    hosts: _Hosts
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        return await self.hosts.run(job, context)
+
+
+@asynccontextmanager
+async def open_ssh(agent: Agent, mask: Mask) -> AsyncIterator[list[Tool]]:
+    """One tool for people and rules, and one for the model if the config offers it."""
+    specs = [ToolSpec(SSH, _DESCRIPTION, _ARGUMENTS, for_models=False)]
+    specs += [
+        ToolSpec(SSH_COMMAND, _DESCRIPTION, _ARGUMENTS, grant=settings.grant)
+        for settings in agent.tools
+        if settings.name == SSH_COMMAND
+    ]
+    hosts = _Hosts(agent, mask)
+    try:
+        yield [_SshTool(spec, hosts) for spec in specs] if agent.ssh.targets else []
+    finally:
+        await hosts.close()

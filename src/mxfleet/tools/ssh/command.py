@@ -1,0 +1,129 @@
+"""Runs a command line on one host. Once it has been sent, it is never sent again."""
+
+import asyncio
+from contextlib import ExitStack, suppress
+
+import asyncssh
+from asyncssh import SSHClientChannel, SSHClientConnection
+
+from mxfleet.core.calls import HostResult, Job, Status
+from mxfleet.core.mask import Mask
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import tools as say
+from mxfleet.tools.ssh.connections import Connections, Link
+from mxfleet.tools.ssh.login import NotConnected, address
+from mxfleet.tools.ssh.output import Output
+from mxfleet.tools.text import cause, clean
+from mxfleet.tools.waiting import Interruption, within
+
+STALE_AFTER = 5  # A reused connection that opens no channel in this time is given up.
+GRACE = 1.5  # For a signalled command to end.
+
+
+class _Session(asyncssh.SSHClientSession[bytes]):
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        # asyncssh sends the command in the same step of the loop in which this is set.
+        self.channel: SSHClientChannel[bytes] | None = None
+        self.closed = asyncio.Event()
+        self.exit_code: int | None = None
+        self.signal = ""
+
+    def connection_made(self, chan: SSHClientChannel[bytes]) -> None:
+        self.channel = chan
+
+    def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
+        self._output.add(data, stderr=datatype is not None)
+
+    def exit_status_received(self, status: int) -> None:
+        self.exit_code = status
+
+    def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
+        self.signal = clean(signal)[:20]
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+
+class Command:
+    def __init__(self, host: str, job: Job, output: Output, mask: Mask, language: Language) -> None:
+        self._host, self._job, self._mask, self._language = host, job, mask, language
+        self._session = _Session(output)
+        self._link: Link | None = None
+
+    async def run(self, connections: Connections, cancelled: asyncio.Event) -> HostResult:
+        """The result lacks its output and its duration."""
+        with ExitStack() as held:
+            try:
+                result = await within(self._job.timeout, cancelled, self._run(connections, held))
+                if isinstance(result, Interruption):
+                    return await self._stop(result, address(connections.targets[self._host]))
+                return result
+            finally:
+                self._let_go()
+
+    async def _run(self, connections: Connections, held: ExitStack) -> HostResult:
+        session = self._session
+        while session.channel is None:
+            held.close()
+            self._link, fresh = held.enter_context(connections.borrow(self._host))
+            try:
+                await self._start(await self._link.connection(), None if fresh else STALE_AFTER)
+            except NotConnected as error:
+                return self._result(Status.FAILED, error.why)
+            except (asyncssh.Error, OSError) as error:
+                # With no channel, the connection was stale or had reached the host's limit.
+                self._link.retire()
+                if not session.closed.is_set() and (fresh or session.channel):
+                    why = say.NO_SESSION(self._language, cause=cause(error, self._mask))
+                    return self._result(Status.FAILED, why)
+        await session.closed.wait()
+        if session.exit_code is not None:
+            return self._exited(session.exit_code)
+        if session.signal:
+            return self._result(Status.FAILED, say.KILLED(self._language, signal=session.signal))
+        return self._result(Status.UNKNOWN, say.COMMAND_LOST(self._language))
+
+    async def _start(self, connection: SSHClientConnection, patience: float | None) -> None:
+        async with asyncio.timeout(patience) as limit:
+
+            def opened() -> _Session:
+                limit.reschedule(None)
+                return self._session
+
+            channel, _ = await connection.create_session(
+                opened, self._job.line, encoding=None, request_pty=False
+            )
+        with suppress(OSError):  # A quick command has closed the channel already.
+            channel.write_eof()
+
+    async def _stop(self, how: Interruption, where: str) -> HostResult:
+        session, language = self._session, self._language
+        status = Status.CANCELLED if how is Interruption.CANCEL else Status.TIMED_OUT
+        if session.channel is None:
+            why = say.NOT_STARTED if how is Interruption.CANCEL else say.HOST_SILENT
+            return self._result(status, why(language, address=where))
+        if session.exit_code is not None:
+            # It did end. Something that it left in the background holds its output open.
+            return self._exited(session.exit_code)
+        with suppress(OSError, TimeoutError):
+            session.channel.send_signal("TERM")
+            await asyncio.wait_for(session.closed.wait(), GRACE)
+        ended = session.signal or session.exit_code is not None
+        then = (say.SIGNALLED_AND_ENDED if ended else say.SIGNALLED_IN_VAIN)(language)
+        if how is Interruption.TIMEOUT:
+            then = say.RAN_TOO_LONG(language, seconds=self._job.timeout, then=then)
+        return self._result(status, then)
+
+    def _let_go(self) -> None:
+        if self._link and not self._session.closed.is_set():
+            # sshd counts a command that lives on against the connection's channels.
+            self._link.retire()
+            if self._session.channel:
+                self._session.channel.abort()
+
+    def _exited(self, code: int) -> HostResult:
+        return HostResult(self._host, Status.FAILED if code else Status.OK, code)
+
+    def _result(self, status: Status, why: str) -> HostResult:
+        return HostResult(self._host, status, why=why)

@@ -1,0 +1,101 @@
+"""Collects a command's output in bounded memory, cleaning it as it comes."""
+
+import codecs
+from dataclasses import dataclass
+
+from mxfleet.core.mask import Mask
+from mxfleet.tools.text import MARGIN, Ends, clean, mask_unfinished
+
+EDGE = 2 * MARGIN  # Every host keeps this much of each end, whatever the others print.
+_LONGEST_LINE = 16_384
+_LONGEST_ESCAPE = 256
+
+
+@dataclass
+class Spare:
+    """The bytes that the hosts of one call may still keep, beyond their ends."""
+
+    size: int
+
+    def take(self, wanted: int) -> int:
+        given = max(0, min(wanted, self.size))
+        self.size -= given
+        return given
+
+
+class _Lines:
+    """Holds one stream's unfinished line back, so that the other stream cannot split a secret."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._open = ""
+
+    def feed(self, data: bytes) -> str:
+        lines, newline, self._open = (self._open + self._decoder.decode(data)).rpartition("\n")
+        ready = clean(lines + newline)
+        if len(self._open) > _LONGEST_LINE:
+            escape = self._open.find("\x1b", -_LONGEST_ESCAPE)
+            end = escape if escape >= 0 else len(self._open)
+            part, self._open = clean(self._open[:end]), self._open[end:]
+            if len(part) > _LONGEST_LINE // 2:
+                return ready + part.rstrip("\r")
+            self._open = part + self._open  # A progress bar, which may yet be overwritten.
+        return ready
+
+    def rest(self) -> str:
+        undecoded = "\ufffd" if self._decoder.getstate()[0] else ""
+        return clean(self._open + undecoded).rstrip("\r")
+
+    def bar(self) -> str:
+        """The last state of a progress bar that is known to be whole."""
+        return clean(self._open.rpartition("\r")[0]).rstrip("\r")
+
+
+class Output:
+    def __init__(self, spare: Spare, mask: Mask) -> None:
+        self._spare, self._mask = spare, mask
+        self._stdout, self._stderr = _Lines(), _Lines()
+        self._head, self._tail = bytearray(), bytearray()
+        self._missing = 0
+        self.received = 0
+
+    def add(self, data: bytes, *, stderr: bool = False) -> None:
+        self.received += len(data)
+        data = (self._stderr if stderr else self._stdout).feed(data).encode()
+        if not self._tail:
+            free = max(0, EDGE - len(self._head))
+            room = free + self._spare.take(len(data) - free)
+            self._head += data[:room]
+            data = data[room:]
+        self._tail += data
+        self._missing += max(0, len(self._tail) - EDGE)
+        del self._tail[:-EDGE]
+
+    def so_far(self) -> Ends:
+        """Only the ends, and only finished lines. Cheap however much there is."""
+        bars = [self._stdout.bar(), self._stderr.bar()]
+        last = "".join(f"{bar}\n" for bar in bars if bar)
+        missing = len(self._head) + self._missing + len(self._tail) - 2 * EDGE
+        if missing <= 0:
+            return self._ends(self._head + self._tail, 0, b"", last, finished=False)
+        tail = (self._head[-EDGE:] + self._tail)[-EDGE:]
+        return self._ends(self._head[:EDGE], missing, tail, last, finished=False)
+
+    def whole(self, *, finished: bool) -> Ends:
+        """All that was kept. Unless the command `finished`, it may break off in a secret."""
+        rests = [self._stdout.rest(), self._stderr.rest()]
+        if all(rests) and not finished:
+            rests[0] = mask_unfinished(rests[0], self._mask)
+        last = "\n".join(filter(None, rests))
+        return self._ends(self._head, self._missing, self._tail, last, finished=finished)
+
+    def _ends(
+        self, head: bytearray, missing: int, tail: bytes | bytearray, last: str, *, finished: bool
+    ) -> Ends:
+        end = (tail if missing else head + tail).decode(errors="ignore") + last
+        end = self._mask(end) if finished else mask_unfinished(end, self._mask)
+        if missing:
+            return Ends.around_gap(
+                head.decode(errors="ignore"), missing, end.rstrip("\n"), self._mask
+            )
+        return Ends(end.rstrip("\n").encode())

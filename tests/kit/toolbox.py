@@ -1,0 +1,62 @@
+"""Opens an agent's tools and calls them, as the effects runner would."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from mxfleet.core.agent import Agent
+from mxfleet.core.calls import SSH, Host, Job
+from mxfleet.core.commands import SshPolicy
+from mxfleet.core.mask import Mask
+from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.people import Sender
+from mxfleet.core.ports import CallContext
+from mxfleet.core.settings import Target
+
+SECRET = "hunter2 correct-horse-battery"
+
+
+def context(**fields):
+    trigger = Message("$asked", Conversation("!room"), Sender("@ana:example.org"), 0, "")
+    return CallContext(trigger, "turn/1", **fields)
+
+
+class Toolbox:
+    def __init__(self, available):
+        self.available = available
+
+    async def call(self, tool, call_context=None, /, **arguments):
+        job = Job(tool, tool, arguments)
+        return await (await self.available())[tool].run(job, call_context or context())
+
+    async def ssh(self, line, hosts=("web1",), call_context=None, **fields):
+        job = Job(SSH, line, hosts=tuple(Host(name, "") for name in hosts), **fields)
+        return await (await self.available(wait=False))[SSH].run(job, call_context or context())
+
+
+@asynccontextmanager
+async def toolbox(*tools, targets=(), chat=None, private=(), patterns=(), **fields):
+    from mxfleet.tools import open_tools
+
+    policy = SshPolicy(targets={each.name: each for each in targets})
+    agent = Agent("ops", tools=tools, ssh=policy, **fields)
+    mask = Mask([SECRET], patterns)
+    async with open_tools(agent, chat=chat, mask=mask, private=private) as available:
+        yield Toolbox(available)
+
+
+def target(server, name="web1", **changes):
+    """The `Target` for a `kit.sshd.Sshd`."""
+    fields = dict(server.target)
+    fields |= {"key_file": Path(fields["key_file"]), "host_keys": (fields.pop("host_key"),)}
+    return Target(name, **fields | changes)
+
+
+async def eventually(condition):
+    """Wait until a function, plain or async, gives something true, and return that."""
+    async with asyncio.timeout(60):
+        while True:
+            result = condition()
+            if result := await result if asyncio.iscoroutine(result) else result:
+                return result
+            await asyncio.sleep(0.02)
