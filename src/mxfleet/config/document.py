@@ -18,6 +18,7 @@ MOST_VALUES = 50_000  # An alias counts as all that it stands for, and a long te
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NOTHING = ("", "~", "null", "Null", "NULL")
+_TOO_DEEP = f"is nested more than {DEEPEST} deep; flatten it"
 _QUOTE = (
     "put quotes round a value that starts with a sign such as @ # ! * or {, or holds ': ', "
     "and round ${NAME} inside [ ] or { }"
@@ -62,6 +63,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, lines: list[str]) ->
     unclosed = re.search("flow|quoted|simple key", error.context or "")
     mark = error.context_mark if unclosed else error.problem_mark
     number = min(mark.line, len(lines) - 1) if mark else 0
+    if "nesting" in (error.problem or ""):  # The parser's own limit, which it may reach first.
+        return Problem(file, number + 1, "", _TOO_DEEP)
     if re.match(r"[ -]*\t|\s*[\w-]+:\t", lines[number]):
         mend = "use spaces, not tabs"
     elif any("\u00a0" in line for line in lines[max(number - 1, 0) : number + 1]):
@@ -106,7 +109,7 @@ class _Builder:
         self._size += size
         self._deepest = max(self._deepest, depth)
         if depth > DEEPEST:
-            raise self._refusal(event, "", f"is nested more than {DEEPEST} deep; flatten it")
+            raise self._refusal(event, "", _TOO_DEEP)
         if self._size > MOST_VALUES:
             why = f"holds more than {MOST_VALUES:,} values, aliases included; shorten it"
             raise self._refusal(event, "", why)
