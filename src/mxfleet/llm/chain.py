@@ -118,21 +118,18 @@ async def _ask(
     endpoint: Endpoint, request: Request, *, patient: bool
 ) -> AsyncGenerator[Chunk, None]:
     """One model's answer. A request that it turned away may be sent again, if that could help."""
-    vision = endpoint.settings.vision
-    sees = vision is not False
-    trying_images = vision is None and any(
-        isinstance(item, UserItem) and item.images for item in request.current
-    )
+    images = any(isinstance(item, UserItem) and item.images for item in request.current)
+    sees = await endpoint.sees() if images else False
     while True:
         try:
-            async with aclosing(endpoint.stream(request, sees=sees)) as chunks:
+            async with aclosing(endpoint.stream(request, sees=sees is not False)) as chunks:
                 async for chunk in chunks:
                     yield chunk
             return
         except Fault as fault:
             wait = USUAL_WAIT if fault.retry_after is None else fault.retry_after
-            if trying_images and _may_be_blind(fault):
-                sees = trying_images = False
+            if sees is None and _may_be_blind(fault):
+                sees = False
             elif patient and fault.passing and wait <= LONGEST_WAIT:
                 patient = False
                 await asyncio.sleep(wait)

@@ -40,6 +40,11 @@ class Endpoint:
     async def priced(self) -> bool:
         return await cost(self.settings, Counts(1, 1)) is not None
 
+    async def sees(self) -> bool | None:
+        """None: only sending an image will tell."""
+        vision = self.settings.vision
+        return await self._transport.sees() if vision is None else vision
+
     async def aclose(self) -> None:
         await self._transport.aclose()
 

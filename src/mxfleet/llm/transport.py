@@ -35,6 +35,9 @@ class Transport(Protocol):
 
     def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]: ...
 
+    async def sees(self) -> bool | None:
+        """Whether the model takes images, if its server can tell."""
+
     async def aclose(self) -> None: ...
 
 
@@ -87,6 +90,9 @@ class SdkTransport:
         except sdk.APIError as error:
             raise sent_mid_stream(error.body) from error
 
+    async def sees(self) -> None:
+        return None
+
     async def aclose(self) -> None:
         client, self._client = self._client, None
         if client is not None:
@@ -126,6 +132,7 @@ class OllamaTransport:
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
         self._http = http
+        self._headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
 
     async def open(self) -> None:
         """The session belongs to the caller."""
@@ -133,13 +140,27 @@ class OllamaTransport:
     async def aclose(self) -> None:
         """The session belongs to the caller."""
 
+    async def sees(self) -> bool | None:
+        """Asked, because Ollama drops an image for a blind model and does not say so."""
+        try:
+            async with self._http.post(
+                url_of(self._settings) + "/api/show",
+                json={"model": self._settings.model},
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(total=_connect_timeout(self._settings)),
+                allow_redirects=False,
+            ) as response:
+                return "vision" in (await response.json())["capabilities"]
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+            return None
+
     async def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
         settings = self._settings
         try:
             async with self._http.post(
                 url_of(settings) + path,
                 json=body,
-                headers={"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {},
+                headers=self._headers,
                 timeout=aiohttp.ClientTimeout(
                     sock_connect=_connect_timeout(settings), sock_read=settings.idle_timeout
                 ),
