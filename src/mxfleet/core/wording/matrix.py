@@ -1,0 +1,30 @@
+"""What an agent says about a message that it cannot read."""
+
+from mxfleet.core.wording import Sentence
+
+NO_KEY = Sentence(
+    en="I could not decrypt a message from {user}: its key never reached me, so I did nothing. "
+    "Send it again. If that fails too, type `/discardsession` here in Element first.",
+    es="No pude descifrar un mensaje de {user}: su clave no me llegó, así que no hice nada. "
+    "Envíalo de nuevo. Si vuelve a fallar, escribe antes `/discardsession` aquí en Element.",
+)
+WITHHELD = Sentence(
+    en="I could not decrypt a message from {user}, so I did nothing: their client withheld the "
+    "key ({reason:code}). Check its encryption settings, then send the message again.",
+    es="No pude descifrar un mensaje de {user}, así que no hice nada: su cliente retuvo la clave "
+    "({reason:code}). Revisa sus ajustes de cifrado y envía el mensaje de nuevo.",
+)
+WITHHELD_UNVERIFIED = Sentence(
+    en="I could not decrypt a message from {user}, so I did nothing: their client gives keys to "
+    "verified devices only ({reason:code}). Allow unverified devices in this room's security "
+    "settings, then send the message again.",
+    es="No pude descifrar un mensaje de {user}, así que no hice nada: su cliente solo da claves a "
+    "dispositivos verificados ({reason:code}). Permite los dispositivos sin verificar en los "
+    "ajustes de seguridad de esta sala y envía el mensaje de nuevo.",
+)
+GARBLED = Sentence(
+    en="I could not decrypt a message from {user}: it is damaged, or encrypted in a way that I do "
+    "not know, so I did nothing. Send it again.",
+    es="No pude descifrar un mensaje de {user}: está dañado o cifrado de un modo que no conozco, "
+    "así que no hice nada. Envíalo de nuevo.",
+)

@@ -1,0 +1,191 @@
+"""Olm: the private channels between this device and others, over which room keys travel."""
+
+import asyncio
+import secrets
+import sqlite3
+import time
+from collections.abc import Collection
+from typing import Any
+
+import olm
+import structlog
+from mautrix.crypto.signature import sign_olm
+from mautrix.errors import DecryptionError
+from mautrix.types import EventType, Obj, ToDeviceEvent
+
+from mxfleet.matrix.api import Refused, path
+from mxfleet.matrix.crypto.directory import Device, Directory, is_signed
+from mxfleet.matrix.crypto.machine import Machine
+from mxfleet.matrix.fields import Json, mapping, number, text, texts
+from mxfleet.matrix.session import Session
+
+log = structlog.get_logger()
+
+KEY_TYPE = "signed_curve25519"
+MEGOLM = "m.megolm.v1.aes-sha2"
+MEND_INTERVAL = 3600.0
+DEVICES_PER_REQUEST = 100
+
+
+class Channels:
+    def __init__(self, session: Session, machine: Machine, directory: Directory) -> None:
+        self._session = session
+        self._api = session.api
+        self._machine = machine
+        self._store = machine.crypto_store
+        self._directory = directory
+        self._lock = asyncio.Lock()  # Ratchets are written in the order in which they turn.
+        self._broken: asyncio.Queue[tuple[str, str]] = asyncio.Queue(100)
+        self._mended: dict[str, float] = {}
+
+    async def publish(self) -> bool:
+        """Make this device known. False, with nothing uploaded, if its ID has other keys."""
+        user, device, account = self._session.user, self._session.device, self._machine.account
+        held = mapping(await self._directory.query([user]), "device_keys", user, device, "keys")
+        ours = account.get_device_keys(user, device).serialize()
+        if held:
+            return bool(held == ours["keys"])
+        counts = await self._api.call("POST", path("keys", "upload"), {})
+        await self._upload(number(counts, "one_time_key_counts", KEY_TYPE) or 0, True, ours)
+        return True
+
+    async def replenish(self, sync: Json) -> None:
+        full = self._machine.account.max_one_time_keys // 2
+        count = full
+        if "device_one_time_keys_count" in sync:
+            count = number(sync, "device_one_time_keys_count", KEY_TYPE) or 0
+        unused = "device_unused_fallback_key_types"
+        fallback_used = unused in sync and KEY_TYPE not in texts(sync, unused)
+        if count < full // 2 or fallback_used:
+            try:
+                await self._upload(count, fallback_used)
+            except Refused as error:
+                log.warning("one-time keys were refused", why=str(error))
+
+    async def _upload(self, count: int, fallback: bool, device_keys: Json | None = None) -> None:
+        user, device, account = self._session.user, self._session.device, self._machine.account
+        async with self._lock:
+            unsent = len(account.one_time_keys["curve25519"])
+            request = {"one_time_keys": account.get_one_time_keys(user, device, count + unsent)}
+            if fallback and not account.fallback_key["curve25519"]:
+                account.generate_fallback_key()
+            for name, key in account.fallback_key["curve25519"].items():
+                value: Json = {"key": key, "fallback": True}
+                value["signatures"] = {user: {f"ed25519:{device}": sign_olm(dict(value), account)}}
+                request["fallback_keys"] = {f"{KEY_TYPE}:{name}": value}
+            # On disk first: nobody may be given a key whose private half a crash could lose.
+            await self._store.put_account(account)
+        if device_keys:
+            request["device_keys"] = device_keys
+        try:
+            await self._api.call("POST", path("keys", "upload"), request)
+        except Refused:
+            # A store from a backup repeats key IDs that the server has. The next ones are new.
+            await self._mark_published()
+            raise
+        await self._mark_published()
+
+    async def _mark_published(self) -> None:
+        async with self._lock:
+            self._machine.account.mark_keys_as_published()
+            await self._store.put_account(self._machine.account)
+
+    async def receive(self, event: Json) -> None:
+        """Take one encrypted to-device event. Its ratchet step and its key are one transaction."""
+        sender = text(event, "sender")
+        async with self._lock, self._store.transaction():
+            try:
+                opened = await self._machine._decrypt_olm_event(ToDeviceEvent.deserialize(event))
+                # A forwarded key proves nothing about who made it, and we never ask for one.
+                if opened.type == EventType.ROOM_KEY:
+                    await self._keep_room_key(opened)
+            except (sqlite3.Error, OSError):
+                raise
+            except Exception as error:  # mautrix raises anything at all for a malformed event.
+                log.debug("unreadable to-device event", sender=sender, why=type(error).__name__)
+                if isinstance(error, DecryptionError) and not self._broken.full():
+                    self._broken.put_nowait((sender, text(event, "content", "sender_key")))
+
+    async def _keep_room_key(self, opened: Any) -> None:
+        key = opened.content
+        names = (key.room_id, key.session_key, opened.keys.ed25519, opened.sender_key)
+        if str(key.algorithm) != MEGOLM or not all(name and text(name) == name for name in names):
+            return
+        offered = olm.InboundGroupSession(key.session_key)
+        # Every member has this key. None of them may pass it off as their own, or move it.
+        query = "SELECT 1 FROM crypto_megolm_inbound_session WHERE session_id=$1 AND account_id=$2"
+        if await self._store.db.fetchval(query, offered.id, self._store.account_id):
+            held = await self._store.get_group_session(key.room_id, offered.id)
+            if (
+                not held
+                or held.sender_key != opened.sender_key
+                or held.first_known_index <= offered.first_known_index
+            ):
+                return
+        await self._machine._create_group_session(
+            opened.sender_key, opened.keys.ed25519, key.room_id, offered.id, key.session_key, 0, 0
+        )
+
+    async def send(self, devices: Collection[Device], kind: str, content: Json) -> set[Device]:
+        """The result is the devices that could be reached."""
+        has_session = self._store.has_session
+        await self._open(
+            [device for device in devices if not await has_session(device.identity_key)]
+        )
+        event_type = EventType.find(kind, EventType.Class.TO_DEVICE)
+        messages = {}
+        async with self._lock, self._store.transaction():
+            for device in devices:
+                if channel := await self._store.get_latest_session(device.identity_key):
+                    sealed = await self._machine._encrypt_olm_event(
+                        channel, device, event_type, Obj(**content)
+                    )
+                    messages[device] = sealed.serialize()
+        await self.send_plain("m.room.encrypted", messages)
+        return set(messages)
+
+    async def send_plain(self, kind: str, messages: dict[Device, Json]) -> None:
+        devices = list(messages)
+        for start in range(0, len(devices), DEVICES_PER_REQUEST):
+            by_user: Json = {}
+            for device in devices[start : start + DEVICES_PER_REQUEST]:
+                by_user.setdefault(device.user_id, {})[device.device_id] = messages[device]
+            where = path("sendToDevice", kind, secrets.token_hex(16))
+            await self._api.call("PUT", where, {"messages": by_user})
+
+    async def _open(self, devices: Collection[Device]) -> None:
+        if not devices:
+            return
+        wanted: Json = {}
+        for device in devices:
+            wanted.setdefault(device.user_id, {})[device.device_id] = KEY_TYPE
+        request = {"one_time_keys": wanted, "timeout": 10_000}
+        claimed = await self._api.call("POST", path("keys", "claim"), request)
+        async with self._lock, self._store.transaction():
+            for device in devices:
+                offered = mapping(claimed, "one_time_keys", device.user_id, device.device_id)
+                key = mapping(next(iter(offered.values()), None))
+                if not is_signed(key, device.user_id, device.device_id, device.signing_key):
+                    continue
+                try:
+                    channel = self._machine.account.new_outbound_session(
+                        device.identity_key, text(key, "key")
+                    )
+                except (olm.OlmSessionError, ValueError):
+                    continue
+                await self._store.add_session(device.identity_key, channel)
+
+    async def mend(self) -> None:
+        """For ever: open a new channel to each device whose messages cannot be read."""
+        while True:
+            user, key = await self._broken.get()
+            if time.monotonic() < self._mended.get(key, 0):
+                continue
+            try:
+                keys = await self._directory.fresh(user)
+                if devices := [device for device in keys.devices if device.identity_key == key]:
+                    self._mended[key] = time.monotonic() + MEND_INTERVAL
+                    await self._open(devices)
+                    await self.send(devices, "m.dummy", {})
+            except Refused as error:
+                log.debug("could not mend an Olm channel", user=user, why=str(error))

@@ -1,0 +1,122 @@
+"""One device's encryption, put together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import structlog
+
+from mxfleet.core.people import Sender, Trust
+from mxfleet.matrix.api import AccountError, Refused
+from mxfleet.matrix.crypto.channels import Channels
+from mxfleet.matrix.crypto.cross_signing import cross_sign, reset_identity
+from mxfleet.matrix.crypto.database import open_crypto_database
+from mxfleet.matrix.crypto.directory import Directory, Keys
+from mxfleet.matrix.crypto.machine import Machine, load_machine
+from mxfleet.matrix.crypto.megolm import Megolm
+from mxfleet.matrix.fields import Json, mappings, text
+from mxfleet.matrix.session import Session
+from mxfleet.store.notes import Notes
+
+log = structlog.get_logger()
+
+
+class Encryption:
+    def __init__(
+        self, session: Session, machine: Machine, directory: Directory, notes: Notes
+    ) -> None:
+        self.channels = Channels(session, machine, directory)
+        self.megolm = Megolm(session, machine, directory, self.channels)
+        self._session = session
+        self._machine = machine
+        self._directory = directory
+        self._notes = notes
+        self._announced_with = ""
+
+    async def announce(self) -> None:
+        """Publish and sign this device, once for each login: a logout erases its public keys."""
+        token = self._session.api.token
+        if token == self._announced_with:
+            return
+        try:
+            published = await self.channels.publish()
+        except Refused as error:
+            raise AccountError(
+                f"The homeserver refused the keys of device {self._session.device} ({error}). "
+                "Sign in again for a new device and token."
+            ) from None
+        if not published:
+            raise _KeysDiffer(
+                f"The homeserver holds other keys for device {self._session.device} than the "
+                "agent's crypto.db does: the file was lost, or the token is also used by another "
+                "client. Restore the file, put the token of a new login in matrix.access_token, "
+                "or set matrix.password."
+            )
+        await cross_sign(self._session, self._machine, self._directory, self._notes)
+        self._announced_with = token
+
+    async def take(self, sync: Json) -> None:
+        for event in mappings(sync, "to_device", "events"):
+            match text(event, "type"):
+                case "m.room.encrypted":
+                    await self.channels.receive(event)
+                case "m.room_key.withheld":
+                    self.megolm.note_withheld(event)
+        await self.channels.replenish(sync)
+
+    async def judge(self, sender: Sender, keys: Keys) -> Trust:
+        """Both halves must agree: the device lists the Curve25519 key that the room key came
+        from, and whoever holds that key named the device's Ed25519 key as their own."""
+        store = self._machine.crypto_store
+        query = (
+            "SELECT 1 FROM crypto_megolm_inbound_session"
+            " WHERE sender_key=$1 AND signing_key=$2 AND account_id=$3 LIMIT 1"
+        )
+        trust = Trust.UNKNOWN_DEVICE
+        for device in keys.devices:
+            if (
+                device.identity_key == sender.device_key
+                and sender.device in ("", device.device_id)
+                and await store.db.fetchval(
+                    query, device.identity_key, device.signing_key, store.account_id
+                )
+            ):
+                if device in keys.cross_signed:
+                    return Trust.CROSS_SIGNED
+                trust = Trust.UNSIGNED
+        return trust
+
+    async def reset_identity(self) -> None:
+        await reset_identity(self._session, self._machine, self._notes)
+
+
+class _KeysDiffer(AccountError):
+    pass
+
+
+@asynccontextmanager
+async def open_encryption(
+    session: Session, directory: Directory, folder: Path, notes: Notes
+) -> AsyncIterator[Encryption]:
+    if not session.device:
+        raise AccountError(
+            f"The access token of {session.user} belongs to no device, so it cannot encrypt. Use "
+            "the token of an ordinary login, or matrix.password."
+        )
+    async with open_crypto_database(folder) as database:
+
+        async def start() -> Encryption:
+            machine = await load_machine(session, database, notes)
+            encryption = Encryption(session, machine, directory, notes)
+            await encryption.announce()
+            return encryption
+
+        try:
+            encryption = await start()
+        except _KeysDiffer:
+            if not session.account.password:
+                raise
+            log.warning("this device's keys are lost: logging in as a new one", old=session.device)
+            await session.become_a_new_device()
+            encryption = await start()
+        yield encryption

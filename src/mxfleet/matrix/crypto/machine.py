@@ -1,0 +1,54 @@
+"""mautrix's Olm machine, on our requests and with no task of its own."""
+
+import logging
+import secrets
+from typing import Any
+
+import olm
+from mautrix.api import HTTPAPI
+from mautrix.client import Client
+from mautrix.crypto import OlmMachine, PgCryptoStore
+from mautrix.util.async_db import Database
+
+from mxfleet.matrix.api import AccountError, Api
+from mxfleet.matrix.session import Session, note
+from mxfleet.store.notes import Notes
+
+# At its lowest levels mautrix logs plaintext, and we say ourselves what went wrong.
+logging.getLogger("mau").setLevel(logging.ERROR)
+
+
+class _Requests(HTTPAPI):  # type: ignore[misc]
+    def __init__(self, api: Api) -> None:
+        super().__init__(api.homeserver, client_session=api.http)
+        self._api = api
+
+    async def request(self, method: object, path: object, content: Any = None, **_: object) -> Any:
+        body = content.serialize() if hasattr(content, "serialize") else content
+        return await self._api.call(str(method), f"/{str(path).lstrip('/')}", body)
+
+
+class Machine(OlmMachine):  # type: ignore[misc]
+    async def _unwedge_session(self, sender: str, sender_key: str) -> None:
+        """mautrix would start this as a task that nobody owns; `Channels.mend` does it instead."""
+
+
+async def load_machine(session: Session, database: Database, notes: Notes) -> Machine:
+    """Each device has its own keys in the store, so a new login never meets the old one's."""
+    name = note(session.user, "pickle_key")
+    pickle_key = session.account.pickle_key or await notes.get(name)
+    if not pickle_key:
+        pickle_key = secrets.token_urlsafe(32)
+        await notes.change({name: pickle_key})
+    store = PgCryptoStore(f"{session.user}/{session.device}", pickle_key, database)
+    client = Client(mxid=session.user, device_id=session.device, api=_Requests(session.api))
+    machine = Machine(client, store, state_store=None)
+    try:
+        await machine.load()
+    except olm.OlmAccountError:
+        raise AccountError(
+            f"The pickle key does not open the keys of device {session.device}. Set "
+            "matrix.encryption.pickle_key back to what it was (empty, if it was not set), or move "
+            "the agent's crypto.db away and sign in as a new device."
+        ) from None
+    return machine

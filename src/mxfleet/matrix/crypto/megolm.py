@@ -1,0 +1,176 @@
+"""Encrypts and decrypts a room's events.
+
+Our own room keys live in memory only. A restart therefore makes new ones, for the members and
+devices of that moment, whatever happened while we were down.
+"""
+
+import asyncio
+import json
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import olm
+
+from mxfleet.matrix.api import encode
+from mxfleet.matrix.crypto.channels import MEGOLM, Channels
+from mxfleet.matrix.crypto.directory import Device, Directory
+from mxfleet.matrix.crypto.machine import Machine
+from mxfleet.matrix.fields import Json, mapping, number, text
+from mxfleet.matrix.rooms import Room
+from mxfleet.matrix.session import Session
+
+RETRY_LEFT_OUT = 5.0
+REMEMBERED_REFUSALS = 500
+
+
+@dataclass(frozen=True)
+class Opened:
+    event: Json  # With the type and the content that its sender wrote.
+    device: str = ""  # As the event claims it.
+    device_key: str = ""  # Whom the room key came from. Empty if it was not encrypted.
+
+
+@dataclass(frozen=True)
+class Locked:
+    """Its key has not come, and may yet."""
+
+    withheld: Json  # The sender's word on why, if any.
+
+
+@dataclass(frozen=True)
+class Garbled:
+    """No key will open it."""
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A copy of an earlier event's ciphertext."""
+
+
+@dataclass
+class _RoomKey:
+    session: olm.OutboundGroupSession
+    made: float
+    offered: set[Device] = field(default_factory=set)  # May have it, even if the request failed.
+    given: set[Device] = field(default_factory=set)
+    denied: set[Device] = field(default_factory=set)
+    left_out: dict[Device, float] = field(default_factory=dict)  # When to try them again.
+
+
+class Megolm:
+    def __init__(
+        self, session: Session, machine: Machine, directory: Directory, channels: Channels
+    ) -> None:
+        self._session = session
+        self._machine = machine
+        self._store = machine.crypto_store
+        self._directory = directory
+        self._channels = channels
+        self._keys: dict[str, _RoomKey] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._withheld: dict[tuple[str, str], Json] = {}
+
+    async def seal(self, room: Room, kind: str, content: Json) -> Json:
+        async with self._locks[room.id]:
+            key = await self._shared_key(room)
+            payload = encode({"room_id": room.id, "type": kind, "content": content})
+            sealed = {
+                "algorithm": MEGOLM,
+                "ciphertext": key.session.encrypt(payload),
+                "session_id": key.session.id,
+                "sender_key": self._machine.account.identity_key,
+                "device_id": self._session.device,
+            }
+        if "m.relates_to" in content:
+            sealed["m.relates_to"] = content["m.relates_to"]
+        return sealed
+
+    async def _shared_key(self, room: Room) -> _RoomKey:
+        account = self._machine.account
+        people = await self._directory.of(room.readers)
+        everyone = {d for p in people for d in p.devices if d.identity_key != account.identity_key}
+        allowed = everyone
+        if self._session.account.signed_devices_only:
+            allowed = everyone & {device for person in people for device in person.cross_signed}
+
+        key, now = self._keys.get(room.id), time.monotonic()
+        if (
+            key is None
+            or not key.offered <= allowed
+            or key.session.message_index >= room.key_messages
+            or now - key.made >= room.key_seconds
+        ):
+            made = olm.OutboundGroupSession()
+            # Our own copy, to read a message of ours that someone replies to.
+            await self._machine._create_group_session(
+                account.identity_key, account.signing_key, room.id, made.id, made.session_key, 0, 0
+            )
+            key = self._keys[room.id] = _RoomKey(made, now)
+
+        due = {device for device in allowed - key.given if key.left_out.get(device, 0) <= now}
+        denied = everyone - allowed - key.denied
+        if due or denied:
+            await self._share(room, key, due, denied)
+        return key
+
+    async def _share(
+        self, room: Room, key: _RoomKey, due: set[Device], denied: set[Device]
+    ) -> None:
+        about = {"algorithm": MEGOLM, "room_id": room.id, "session_id": key.session.id}
+        key.offered |= due
+        secret = about | {"session_key": key.session.session_key}
+        key.given |= await self._channels.send(due, "m.room_key", secret)
+        key.left_out |= dict.fromkeys(due - key.given, time.monotonic() + RETRY_LEFT_OUT)
+        refusal = about | {
+            "sender_key": self._machine.account.identity_key,
+            "code": "m.unverified",
+            "reason": "Keys are shared with cross-signed devices only.",
+        }
+        await self._channels.send_plain("m.room_key.withheld", dict.fromkeys(denied, refusal))
+        key.denied |= denied
+
+    def note_withheld(self, event: Json) -> None:
+        content = mapping(event, "content")
+        about = text(content, "session_id") or text(content, "sender_key")
+        word = {"code": text(content, "code")[:50], "reason": text(content, "reason")[:200]}
+        self._withheld[text(event, "sender"), about] = word
+        if len(self._withheld) > REMEMBERED_REFUSALS:
+            del self._withheld[next(iter(self._withheld))]
+
+    async def open(self, room: str, event: Json) -> Opened | Locked | Garbled | Replayed:
+        sealed = mapping(event, "content")
+        session_id, ciphertext = text(sealed, "session_id"), text(sealed, "ciphertext")
+        if text(sealed, "algorithm") != MEGOLM or not session_id or not ciphertext:
+            return Garbled()
+        key = await self._store.get_group_session(room, session_id)
+        if key is None:
+            return self._locked(event)
+        try:
+            plaintext, index = key.decrypt(ciphertext)
+            payload = json.loads(plaintext)
+        except olm.OlmGroupSessionError as error:
+            return self._locked(event) if "UNKNOWN_MESSAGE_INDEX" in str(error) else Garbled()
+        except (ValueError, RecursionError):
+            return Garbled()
+        if text(payload, "room_id") != room:
+            return Garbled()
+        our_key = key.sender_key == self._machine.account.identity_key
+        if our_key and text(event, "sender") != self._session.user:
+            return Replayed()
+        event_id, sent = text(event, "event_id"), number(event, "origin_server_ts") or 0
+        if not await self._store.validate_message_index(
+            key.sender_key, session_id, event_id, index, sent
+        ):
+            return Replayed()
+        content = mapping(payload, "content")
+        # Element leaves the relation outside the ciphertext, so it proves nothing.
+        if "m.relates_to" in sealed:
+            content.setdefault("m.relates_to", sealed["m.relates_to"])
+        opened = event | {"type": text(payload, "type"), "content": content}
+        return Opened(opened, text(sealed, "device_id")[:255], key.sender_key)
+
+    def _locked(self, event: Json) -> Locked:
+        sender, word = text(event, "sender"), self._withheld.get
+        about_key = word((sender, text(event, "content", "session_id")))
+        return Locked(about_key or word((sender, text(event, "content", "sender_key"))) or {})

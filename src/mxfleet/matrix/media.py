@@ -1,0 +1,95 @@
+"""Files, to and from the homeserver."""
+
+import asyncio
+import json
+import re
+
+import structlog
+from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
+from mautrix.errors import DecryptionError
+
+from mxfleet.core.messages import File
+from mxfleet.core.ports import Undeliverable
+from mxfleet.matrix.api import Api, Refused, path
+from mxfleet.matrix.fields import Json, mapping, text
+
+log = structlog.get_logger()
+
+TIMEOUT = 120.0
+_MXC = re.compile(r"mxc://([A-Za-z0-9.:\[\]-]+)/([A-Za-z0-9_-]+)")
+_MEDIA = "/_matrix/media/v3"
+
+
+async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
+    """The result is the content of the message that offers it."""
+    data, secret = file.data, None
+    if encrypt:
+        data, secret = await asyncio.to_thread(encrypt_attachment, data)
+    where = path("upload", under=_MEDIA)
+    media_type = "application/octet-stream" if encrypt else file.media_type
+    try:
+        stored = await api.patiently(
+            lambda: api.once("POST", where, data, timeout=TIMEOUT, media_type=media_type)
+        )
+    except Refused as error:
+        raise Undeliverable(f"the homeserver does not take {file.name}: {error}") from None
+    url = {"url": text(stored, "content_uri")}
+    return {
+        "msgtype": "m.image" if file.media_type.startswith("image/") else "m.file",
+        "body": file.name,
+        "filename": file.name,
+        "info": {"mimetype": file.media_type, "size": len(file.data)},
+        "m.mentions": {},
+        **({"file": secret.serialize() | url} if secret else url),
+    }
+
+
+def source_of(content: Json) -> str:
+    """All that `download` needs of a message."""
+    file = mapping(content, "file")
+    source = {"url": text(file, "url") or text(content, "url")}
+    if file:
+        source |= {
+            "key": text(file, "key", "k"),
+            "iv": text(file, "iv"),
+            "sha256": text(file, "hashes", "sha256"),
+        }
+    return json.dumps(source)
+
+
+async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
+    """Only ever asks our own homeserver, whatever address the sender wrote."""
+    about = json.loads(source)
+    if not (address := _MXC.fullmatch(about["url"])):
+        return None
+    try:
+        # Not without end: the file's own server may be gone for good.
+        async with asyncio.timeout(TIMEOUT):
+            data = await api.patiently(lambda: _fetch(api, address[1], address[2], max_bytes))
+        if data is None or "key" not in about:
+            return data
+        secret = about["key"], about["sha256"], about["iv"]
+        return bytes(await asyncio.to_thread(decrypt_attachment, data, *secret))
+    except (Refused, TimeoutError, DecryptionError, ValueError) as error:
+        log.info("a file cannot be had", why=str(error) or type(error).__name__)
+        return None
+
+
+async def _fetch(api: Api, server: str, name: str, max_bytes: int) -> bytes | None:
+    try:
+        where = path("download", server, name, under="/_matrix/client/v1/media")
+        return await _read(api, where, max_bytes)
+    except Refused as error:
+        if error.code != "M_UNRECOGNIZED":
+            raise
+    return await _read(api, path("download", server, name, under=_MEDIA), max_bytes)
+
+
+async def _read(api: Api, where: str, max_bytes: int) -> bytes | None:
+    data = bytearray()
+    async with api.stream("GET", where, timeout=TIMEOUT) as response:
+        async for chunk in response.content.iter_chunked(2**16):
+            data += chunk
+            if len(data) > max_bytes:
+                return None
+    return bytes(data)

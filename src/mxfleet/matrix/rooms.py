@@ -1,0 +1,123 @@
+"""What a room is like now. Its state is fetched when first needed, then follows the sync."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mxfleet.matrix.api import Api, Refused, path
+from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
+from mxfleet.matrix.session import note
+from mxfleet.store.notes import Notes
+
+CREATOR_POWER = 2**53  # Above any level that an event can state.
+WEEK = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    joined: bool  # Else invited.
+
+
+@dataclass
+class Room:
+    id: str
+    members: dict[str, Member] = field(default_factory=dict)
+    encrypted: bool = False
+    key_messages: int = 100
+    key_seconds: float = WEEK
+    _invited_may_read: bool = True
+    _create: Json = field(default_factory=dict)
+    _levels: Json | None = None
+
+    def apply(self, event: Json) -> None:
+        content = mapping(event, "content")
+        match event.get("type"), event.get("state_key"):
+            case "m.room.member", str():
+                user, membership = text(event, "state_key"), text(content, "membership")
+                if membership in ("join", "invite"):
+                    name = text(content, "displayname")[:256]
+                    self.members[user] = Member(name, membership == "join")
+                else:
+                    self.members.pop(user, None)
+            case "m.room.encryption", "":
+                self.encrypted = True  # Whatever it holds: encryption is never turned off.
+                self.key_messages = min(number(content, "rotation_period_msgs") or 100, 10_000)
+                self.key_seconds = min((number(content, "rotation_period_ms") or 0) / 1000, WEEK)
+                self.key_seconds = self.key_seconds or WEEK
+            case "m.room.history_visibility", "":
+                self._invited_may_read = text(content, "history_visibility") != "joined"
+            case "m.room.power_levels", "":
+                self._levels = content
+            case "m.room.create", "":
+                self._create = event
+
+    @property
+    def readers(self) -> list[str]:
+        return [user for user, m in self.members.items() if m.joined or self._invited_may_read]
+
+    def name_of(self, user: str) -> str:
+        return self.members[user].name if user in self.members else ""
+
+    def power_of(self, user: str) -> int:
+        creator = text(self._create, "sender")
+        version = text(self._create, "content", "room_version")
+        creators = [creator, *texts(self._create, "content", "additional_creators")]
+        if user in creators and version.isdecimal() and int(version[:9]) >= 12:
+            return CREATOR_POWER
+        if self._levels is None:
+            return 100 if user == creator else 0
+        for where in (("users", user), ("users_default",)):
+            if (level := number(self._levels, *where)) is not None:
+                return level
+            # Rooms before version 10 may hold levels as strings.
+            if (written := text(self._levels, *where).strip()[:15]).removeprefix("-").isdecimal():
+                return int(written)
+        return 0
+
+
+class Rooms:
+    def __init__(self, api: Api, user: str, notes: Notes) -> None:
+        self._api = api
+        self._user = user
+        self._notes = notes
+        self._known: dict[str, Room] = {}
+        self._changes: Counter[str] = Counter()
+
+    async def get(self, room_id: str) -> Room | None:
+        """None unless we are in it."""
+        if room := self._known.get(room_id):
+            return room
+        changes = self._changes[room_id]
+        try:
+            state = await self._api.call("GET", path("rooms", room_id, "state"))
+        except Refused:
+            return None
+        room = Room(room_id)
+        for event in mappings(state):
+            room.apply(event)
+        if self._user not in room.members or not room.members[self._user].joined:
+            return None
+        # Remembered, so that a homeserver cannot get plaintext by leaving the event out later.
+        name = note(self._user, f"encrypted/{room_id}")
+        if await self._notes.get(name):
+            room.encrypted = True
+        elif room.encrypted:
+            await self._notes.change({name: "yes"})
+        # A change that the sync brought meanwhile may be missing from this answer.
+        if changes != self._changes[room_id]:
+            return await self.get(room_id)
+        self._known[room_id] = room
+        return room
+
+    def apply(self, room_id: str, state_events: Iterable[Json]) -> None:
+        for event in state_events:
+            self._changes[room_id] += 1
+            if room := self._known.get(room_id):
+                room.apply(event)
+            if event.get("type") == "m.room.encryption":
+                self.forget(room_id)  # So that `get` makes a note of it.
+
+    def forget(self, room_id: str) -> None:
+        self._changes[room_id] += 1
+        self._known.pop(room_id, None)

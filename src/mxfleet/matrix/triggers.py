@@ -1,0 +1,130 @@
+"""What an event, once read, means to an agent."""
+
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from mxfleet.core.messages import Attachment, Conversation, Message, Notice, Reaction, Trigger
+from mxfleet.core.people import Sender
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import matrix as wording
+from mxfleet.matrix.connection import Reading
+from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
+from mxfleet.matrix.fields import Json, mapping, number, text
+from mxfleet.matrix.media import source_of
+from mxfleet.matrix.mentions import read_mentions
+from mxfleet.matrix.rooms import Room
+from mxfleet.matrix.sync import Arrival
+
+REACTIONS = ("✅", "🛑")
+FILES = ("m.file", "m.image", "m.audio", "m.video")
+
+
+@dataclass(frozen=True)
+class Scene:
+    room: Room
+    me: str
+    bots: tuple[str, ...] = ()
+    direct: bool = False
+    language: Language = "en"
+
+
+@dataclass(frozen=True)
+class Ignored:
+    why: str
+
+
+def interpret(arrival: Arrival, reading: Reading, scene: Scene) -> Trigger | Ignored:
+    user = text(arrival.event, "sender")
+    sender = Sender(user, scene.room.name_of(user), power_level=scene.room.power_of(user))
+    match reading:
+        case Opened(event) if event.get("type") == "m.reaction":
+            # Its key and target lie outside any ciphertext, so it never gets a device.
+            return _reaction(replace(arrival, event=event), sender)
+        case Opened(event, device, device_key) if event.get("type") == "m.room.message":
+            sender = replace(sender, device=device, device_key=device_key)
+            return _message(replace(arrival, event=event), sender, scene)
+        case Opened():
+            return Ignored("it is not a message")
+        case Replayed():
+            return Ignored("it is a copy of an earlier encrypted message")
+        case Locked() | Garbled():
+            return _notice(arrival, reading, sender, scene.language)
+        case _:
+            assert_never(reading)
+
+
+def _conversation(arrival: Arrival) -> Conversation:
+    relation = mapping(arrival.event, "content", "m.relates_to")
+    in_thread = text(relation, "rel_type") == "m.thread"
+    return Conversation(arrival.room, text(relation, "event_id") if in_thread else "")
+
+
+def _reaction(arrival: Arrival, sender: Sender) -> Reaction | Ignored:
+    relation = mapping(arrival.event, "content", "m.relates_to")
+    key, target = text(relation, "key").strip("\ufe0e\ufe0f"), text(relation, "event_id")
+    if text(relation, "rel_type") != "m.annotation" or key not in REACTIONS or not target:
+        return Ignored("the reaction has no meaning")
+    event_id = text(arrival.event, "event_id")
+    return Reaction(event_id, Conversation(arrival.room), sender, arrival.sent_at, key, target)
+
+
+def _message(arrival: Arrival, sender: Sender, scene: Scene) -> Message | Ignored:
+    content = mapping(arrival.event, "content")
+    relation, kind = mapping(content, "m.relates_to"), text(content, "msgtype")
+    # Either mark is enough: a homeserver could take the relation off an encrypted edit.
+    if text(relation, "rel_type") == "m.replace" or "m.new_content" in content:
+        return Ignored("it is an edit")
+    attachment = None
+    if kind in FILES:
+        attachment = _attachment(content)
+        if text(content, "filename") in ("", text(content, "body")):
+            content = content | {"body": ""}  # The body is the file's name, not a caption.
+    elif kind != "m.text":
+        return Ignored(f"its type is {kind[:40]!r}")
+    addressed = read_mentions(content, scene.room.name_of, (scene.me, *scene.bots))
+    if not (addressed.text or addressed.opens_with or attachment):
+        return Ignored("it is empty")
+    conversation = _conversation(arrival)
+    falls_back = conversation.thread and relation.get("is_falling_back") is True
+    return Message(
+        id=text(arrival.event, "event_id"),
+        conversation=conversation,
+        sender=sender,
+        sent_at=arrival.sent_at,
+        text=addressed.text,
+        direct=scene.direct,
+        mentions=addressed.mentions,
+        opens_with=addressed.opens_with,
+        bots=scene.bots,
+        reply_to="" if falls_back else text(relation, "m.in_reply_to", "event_id"),
+        attachment=attachment,
+    )
+
+
+def _attachment(content: Json) -> Attachment:
+    return Attachment(
+        name=(text(content, "filename") or text(content, "body"))[:255],
+        media_type=text(content, "info", "mimetype")[:255] or "application/octet-stream",
+        size=max(number(content, "info", "size") or 0, 0),
+        source=source_of(content),
+    )
+
+
+def _notice(
+    arrival: Arrival, reading: Locked | Garbled, sender: Sender, language: Language
+) -> Notice | Ignored:
+    content = mapping(arrival.event, "content")
+    if not content:
+        return Ignored("it was deleted")
+    if text(content, "m.relates_to", "rel_type") in ("m.replace", "m.annotation", "m.reference"):
+        return Ignored("it cannot be read, and would not have been answered")
+    if isinstance(reading, Garbled):
+        said = wording.GARBLED(language, user=sender.user)
+    elif code := text(reading.withheld, "code"):
+        sentence = wording.WITHHELD_UNVERIFIED if code == "m.unverified" else wording.WITHHELD
+        reason = f"{code}: {text(reading.withheld, 'reason')}".removesuffix(": ")
+        said = sentence(language, user=sender.user, reason=reason)
+    else:
+        said = wording.NO_KEY(language, user=sender.user)
+    event_id = text(arrival.event, "event_id")
+    return Notice(event_id, _conversation(arrival), sender, arrival.sent_at, said)

@@ -1,0 +1,121 @@
+"""A small encrypted, cross-signed client for a person: the demo's terminal, and the tests."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import aiohttp
+
+from mxfleet.core.settings import MatrixAccount
+from mxfleet.matrix.api import path
+from mxfleet.matrix.connection import Connection, connect
+from mxfleet.matrix.crypto.channels import MEGOLM
+from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.fields import Json, mapping, text
+from mxfleet.matrix.sync import Sync
+from mxfleet.matrix.waiting import Waiting
+from mxfleet.store.database import open_database
+from mxfleet.store.notes import Notes
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Someone else's event. One that could not be decrypted keeps the type m.room.encrypted."""
+
+    room: str
+    id: str
+    sender: str
+    type: str
+    content: Json
+    encrypted: bool
+
+    @property
+    def replaces(self) -> str:
+        """The message that this is an edit of, if it is one."""
+        relation = mapping(self.content, "m.relates_to")
+        return text(relation, "event_id") if text(relation, "rel_type") == "m.replace" else ""
+
+    @property
+    def shown(self) -> Json:
+        """The content that a client shows: for an edit, the new one."""
+        return mapping(self.content, "m.new_content") if self.replaces else self.content
+
+
+class User:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.id = connection.user
+        self._sync = Sync(connection)
+        self._waiting = Waiting(connection)
+
+    async def listen(self, on_event: Callable[[Seen], None]) -> NoReturn:
+        """Must be running for messages to reach members and devices that come later."""
+        while True:
+            await self._sync_once(on_event)
+
+    async def _sync_once(self, on_event: Callable[[Seen], None]) -> None:
+        batch = await self._sync.next(self._waiting.next_look())
+        others = [arrival for arrival in batch.arrivals if arrival.event.get("sender") != self.id]
+        ready, changes = await self._waiting.advance(others, more_keys=batch.more_keys)
+        for arrival, reading in ready:
+            event = reading.event if isinstance(reading, Opened) else arrival.event
+            event_id, sender, kind = (text(event, name) for name in ("event_id", "sender", "type"))
+            encrypted = arrival.event.get("type") == "m.room.encrypted"
+            content = mapping(event, "content")
+            on_event(Seen(arrival.room, event_id, sender, kind, content, encrypted))
+        if changes := batch.changes | changes:
+            await self.connection.notes.change(changes)
+
+    async def create_room(
+        self, invite: Sequence[str], *, encrypted: bool = True, direct: bool = False, **more: object
+    ) -> str:
+        """`more` are further fields of the request, such as `name`."""
+        encryption = {"type": "m.room.encryption", "content": {"algorithm": MEGOLM}}
+        request = {
+            "preset": "private_chat",
+            "invite": list(invite),
+            "is_direct": direct,
+            "initial_state": [encryption] if encrypted else [],
+        }
+        made = await self.connection.api.call("POST", path("createRoom"), request | more)
+        return text(made, "room_id")
+
+    async def join(self, room: str) -> None:
+        await self.connection.api.call("POST", path("join", room), {})
+
+    async def wait_for_members(self, room: str, *users: str) -> None:
+        """Return once they have all joined, and the next message will be encrypted for them."""
+        where = path("rooms", room, "joined_members")
+        while not set(users) <= set(
+            mapping(await self.connection.api.call("GET", where), "joined")
+        ):
+            await asyncio.sleep(0.1)
+        self.connection.rooms.forget(room)
+        self.connection.directory.forget(users)
+
+    async def send(self, room: str, content: Json, kind: str = "m.room.message") -> str:
+        return await self.connection.send(room, kind, content, secrets.token_hex(16))
+
+    async def say(self, room: str, body: str) -> str:
+        return await self.send(room, {"msgtype": "m.text", "body": body, "m.mentions": {}})
+
+
+@asynccontextmanager
+async def open_user(
+    account: MatrixAccount, *, http: aiohttp.ClientSession, folder: Path
+) -> AsyncIterator[User]:
+    """All its state is kept in `folder`. The account's first device makes its identity."""
+    async with (
+        open_database(folder) as database,
+        connect(account, http, folder, Notes(database, "user")) as connection,
+    ):
+        user = User(connection)
+        await user._sync.load()
+        await user._waiting.load()
+        if not user._sync.started:
+            await user._sync_once(lambda seen: None)  # So that all that follows is news.
+        yield user

@@ -1,0 +1,266 @@
+"""People at encrypted, cross-signed Matrix clients.
+
+    async def test_ping(ana):
+        room = await ana.dm("@ops:test.local")
+        await room.ask("!ping", "pong")
+
+`ana`, `bo` and `eve` last for a module; `await people("cy")` makes one for a single test. Outside
+pytest: `async with new_person(homeserver, "ana", folder) as ana`.
+"""
+
+import asyncio
+import re
+import secrets
+from collections import defaultdict
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+import pytest
+
+from kit.homeserver import unique
+
+PATIENCE = 40
+
+
+async def eventually(probe, what="", timeout=PATIENCE):
+    """The first true value of `probe()`. `what` is a text, or a function that gives one."""
+    deadline = asyncio.get_running_loop().time() + timeout
+    while not (found := probe()):
+        if asyncio.get_running_loop().time() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what() if callable(what) else what}")
+        await asyncio.sleep(0.01)
+    return found
+
+
+def pill(user, label, text):
+    """The body and the other fields of a message that opens with a mention."""
+    link = f'<a href="https://matrix.to/#/{user}">{label}</a>'
+    markup = {"format": "org.matrix.custom.html", "formatted_body": f"{link}: {text}"}
+    return f"{label}: {text}", markup | {"m.mentions": {"user_ids": [user]}}
+
+
+def in_thread(root):
+    return {"m.relates_to": {"rel_type": "m.thread", "event_id": root}}
+
+
+@dataclass
+class Answer:
+    """Someone else's message, with its edits applied."""
+
+    id: str
+    sender: str
+    events: list = field(default_factory=list)  # `Seen`: the message, then each edit.
+    position: int = 0  # Of the last of them, in the room's `events`.
+
+    @property
+    def versions(self):
+        return [event.shown for event in self.events]
+
+    @property
+    def content(self):
+        return self.events[-1].shown
+
+    @property
+    def text(self):
+        return self.content.get("body", "")
+
+    @property
+    def html(self):
+        return self.content.get("formatted_body", "")
+
+    @property
+    def mentions(self):
+        return self.content["m.mentions"].get("user_ids", [])
+
+    @property
+    def thread(self):
+        relation = self.events[0].content.get("m.relates_to", {})
+        return relation["event_id"] if relation.get("rel_type") == "m.thread" else ""
+
+
+@dataclass
+class View:
+    """A room as one person's device sees it."""
+
+    person: "Person"
+    id: str
+
+    @property
+    def events(self):
+        """Everyone else's events, as `Seen`. `len(events)` is a position for `since`."""
+        return self.person.seen[self.id]
+
+    def answers(self, since=0):
+        """The messages that came or changed from a position on, but for other test people's."""
+        found = {}
+        for position, event in enumerate(self.events):
+            if event.type == "m.room.message" and event.sender not in Person.everyone:
+                first = event.replaces or event.id
+                answer = found.setdefault(first, Answer(first, event.sender))
+                answer.events.append(event)
+                answer.position = position
+        return [answer for answer in found.values() if answer.position >= since]
+
+    def shown(self, since=0):
+        return "\n".join(answer.text for answer in self.answers(since))
+
+    async def send(self, body, extra=None):
+        content = {"msgtype": "m.text", "body": body} | (extra or {})
+        return await self.send_event("m.room.message", content)
+
+    async def send_event(self, kind, content):
+        return await self.person.user.send(self.id, content, kind)
+
+    async def send_plain(self, kind, content):
+        """Exactly this, unencrypted even in an encrypted room."""
+        where = ("rooms", self.id, "send", kind, secrets.token_hex(8))
+        return (await self.person.request("PUT", *where, body=content))["event_id"]
+
+    async def react(self, event, key):
+        relation = {"rel_type": "m.annotation", "event_id": event, "key": key}
+        return await self.send_plain("m.reaction", {"m.relates_to": relation})
+
+    async def send_file(self, name, media_type, data, caption=""):
+        from mxfleet.core.messages import File
+        from mxfleet.matrix.media import upload
+
+        connection = self.person.user.connection
+        encrypt = (await connection.writable(self.id)).encrypted
+        content = await upload(connection.api, File(name, media_type, data), encrypt=encrypt)
+        return await self.send(caption or name, content | {"body": caption or name})
+
+    async def download(self, answer):
+        from mxfleet.matrix.media import download, source_of
+
+        return await download(self.person.user.connection.api, source_of(answer.content), 2**30)
+
+    async def expect(self, pattern, since=0, timeout=PATIENCE):
+        def matching():
+            return [a for a in self.answers(since) if re.search(pattern, a.text, re.DOTALL)]
+
+        def wanted():
+            return f"{pattern!r}, and saw {self.shown(since)[-800:]!r}"
+
+        return (await eventually(matching, wanted, timeout))[0]
+
+    async def ask(self, body, pattern, extra=None):
+        since = len(self.events)
+        await self.send(body, extra)
+        return await self.expect(pattern, since)
+
+    async def invite(self, user):
+        await self.person.request("POST", "rooms", self.id, "invite", body={"user_id": user})
+
+    async def joined(self, *users):
+        async with asyncio.timeout(PATIENCE):
+            await self.person.user.wait_for_members(self.id, *users)
+
+    async def leave(self):
+        await self.person.request("POST", "rooms", self.id, "leave", body={})
+
+
+class Person:
+    everyone = set()  # noqa: RUF012
+
+    def __init__(self, homeserver, account, user, folder):
+        self.homeserver, self.account, self.user, self.folder = homeserver, account, user, folder
+        self.id = user.id
+        self.device = user.connection.device
+        self.seen = defaultdict(list)
+        self.everyone.add(self.id)
+
+    def view(self, room):
+        return View(self, room)
+
+    async def request(self, method, *segments, body=None):
+        """Any request under /_matrix/client/v3, with this device's token."""
+        from mxfleet.matrix.api import path
+
+        return await self.user.connection.api.call(method, path(*segments), body)
+
+    async def create_room(self, *invited, **options):
+        """Does not wait for anyone to join. Options: encrypted, direct, and createRoom's own."""
+        return self.view(await self.user.create_room(invited, **options))
+
+    async def dm(self, agent, **options):
+        room = await self.create_room(agent, direct=True, **options)
+        await room.joined(agent)
+        return room
+
+    async def room(self, *members, **options):
+        """A room with agents (by ID) and people, all joined. The result is each person's view."""
+        people = [member for member in members if isinstance(member, Person)]
+        ids = [member.id if isinstance(member, Person) else member for member in members]
+        room = await self.create_room(*ids, **options)
+        for person in people:
+            await person.user.join(room.id)
+        views = [room, *(person.view(room.id) for person in people)]
+        for view in views:
+            await view.joined(*ids)
+        return views
+
+    def another_device(self):
+        """For `async with`: the same account on a new device, which nothing has signed."""
+        folder = self.folder / secrets.token_hex(4)
+        return _signed_in(self.homeserver, self.account, folder, password=self.account.password)
+
+    async def reset_identity(self):
+        """New cross-signing keys, which sign this device."""
+        await self.user.connection.encryption.reset_identity()
+
+    async def master_key(self):
+        return (await self.user.connection.directory.fresh(self.id)).master
+
+
+@asynccontextmanager
+async def _signed_in(homeserver, account, folder, **credentials):
+    import aiohttp
+
+    from mxfleet.core.settings import MatrixAccount
+    from mxfleet.matrix.user import open_user
+
+    settings = MatrixAccount(homeserver.url, account.user_id, **credentials)
+    async with (
+        aiohttp.ClientSession() as http,
+        open_user(settings, http=http, folder=folder) as user,
+    ):
+        person = Person(homeserver, account, user, folder)
+        task = asyncio.create_task(user.listen(lambda seen: person.seen[seen.room].append(seen)))
+        try:
+            yield person
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            if not task.cancelled():
+                task.result()
+
+
+@asynccontextmanager
+async def new_person(homeserver, name, folder):
+    account = await homeserver.register(name)
+    credentials = {"access_token": account.access_token, "password": account.password}
+    async with _signed_in(homeserver, account, folder, **credentials) as person:
+        yield person
+
+
+@pytest.fixture
+async def people(homeserver, tmp_path_factory):
+    async with AsyncExitStack() as stack:
+
+        async def make(name):
+            made = new_person(homeserver, unique(name), tmp_path_factory.mktemp(name))
+            return await stack.enter_async_context(made)
+
+        yield make
+
+
+def _fixture(name):
+    @pytest.fixture(scope="module", name=name)
+    async def someone(homeserver, tmp_path_factory):
+        async with new_person(homeserver, unique(name), tmp_path_factory.mktemp(name)) as person:
+            yield person
+
+    return someone
+
+
+ana, bo, eve = _fixture("ana"), _fixture("bo"), _fixture("eve")
