@@ -125,7 +125,10 @@ async def test_a_timeout_gives_the_output_so_far(tools, tmp_path):
     assert "may still be running" in outcome.hosts[0].why
 
 
-async def test_cancelling_signals_a_whole_pipeline_or_says_that_it_did_not_end(tools, tmp_path):
+async def test_cancelling_signals_a_whole_pipeline_or_says_that_it_did_not_end(
+    tools, host, tmp_path
+):
+    logged = len(host.log.read_text())
     call = context()
     pid_file = tmp_path / "pid"
     inner = f"echo $$ > {pid_file}; {wait_for_file(tmp_path / 'go')}"
@@ -136,6 +139,7 @@ async def test_cancelling_signals_a_whole_pipeline_or_says_that_it_did_not_end(t
     assert result.status is Status.CANCELLED
     if os.geteuid() == 0 and alive(pid):  # Some versions of sshd pass on no signal for root.
         assert "did not see it end" in result.why
+        assert "session_signal_req" in host.log.read_text()[logged:]
         (tmp_path / "go").touch()
     else:
         assert "it ended" in result.why
@@ -143,6 +147,7 @@ async def test_cancelling_signals_a_whole_pipeline_or_says_that_it_did_not_end(t
 
 
 async def test_a_command_outlives_the_launcher(host, tmp_path):
+    logged = len(host.log.read_text())
     line = f"{host.record} before; {wait_for_file(tmp_path / 'go')}; {host.record} after"
     async with toolbox(targets=[target(host)]) as tools:
         running = asyncio.create_task(tools.ssh(line))
@@ -152,6 +157,7 @@ async def test_a_command_outlives_the_launcher(host, tmp_path):
             await running
     (tmp_path / "go").touch()
     await eventually(lambda: host.ran() == [["before"], ["after"]])
+    assert "session_signal_req" not in host.log.read_text()[logged:]
 
 
 async def test_hosts_run_together_and_a_failure_hides_nothing(tools, host):

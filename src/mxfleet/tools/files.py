@@ -68,10 +68,16 @@ class ReadFile:
     def _locate(self, asked: str) -> Path | None:
         """Both `disk.md` and `runbooks/disk.md` find a file in the allowed folder `runbooks`."""
         roots = [_real(root) for root in self._roots]
-        starts = [*self._roots, *(above for root in self._roots for above in root.parents)]
-        meanings = (_real(start / asked) for start in starts)
-        allowed = [path for path in meanings if any(map(path.is_relative_to, roots))]
-        return next(filter(os.path.lexists, allowed), allowed[0] if allowed else None)
+
+        def allowed(path: Path) -> bool:
+            return any(map(path.is_relative_to, roots))
+
+        inside = [_real(root / asked) for root in self._roots]
+        above = [_real(start / asked) for root in self._roots for start in root.parents]
+        for path in (*inside, *above):
+            if allowed(path) and os.path.lexists(path):
+                return path
+        return inside[0] if inside and all(map(allowed, inside)) else None
 
     def _is_private(self, path: Path) -> bool:
         for private in self._private:

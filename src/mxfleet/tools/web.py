@@ -67,10 +67,13 @@ class Http:
         result = await within(TIMEOUT, context.cancelled, self._follow(hops))
         if isinstance(result, Interruption):
             return interrupted(result, TIMEOUT, self._language, effects=hops[0].posted)
-        if len(hops) > 1 and result.status is not Status.OK:
-            redirected = say.POST_REDIRECTED if self._posts else say.REDIRECTED
-            return replace(result, why=redirected(self._language, why=result.why))
-        return result
+        if len(hops) == 1 or result.status is Status.OK:
+            return result
+        if self._posts and hops[-1].body is None and result.status is Status.FAILED:
+            # Only the page that tells of the POST failed. "Failed" would invite a second one.
+            result = replace(result, status=Status.UNKNOWN)
+        redirected = say.POST_REDIRECTED if self._posts else say.REDIRECTED
+        return replace(result, why=redirected(self._language, why=result.why))
 
     async def _follow(self, hops: list[_Hop]) -> Outcome:
         for _ in range(MAX_REDIRECTS + 1):

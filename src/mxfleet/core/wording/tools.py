@@ -146,6 +146,12 @@ WRONG_HOST_KEY = Sentence(
     "ejecutó nada. Compárala con `ssh-keygen -lf` en el propio servidor antes de cambiar "
     "`host_key` o `known_hosts`.",
 )
+WRONG_AUTHORITY = Sentence(
+    en="The host's certificate is signed by {fingerprint:code}, which I do not trust, so nothing "
+    "ran. Check the certificate, and the `@cert-authority` lines in `known_hosts`.",
+    es="El certificado del servidor lo firma {fingerprint:code}, en quien no confío, así que no se "
+    "ejecutó nada. Revisa el certificado y las líneas `@cert-authority` de `known_hosts`.",
+)
 HOST_NOT_PROVEN = Sentence(
     en="I cannot trust the host ({cause}), so nothing ran. "
     "Check its certificate and `known_hosts`.",

@@ -21,6 +21,7 @@ log = structlog.get_logger()
 FIRST_WAIT = 8.0  # From the agent's start, for a server's first connection.
 FIRST_RETRY = 1.0
 LAST_RETRY = 60.0
+FAREWELL = 1.5
 
 
 class Server:
@@ -84,4 +85,6 @@ async def open_servers(
     finally:
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        # The deadline cancels them again, which cuts short a farewell that is not answered.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), FAREWELL)

@@ -101,11 +101,7 @@ class Connections:
         if not target.jump:
             return await log_in(target, None, self._mask, self._language)
         jump, fresh = held.enter_context(self.borrow(target.jump))
-        try:
-            tunnel = await jump.connection()
-        except NotConnected as error:
-            why = say.AT_JUMP_HOST(self._language, name=target.jump, why=error.why)
-            raise NotConnected(why) from None
+        tunnel = await self._tunnel(jump, target.jump)
         try:
             return await log_in(target, tunnel, self._mask, self._language)
         except NotConnected as error:
@@ -114,4 +110,11 @@ class Connections:
         # The fault may lie with a stale connection to the jump host.
         jump.retire()
         jump, _ = held.enter_context(self.borrow(target.jump))
-        return await log_in(target, await jump.connection(), self._mask, self._language)
+        tunnel = await self._tunnel(jump, target.jump)
+        return await log_in(target, tunnel, self._mask, self._language)
+
+    async def _tunnel(self, jump: Link, name: str) -> SSHClientConnection:
+        try:
+            return await jump.connection()
+        except NotConnected as error:
+            raise NotConnected(say.AT_JUMP_HOST(self._language, name=name, why=error.why)) from None

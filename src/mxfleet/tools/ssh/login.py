@@ -36,6 +36,11 @@ class _Witness(asyncssh.SSHClient):
     """asyncssh asks this about a key that it does not know, which is the way to see that key."""
 
     fingerprint = ""
+    authority = ""
+
+    def validate_host_ca_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
+        self.authority = key.get_fingerprint("sha256")
+        return False
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: SSHKey) -> bool:
         self.fingerprint = key.get_fingerprint("sha256")
@@ -69,6 +74,8 @@ async def log_in(
     except asyncssh.HostKeyNotVerifiable as error:
         if witness.fingerprint:
             why = say.WRONG_HOST_KEY(language, fingerprint=witness.fingerprint)
+        elif witness.authority:
+            why = say.WRONG_AUTHORITY(language, fingerprint=witness.authority)
         else:
             why = say.HOST_NOT_PROVEN(language, cause=cause(error, mask))
     except asyncssh.PermissionDenied:
