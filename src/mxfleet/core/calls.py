@@ -11,6 +11,7 @@ Json = Mapping[str, Any]
 
 SSH = "ssh"  # Typed commands and a rule's `ssh` action. It is never offered to a model.
 SSH_COMMAND = "ssh_command"
+ASK_AGENT = "ask_agent"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Job:
     read_only: bool = False
     timeout: float = 60  # For each host.
     parallel: int = 8
+    audited: bool = True
 
 
 class Status(StrEnum):

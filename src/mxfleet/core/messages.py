@@ -34,6 +34,7 @@ class Message:
     bots: tuple[str, ...] = ()  # The fleet's other agents and the listed bots in the room.
     reply_to: str = ""
     attachment: Attachment | None = None
+    via: tuple[str, ...] = ()  # The agents that handed the question on, if any did.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Quote:
 
     user: str
     text: str
+    attachment: Attachment | None = None
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,16 @@ from typing import Protocol
 
 from mxfleet.core.calls import Job, Outcome, ToolSpec
 from mxfleet.core.messages import Attachment, Conversation, File, Post, Quote, Trigger
-from mxfleet.core.model import Chunk, Request
+from mxfleet.core.model import Chunk, Request, Usage
 from mxfleet.core.people import Identity, Sender
 
 
 class Model(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """Ends with one `Stop` or one `Failure`, and raises nothing but cancellation."""
+
+    async def estimate(self, request: Request, written: str) -> Usage:
+        """What a stream that its reader broke off will be billed for."""
 
 
 @dataclass(frozen=True)

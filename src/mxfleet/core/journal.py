@@ -1,0 +1,165 @@
+"""A turn: a trigger, the plan made for it, and the entries that record what has happened.
+
+Every entry has a place. `2` is the plan's third action, `2.1` the model's first answer in it, and
+`2.1.0` that answer's first call. A place is reached once, which is what makes a replay harmless.
+These classes are stored by name and field, so changing one is a change of format.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from mxfleet.core.actions import Action, Announce
+from mxfleet.core.calls import Approval, Job, Outcome, ToolCall
+from mxfleet.core.messages import Conversation, Trigger
+from mxfleet.core.model import Reasoning, Usage
+from mxfleet.core.people import Sender
+
+
+@dataclass(frozen=True)
+class Drafted:
+    """The first version of a message that will grow. It is stored before it is sent."""
+
+    place: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Said:
+    place: str
+    event: str  # Empty if the room would not take it.
+
+
+@dataclass(frozen=True)
+class Briefed:
+    """What came with a question: the message that it replied to, and its file."""
+
+    place: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Summarised:
+    place: str
+    text: str
+    through: int  # The last turn that it covers.
+    since: float  # When the first was sent, so that retention can erase it too.
+
+
+@dataclass(frozen=True)
+class Spent:
+    place: str
+    usage: Usage
+    at: float
+
+
+@dataclass(frozen=True)
+class Answered:
+    place: str
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: tuple[Reasoning, ...] = ()
+    cut_off: bool = False
+    at: float = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Requested:
+    place: str
+    code: str
+    job: Job
+    approval: Approval
+    expires_at: float
+
+
+@dataclass(frozen=True)
+class Voted:
+    place: str
+    voter: Sender
+    yes: bool
+    sent_at: float
+
+
+@dataclass(frozen=True)
+class Started:
+    """Stored before a job with side effects begins, so that it never begins twice."""
+
+    place: str
+    job: Job
+
+
+@dataclass(frozen=True)
+class Ended:
+    place: str
+    outcome: Outcome
+    job: Job | None = None
+    at: float = 0
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    place: str = ""
+
+
+Entry = (
+    Drafted | Said | Briefed | Summarised | Spent | Answered
+    | Requested | Voted | Started | Ended | Cancelled
+)  # fmt: skip
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Turn:
+    trigger: Trigger
+    plan: tuple[Action, ...]
+    entries: tuple[Entry, ...] = ()
+    id: int = 0  # Given by the inbox, in the order of arrival.
+
+    def after(self, *entries: Entry) -> "Turn":
+        return replace(self, entries=(*self.entries, *entries))
+
+    def every(self, kind: type[E], place: str | None = None) -> list[E]:
+        return [e for e in self.entries if isinstance(e, kind) and place in (None, e.place)]
+
+    def find(self, kind: type[E], place: str) -> E | None:
+        return next(iter(self.every(kind, place)), None)
+
+    def below(self, kind: type[E], place: str) -> list[E]:
+        return [entry for entry in self.every(kind) if entry.place.startswith(f"{place}.")]
+
+    def unended(self, kind: type[E]) -> list[E]:
+        return [entry for entry in self.every(kind) if not self.find(Ended, entry.place)]
+
+    @property
+    def user(self) -> str:
+        return self.trigger.sender.user
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self.every(Cancelled))
+
+    @property
+    def announcement(self) -> str:
+        """The ID of the message that this turn announced, once it has."""
+        said = self.find(Said, "0")
+        return said.event if said and isinstance(self.plan[0], Announce) else ""
+
+    @property
+    def conversation(self) -> Conversation:
+        where = self.trigger.conversation
+        return replace(where, thread=self.announcement) if self.announcement else where
+
+    def worked(self, since: float = 0) -> float:
+        """The seconds that models and tools have taken. Those that ran together count once."""
+        total, reached = 0.0, since
+        spans = [(e.at - e.seconds, e.at) for e in self.entries if isinstance(e, Answered | Ended)]
+        for began, ended in sorted(spans):
+            total += max(0, ended - max(began, reached))
+            reached = max(reached, ended)
+        return total
+
+    def age(self, now: float) -> float:
+        """How long ago a person last asked for this or approved it, less the time spent on it."""
+        last = max([self.trigger.sent_at, *(vote.sent_at for vote in self.every(Voted))])
+        return now - last - self.worked(last)

@@ -1,0 +1,177 @@
+"""Turns a request for SSH into the exact job, if the commands' grants allow it.
+
+A request names a command (`name`, with `args` from a rule or `words` as typed), or gives a command
+line (`command`). Either way the line that runs is the operator's own, with each value quoted.
+Only `ssh.shell` runs what was typed.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from mxfleet.core import words
+from mxfleet.core.calls import SSH, Approval, Host, Job, Json, ToolCall
+from mxfleet.core.commands import Argument, Command, SshPolicy, read_values, render, usage
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import gate as say
+
+LONGEST_REQUEST = 4000
+SSH_USAGE = "!ssh TARGET COMMAND"
+
+
+@dataclass(frozen=True)
+class Refuse:
+    why: str
+    job: Job  # As much as could be made out, for the audit log.
+
+
+@dataclass(frozen=True)
+class Resolved:
+    job: Job
+    approval: Approval | None
+
+
+def typed(command: words.TypedCommand) -> ToolCall:
+    """The call for `!ssh ...`, or for a command typed by its name."""
+    target, rest = [*command.args.split(maxsplit=1), "", ""][:2]
+    if command.name == "ssh":
+        return ToolCall(SSH, {"target": target, "command": rest})
+    return ToolCall(SSH, {"target": target, "name": command.name, "words": rest})
+
+
+def strictest(*approvals: Approval | None) -> Approval | None:
+    given = [approval for approval in approvals if approval]
+    return max(given, key=lambda each: (each.count, -len(each.by), -each.expires), default=None)
+
+
+def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> Resolved | Refuse:
+    asked = _Request(policy, request["target"], user, language)
+    if "name" in request:
+        return asked.by_name(request["name"], request.get("args", request.get("words", "")))
+    return asked.by_line(words.mend(request["command"]).strip())
+
+
+@dataclass(frozen=True)
+class _Request:
+    policy: SshPolicy
+    target: str
+    user: str
+    language: Language
+
+    def by_name(self, name: str, given: str | Mapping[str, str]) -> Resolved | Refuse:
+        text = given if isinstance(given, str) else " ".join(given.values())
+        line = f"!{name} {self.target} {text}".strip()
+        if not (command := self.policy.commands.get(name)):
+            return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=f"!{name}"))
+        if self.user not in command.users:
+            return self._refuse(line, say.NOT_GRANTED(self.language, user=self.user, name=name))
+        if len(line) > LONGEST_REQUEST:
+            return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
+        if isinstance(given, str):
+            values = words.split(given)
+        else:
+            values = [given[each] for each in command.args if each in given]
+        if values is None:
+            return self._refuse(line, say.OPEN_QUOTE(self.language))
+        if not self.target or len(values) != len(command.args):
+            fault = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
+            hint = say.USAGE(self.language, usage=usage(command))
+            return self._refuse(line, fault(self.language), hint)
+        return self._filled(command, dict(zip(command.args, values, strict=True)))
+
+    def by_line(self, line: str) -> Resolved | Refuse:
+        if not self.target or not line:
+            hint = say.USAGE(self.language, usage=SSH_USAGE)
+            return self._refuse(line, say.MISSING_WORDS(self.language), hint)
+        if len(line) > LONGEST_REQUEST:
+            return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
+        if any(map(words.is_hidden, line)):
+            return self._refuse(
+                line, say.HIDDEN_CHARACTER(self.language, value=words.visible(line))
+            )
+        typed_words = words.split(line)
+        alike = [
+            (command, values)
+            for command in self.policy.commands.values()
+            if typed_words and (values := read_values(command, typed_words)) is not None
+        ]
+        if alike:
+            fitting = [match for match in alike if not self._value_fault(*match)]
+            return _strictest_of([self._filled(*match) for match in fitting or alike])
+        if self.policy.shell and self.user in self.policy.shell.users:
+            return self._aimed(self.policy.shell, line)
+        if typed_words is None:
+            return self._refuse(line, say.OPEN_QUOTE(self.language))
+        mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
+        hint = self._guess(line, mine) or say.SEE_HELP(self.language)
+        return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
+
+    def _filled(self, command: Command, values: Mapping[str, str]) -> Resolved | Refuse:
+        line = render(command, values)
+        if self.user not in command.users:
+            why = say.NOT_GRANTED(self.language, user=self.user, name=command.name)
+            return self._refuse(line, why)
+        if fault := self._value_fault(command, values):
+            return self._refuse(line, fault)
+        return self._aimed(command, line)
+
+    def _aimed(self, command: Command, line: str) -> Resolved | Refuse:
+        targets, reach = self.policy.hosts(self.target), self.policy.reach(command)
+        if not targets:
+            names = [name for each in reach for name in (each.name, *each.tags)]
+            why = say.NO_SUCH_TARGET(self.language, target=words.visible(self.target[:100]))
+            hint = self._guess(self.target, names) or say.SEE_HOSTS(self.language)
+            return self._refuse(line, why, hint)
+        if outside := [each.name for each in targets if each not in reach]:
+            name, allowed = command.name or "!ssh", ", ".join(command.targets)
+            why = say.WRONG_TARGET(self.language, name=name, target=outside[0], allowed=allowed)
+            return self._refuse(line, why)
+        job = Job(
+            SSH,
+            line,
+            hosts=tuple(Host(t.name, f"{t.user}@{t.host}:{t.port}") for t in targets),
+            read_only=command.read_only,
+            timeout=command.timeout,
+            parallel=command.parallel,
+        )
+        return Resolved(job, command.approval)
+
+    def _value_fault(self, command: Command, values: Mapping[str, str]) -> str | None:
+        faults = (self._fault(name, kind, values[name]) for name, kind in command.args.items())
+        return next(filter(None, faults), None)
+
+    def _fault(self, name: str, kind: Argument, value: str) -> str | None:
+        language = self.language
+        if any(map(words.is_hidden, value)):
+            return say.HIDDEN_CHARACTER(language, value=words.visible(value))
+        if isinstance(kind, re.Pattern):
+            if value.startswith("-"):
+                return say.LOOKS_LIKE_OPTION(language, value=value)
+            if not kind.fullmatch(value):
+                return say.NO_FIT(language, value=value, name=name, pattern=kind.pattern)
+        elif value not in kind:
+            why = say.NOT_A_CHOICE(language, value=value, name=name, choices=", ".join(kind))
+            return f"{why} {self._guess(value, list(kind))}".strip()
+        return None
+
+    def _guess(self, word: str, known: list[str]) -> str:
+        guess = words.closest(word, known)
+        return say.DID_YOU_MEAN(self.language, guess=guess) if guess else ""
+
+    def _refuse(self, line: str, *why: str) -> Refuse:
+        names = [each.name for each in self.policy.hosts(self.target)] or [self.target[:100]]
+        job = Job(SSH, line[:LONGEST_REQUEST], hosts=tuple(Host(name, "") for name in names))
+        return Refuse(" ".join(why), job)
+
+
+def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:
+    granted = []
+    for match in matches:
+        if isinstance(match, Refuse):
+            return match
+        granted.append(match)
+    approval = strictest(*(each.approval for each in granted))
+    jobs = [each.job for each in granted]
+    chosen = next(each.job for each in granted if each.approval == approval)
+    read_only, parallel = all(job.read_only for job in jobs), min(job.parallel for job in jobs)
+    return Resolved(replace(chosen, read_only=read_only, parallel=parallel), approval)

@@ -1,0 +1,63 @@
+"""The built-in commands, and what an agent says when it has no better answer."""
+
+from mxfleet.core.wording import Sentence
+
+NO_MODEL = Sentence(
+    "I have no model, so I only take commands: `!help` lists them. "
+    "The operator can add a model under `llm` in my config.",
+    "No tengo modelo, así que solo acepto comandos: `!help` los muestra. "
+    "Quien me administra puede añadir un modelo en la sección `llm` de mi configuración.",
+)
+UNKNOWN_COMMAND = Sentence("I have no command {name:code}.", "No tengo el comando {name:code}.")
+NOT_FOR_YOU = Sentence(
+    "{name:code} does not apply to you here, or not with those words.",
+    "{name:code} no se aplica a ti aquí, o no con esas palabras.",
+)
+FLOOD = Sentence(
+    "{user} sent more than {limit} messages in a minute. I will skip theirs until that slows down.",
+    "{user} envió más de {limit} mensajes en un minuto. Omitiré los suyos hasta que baje el ritmo.",
+)
+FORGOTTEN = Sentence("I have forgotten this conversation.", "He olvidado esta conversación.")
+NOTHING_TO_CANCEL = Sentence(
+    "Nothing of yours is running in this conversation.",
+    "No hay nada tuyo en marcha en esta conversación.",
+)
+
+ASK_ME = Sentence(
+    "Anything else that you send me goes to my model.",
+    "Todo lo demás que me envíes va a mi modelo.",
+)
+MENTION_ME = Sentence("Mention me to ask my model.", "Mencióname para preguntar a mi modelo.")
+NEEDS_APPROVAL = Sentence("(needs approval)", "(necesita aprobación)")
+HELP = {
+    "ssh": Sentence(
+        "Run one of these by its command line", "Ejecuta uno de estos por su línea de comandos"
+    ),
+    "shell": Sentence("Run any command line", "Ejecuta cualquier línea de comandos"),
+    "hosts": Sentence("The hosts that you may reach", "Las máquinas a tu alcance"),
+    "audit": Sentence("The last commands", "Los últimos comandos"),
+    "approve": Sentence("Approve a request", "Aprueba una solicitud"),
+    "deny": Sentence("Deny a request", "Deniega una solicitud"),
+    "cancel": Sentence("Stop what I am doing for you", "Detén lo que estoy haciendo para ti"),
+    "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
+    "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),
+    "help": Sentence("This list", "Esta lista"),
+}
+NO_HOSTS_FOR_YOU = Sentence(
+    "There is no host on which you may run a command.",
+    "No hay ninguna máquina en la que puedas ejecutar comandos.",
+)
+NO_AUDIT = Sentence(
+    "There are no recent commands that you may see.",
+    "No hay comandos recientes que puedas ver.",
+)
+
+USED_BY_ALL = Sentence("Today, everyone: {spent:markdown}", "Hoy, en total: {spent:markdown}")
+USED_BY_YOU = Sentence("Today, you: {spent:markdown}", "Hoy, tú: {spent:markdown}")
+TOKENS = Sentence("{tokens} tokens", "{tokens} tokens")
+COST_UNKNOWN = Sentence("cost unknown", "coste desconocido")
+PARTLY_UNPRICED = Sentence(
+    "plus requests whose price is unknown", "más peticiones de precio desconocido"
+)
+LEFT = Sentence("Left of the budget: {left}.", "Queda del presupuesto: {left}.")
+NO_BUDGET = Sentence("No budget is set.", "No hay presupuesto fijado.")

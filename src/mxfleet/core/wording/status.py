@@ -1,0 +1,59 @@
+"""The word that opens a result, and what goes with it."""
+
+from mxfleet.core.calls import Status
+from mxfleet.core.wording import Sentence
+
+WORD = {
+    Status.OK: Sentence("Done", "Hecho"),
+    Status.FAILED: Sentence("Failed", "Falló"),
+    Status.REFUSED: Sentence("Refused", "Rechazado"),
+    Status.TIMED_OUT: Sentence("Timed out", "Tiempo agotado"),
+    Status.CANCELLED: Sentence("Cancelled", "Cancelado"),
+    Status.DENIED: Sentence("Denied", "Denegado"),
+    Status.EXPIRED: Sentence("Expired", "Caducado"),
+    Status.STOPPED: Sentence("Stopped", "Detenido"),
+    Status.UNKNOWN: Sentence("Outcome unknown", "Resultado desconocido"),
+    Status.SKIPPED: Sentence("Not run", "No ejecutado"),
+    Status.RUNNING: Sentence("Running", "En curso"),
+}
+EXIT = Sentence("exit {code}", "salida {code}")
+SOME_HOSTS = Sentence("{count} of {total} hosts", "{count} de {total} máquinas")
+INTERRUPTED = Sentence(
+    "I was interrupted after it started, so it may have finished, failed or still be running. "
+    "I will not run it again: check before you do.",
+    "Me interrumpieron cuando ya había empezado, así que pudo terminar, fallar o seguir en marcha. "
+    "No lo repetiré: compruébalo antes de repetirlo tú.",
+)
+BROKE = Sentence(
+    "The tool broke down. The operator will find the cause in my log.",
+    "La herramienta se averió. Quien me administra encontrará la causa en mi registro.",
+)
+BROKE_MIDWAY = Sentence(
+    "The tool broke down and may have done part of its work: check before you repeat it.",
+    "La herramienta se averió y pudo hacer parte del trabajo: compruébalo antes de repetirlo.",
+)
+NOT_STARTED = Sentence("It had not started.", "No había empezado.")
+CANCELLED_MIDWAY = Sentence(
+    "It had started, and may have taken effect.", "Ya había empezado y pudo surtir efecto."
+)
+CANCELLED = Sentence("I stopped as you asked.", "Me detuve como pediste.")
+SET_ASIDE = Sentence(
+    "I crashed each time I dealt with {text:code}, so I have set it aside. "
+    "The operator will find the cause in my log.",
+    "Fallé cada vez que atendí {text:code}, así que lo he apartado. "
+    "Quien me administra encontrará la causa en mi registro.",
+)
+EVENT = {
+    "requested": Sentence("requested", "solicitado"),
+    "refused": Sentence("refused", "rechazado"),
+    "approved": Sentence("approved", "aprobado"),
+    "denied": Sentence("denied", "denegado"),
+    "expired": Sentence("expired", "caducado"),
+    "started": Sentence("started", "iniciado"),
+    "finished": Sentence("finished", "terminado"),
+    "unknown": Sentence("unknown", "desconocido"),
+}
+CHAIN_HEAD = Sentence(
+    "Audit chain at entry {number}: {hash:code}",
+    "Cadena de auditoría en la entrada {number}: {hash:code}",
+)
