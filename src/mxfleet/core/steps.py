@@ -1,0 +1,59 @@
+"""What the effects runner can be told to do next."""
+
+from dataclasses import dataclass
+
+from mxfleet.core.actions import Amend, Cancel, React, Report, Vote
+from mxfleet.core.calls import ToolCall
+from mxfleet.core.journal import Entry
+from mxfleet.core.messages import Post
+
+
+@dataclass(frozen=True)
+class Say:
+    place: str
+    post: Post
+
+
+@dataclass(frozen=True)
+class Perform:
+    place: str
+    action: React | Amend | Vote | Cancel | Report
+
+
+@dataclass(frozen=True)
+class Run:
+    """Put calls to the gate: the first, and with it as many as may run beside it."""
+
+    calls: tuple[tuple[str, ToolCall], ...]
+    consultation: str | None = None  # Its place, if a model made the calls.
+
+
+@dataclass(frozen=True)
+class AskModel:
+    place: str
+    consultation: str
+    prompt: str
+    seconds_left: float
+    summing_up: bool = False
+
+
+@dataclass(frozen=True)
+class Wait:
+    """For a vote. The turn leaves its queue meanwhile."""
+
+    until: float
+
+
+@dataclass(frozen=True)
+class Record:
+    """A conclusion that needs no effect, only writing down."""
+
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class Finish:
+    pass
+
+
+Step = Say | Perform | Run | AskModel | Wait | Record | Finish

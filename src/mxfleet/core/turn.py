@@ -1,0 +1,87 @@
+"""Names a turn's next step from its journal alone.
+
+So going on after a crash, an approval or a change of machine is the same as going on at all.
+"""
+
+from typing import assert_never
+
+from mxfleet.core import results
+from mxfleet.core.actions import (
+    Action,
+    Amend,
+    Announce,
+    Cancel,
+    Consult,
+    React,
+    Reply,
+    Report,
+    Reset,
+    Vote,
+)
+from mxfleet.core.agent import Agent
+from mxfleet.core.calling import approval_step, loose_ends, result_post, say_once
+from mxfleet.core.calls import Outcome, Status, ToolCall
+from mxfleet.core.consulting import consult_step
+from mxfleet.core.journal import Ended, Said, Turn
+from mxfleet.core.messages import Post, Reaction
+from mxfleet.core.steps import Finish, Perform, Record, Run, Step
+from mxfleet.core.wording import Language, chat, status
+
+DONE = Outcome(Status.OK)
+
+
+def next_step(agent: Agent, turn: Turn, now: float) -> Step:
+    unheard = any(not said.event for said in turn.every(Said))
+    if ends := loose_ends(turn, agent.language, giving_up=turn.cancelled or unheard):
+        return Record(tuple(ends))
+    for index, action in enumerate(() if unheard else turn.plan):
+        result = _action_step(agent, turn, str(index), action, now)
+        if not isinstance(result, Outcome):
+            return result
+        if result.status is not Status.OK:
+            break
+    return Finish()
+
+
+def _action_step(
+    agent: Agent, turn: Turn, place: str, action: Action, now: float
+) -> Step | Outcome:
+    """The action's next step, or its outcome once it is over and that has been said."""
+    language, ended = agent.language, turn.find(Ended, place)
+    if isinstance(action, Consult):
+        return consult_step(agent, turn, place, action.prompt, now)
+    if ended:
+        return say_once(turn, place, _ending(turn, action, ended, language)) or ended.outcome
+    if turn.find(Said, place):
+        return DONE
+    if turn.cancelled:
+        return Record((Ended(place, Outcome(Status.CANCELLED, why=status.CANCELLED(language))),))
+    match action:
+        case Reply(text) | Announce(text):
+            return say_once(turn, place, Post(text)) or DONE
+        case Reset():
+            return say_once(turn, place, Post(chat.FORGOTTEN(language))) or DONE
+        case ToolCall():
+            waiting = approval_step(turn, place, language, now, by_model=False)
+            return waiting or Run(((place, action),))
+        case React() | Amend() | Vote() | Cancel() | Report():
+            return Perform(place, action)
+    assert_never(action)
+
+
+def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Post:
+    if ended.outcome.status is Status.OK and not isinstance(action, ToolCall):
+        return Post(ended.outcome.text)
+    return result_post(turn, ended.place, ended.job, ended.outcome, language)
+
+
+def set_aside(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
+    """The last word on a turn that keeps crashing, and the entries that close it."""
+    trigger, ends = turn.trigger, loose_ends(turn, language, giving_up=True)
+    text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
+    parts = [results.told(Status.FAILED, status.SET_ASIDE(language, text=text), language)]
+    for ended in (*turn.every(Ended), *ends):
+        if ended.job and ended.job.audited and not turn.find(Said, ended.place):
+            outcome = Outcome(ended.outcome.status, why=ended.outcome.why)
+            parts.append(results.describe(ended.job, outcome, language))
+    return Post("\n\n".join(parts)), ends
