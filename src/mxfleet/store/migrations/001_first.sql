@@ -15,14 +15,17 @@ CREATE TABLE turns (
 );
 CREATE INDEX open_turns ON turns (agent, id) WHERE open = 1;
 CREATE INDEX history ON turns (agent, room, thread, id) WHERE remembered = 1;
+CREATE INDEX unerased ON turns (agent, received_at) WHERE opening IS NOT NULL;
 
 -- The journal.
 CREATE TABLE entries (
     turn INTEGER NOT NULL REFERENCES turns (id),
     position INTEGER NOT NULL,
+    kind TEXT NOT NULL,
     body TEXT NOT NULL,
     PRIMARY KEY (turn, position)
 ) WITHOUT ROWID;
+CREATE INDEX summaries ON entries (turn) WHERE kind = 'Summarised';
 
 -- Two indexes over the journal, which outlive its retention.
 CREATE TABLE approval_codes (

@@ -1,0 +1,40 @@
+"""Core values to JSON and back. A value is stored as its class's name and its fields."""
+
+import json
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+
+from mxfleet.core.actions import Action
+from mxfleet.core.audit import AuditRecord
+from mxfleet.core.journal import Entry, Turn
+from mxfleet.core.messages import Trigger
+
+_KINDS = {kind.__name__: kind for kind in get_args(Trigger | Action | Entry | AuditRecord)}
+
+
+def encode(value: object) -> str:
+    return json.dumps(value, default=vars, separators=(",", ":"))
+
+
+def decode(kind: str, body: str) -> Any:
+    return _reader(kind).validate_python(json.loads(body))
+
+
+def kind_of(value: object) -> str:
+    return type(value).__name__
+
+
+def encode_opening(turn: Turn) -> str:
+    return encode([[kind_of(part), part] for part in (turn.trigger, *turn.plan)])
+
+
+def decode_turn(turn_id: int, opening: str, entries: list[tuple[str, str]]) -> Turn:
+    trigger, *plan = (_reader(kind).validate_python(part) for kind, part in json.loads(opening))
+    return Turn(trigger, tuple(plan), tuple(decode(*entry) for entry in entries), turn_id)
+
+
+@cache
+def _reader(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_KINDS[kind])

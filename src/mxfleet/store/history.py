@@ -1,0 +1,67 @@
+"""A conversation's past, read from the journal, and the retention that erases it."""
+
+from mxfleet.core.actions import Reset
+from mxfleet.core.journal import Summarised, Turn
+from mxfleet.store import codec, inbox
+from mxfleet.store.database import Connection, Database
+
+MOST_TURNS = 1000
+ERASED_AT_ONCE = 500  # Every agent waits for the one database, so a transaction stays short.
+
+
+async def before(
+    database: Database, agent: str, turn: Turn
+) -> tuple[Summarised | None, list[Turn]]:
+    """The latest summary and the turns that it does not cover, back to the last `!reset`."""
+    query = (
+        "SELECT id, opening FROM turns WHERE agent = ? AND room = ? AND thread = ?"
+        " AND remembered = 1 AND id < ? ORDER BY id DESC LIMIT ?"
+    )
+    where = turn.conversation
+
+    def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
+        summary, turns = _summary(turn), []
+        rows = db.execute(query, (agent, where.room, where.thread, turn.id, MOST_TURNS))
+        for turn_id, opening in rows:
+            if summary and turn_id <= summary.through:
+                break
+            earlier = inbox.load(db, turn_id, opening)
+            if Reset() in earlier.plan:
+                break
+            summary = summary or _summary(earlier)
+            turns.append(earlier)
+        rows.close()
+        return summary, turns[::-1]
+
+    return await database.read(work)
+
+
+async def erase(database: Database, agent: str, older_than: float) -> None:
+    """Erase the text of finished turns, and the summaries that were made from them."""
+
+    def turns(db: Connection) -> int:
+        old = db.execute(
+            "SELECT id FROM turns WHERE agent = ? AND received_at < ?"
+            " AND opening IS NOT NULL AND open = 0 ORDER BY received_at LIMIT ?",
+            (agent, older_than, ERASED_AT_ONCE),
+        ).fetchall()
+        db.executemany("DELETE FROM entries WHERE turn = ?", old)
+        db.executemany("UPDATE turns SET opening = NULL, remembered = 0 WHERE id = ?", old)
+        return len(old)
+
+    def summaries(db: Connection) -> None:
+        rows = db.execute(
+            "SELECT turn, position, body FROM entries JOIN turns ON id = turn"
+            " WHERE kind = 'Summarised' AND agent = ? AND open = 0",
+            (agent,),
+        ).fetchall()
+        old = [row[:2] for row in rows if codec.decode("Summarised", row[2]).since < older_than]
+        db.executemany("DELETE FROM entries WHERE turn = ? AND position = ?", old)
+
+    while await database.write(turns) == ERASED_AT_ONCE:
+        pass
+    await database.write(summaries)
+
+
+def _summary(turn: Turn) -> Summarised | None:
+    return next(reversed(turn.every(Summarised)), None)

@@ -1,0 +1,51 @@
+"""Appends to turns. Whatever follows from an entry is written in the same transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mxfleet.core.audit import AuditRecord
+from mxfleet.core.journal import Entry, Requested, Spent, Turn
+from mxfleet.store import audit, codec, spending
+from mxfleet.store.database import Connection, Database
+
+
+@dataclass(frozen=True)
+class Addition:
+    turn: Turn  # With the new entries.
+    entries: Sequence[Entry]
+    records: Sequence[AuditRecord] = ()
+    closes: bool = False
+
+
+async def append(database: Database, agent: str, additions: Sequence[Addition]) -> None:
+    def work(db: Connection) -> None:
+        for addition in additions:
+            _add(db, agent, addition)
+
+    await database.write(work)
+
+
+async def owner_of_code(database: Database, code: str) -> str | None:
+    query = "SELECT agent FROM approval_codes WHERE code = ?"
+    row = await database.read(lambda db: db.execute(query, (code,)).fetchone())
+    return str(row[0]) if row else None
+
+
+def _add(db: Connection, agent: str, addition: Addition) -> None:
+    turn = addition.turn
+    for entry in addition.entries:
+        db.execute(
+            "INSERT INTO entries"
+            " SELECT ?, coalesce(max(position) + 1, 0), ?, ? FROM entries WHERE turn = ?",
+            (turn.id, codec.kind_of(entry), codec.encode(entry), turn.id),
+        )
+        match entry:
+            case Requested():
+                db.execute("INSERT INTO approval_codes VALUES (?, ?)", (entry.code, agent))
+            case Spent():
+                spending.add(db, agent, turn.user, entry)
+    audit.append(db, addition.records)
+    db.execute(
+        "UPDATE turns SET thread = ?, attempts = 0, open = ? * open WHERE id = ?",
+        (turn.conversation.thread, int(not addition.closes), turn.id),
+    )
