@@ -55,6 +55,10 @@ class Chain:
         for link in self._links:
             await link.endpoint.aclose()
 
+    async def estimate(self, request: Request, written: str) -> Usage:
+        first = min(self._links, key=lambda link: link.resting(self._clock()))
+        return await first.endpoint.estimate(request, written)
+
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         faults: list[tuple[Endpoint, Fault]] = []
         links = []

@@ -40,6 +40,11 @@ class Endpoint:
     async def priced(self) -> bool:
         return await cost(self.settings, Counts(1, 1)) is not None
 
+    async def estimate(self, request: Request, written: str) -> Usage:
+        sent = min(request_size(request), window_of(self.settings))
+        counts = Counts(sent, tokens(written))
+        return Usage(counts.input, counts.output, await cost(self.settings, counts))
+
     async def sees(self) -> bool | None:
         """None: only sending an image will tell."""
         vision = self.settings.vision

@@ -1,0 +1,156 @@
+"""Asks the model for one answer, within the budget and the deadline, and shows it as it grows."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from typing import assert_never
+
+from mxfleet.core import budget, progress, prompts, window
+from mxfleet.core.agent import LlmPolicy
+from mxfleet.core.amounts import duration
+from mxfleet.core.calls import Outcome, Status, ToolCall
+from mxfleet.core.journal import Answered, Drafted, Ended, Spent, Summarised, Turn
+from mxfleet.core.messages import Post
+from mxfleet.core.model import Failure, Reasoning, Request, Restart, Stop, Text, Usage
+from mxfleet.core.people import is_matrix_user
+from mxfleet.core.steps import AskModel
+from mxfleet.core.wording import loop as say
+from mxfleet.core.wording.status import CANCELLED
+from mxfleet.runtime import briefing
+from mxfleet.runtime.live import Live
+from mxfleet.runtime.task import Task, unless
+from mxfleet.store import history, spending
+
+
+@dataclass
+class _Answer:
+    """A stream's chunks, gathered."""
+
+    pieces: list[str] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    reasoning: list[Reasoning] = field(default_factory=list)
+    usage: list[Usage] = field(default_factory=list)
+    restarted: bool = False
+    end: Stop | Failure | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+async def ask_model(task: Task, live: Live, step: AskModel) -> None:
+    bundle, policy, answer = task.bundle, task.bundle.agent.llm, _Answer()
+    assert policy, "the step is only named for an agent with a model"
+    language, place = bundle.agent.language, progress.message_place(task.turn, step.consultation)
+
+    def view() -> Post:
+        # The last word may be the first half of a secret, which the mask cannot know yet.
+        writing = answer.text[: max(answer.text.rfind(" "), answer.text.rfind("\n"), 0)]
+        if not writing and answer.restarted and task.turn.find(Drafted, place):
+            writing = say.STARTING_OVER(language)
+        return progress.underway(task.turn, step.consultation, policy.max_steps, language, writing)
+
+    await live.show(place, view)
+    began, outcome = bundle.clock(), None
+    with suppress(TimeoutError):
+        async with asyncio.timeout(step.seconds_left):
+            outcome = await unless(task.cancelled, _consult(task, step, policy, answer))
+    now, spent = bundle.clock(), [Spent(step.place, each, bundle.clock()) for each in answer.usage]
+    if isinstance(answer.end, Stop):
+        calls = () if step.summing_up or answer.end.cut_off else tuple(answer.calls)
+        text, reasoning = bundle.mask(answer.text), tuple(answer.reasoning)
+        answered = Answered(
+            step.place, text, calls, reasoning, answer.end.cut_off, now, now - began
+        )
+        return await task.record(*spent, answered)
+    if not outcome and task.cancelled.is_set():
+        outcome = Outcome(Status.CANCELLED, why=CANCELLED(language))
+    late = Outcome(Status.STOPPED, why=say.DEADLINE(language, limit=duration(policy.deadline)))
+    return await task.record(*spent, Ended(step.place, outcome or late, None, now, now - began))
+
+
+async def _consult(
+    task: Task, step: AskModel, policy: LlmPolicy, answer: _Answer
+) -> Outcome | None:
+    """Fills in the answer. The result says why there is none, if so."""
+    bundle = task.bundle
+    turn_to_ask: AbstractAsyncContextManager[None] = bundle.unattended
+    async with nullcontext() if is_matrix_user(task.turn.user) else turn_to_ask:
+        if step.consultation not in task.prompts:
+            images = await briefing.gather(task, step.consultation)
+            if isinstance(images, Outcome):
+                return images
+            summary, turns = await _remembered(task, step, policy)
+            task.prompts[step.consultation] = await briefing.request(task, summary, turns, images)
+        if stopped := await _over_budget(task, policy):
+            return stopped
+        opening = task.prompts[step.consultation]
+        current = prompts.current(
+            task.turn,
+            step.consultation,
+            bundle.agent.language,
+            briefing.images_of(opening),
+            summing_up=step.summing_up,
+        )
+        request = replace(opening, current=current, may_call=not step.summing_up)
+        await _stream(task, policy, request, answer)
+    if isinstance(answer.end, Failure):
+        return Outcome(Status.STOPPED if answer.end.unpriced else Status.FAILED, why=answer.end.why)
+    return None
+
+
+async def _remembered(
+    task: Task, step: AskModel, policy: LlmPolicy
+) -> tuple[Summarised | None, list[Turn]]:
+    """The history that fits. What does not is summarised, or left out if that fails."""
+    bundle, language = task.bundle, task.bundle.agent.language
+    summary, turns = await history.before(bundle.database, bundle.agent.id, task.turn)
+    count = prompts.overflow(turns, language, window.window_of(policy.models[0]))
+    if not count or await _over_budget(task, policy):
+        return summary, turns[count:]
+    old, answer = turns[:count], _Answer()
+    request = prompts.summary_request(prompts.history(summary, old, language))
+    await _stream(task, policy, request, answer)
+    entries: list[Spent | Summarised] = [Spent(step.place, u, bundle.clock()) for u in answer.usage]
+    if isinstance(answer.end, Stop) and answer.text.strip():
+        since = summary.since if summary else old[0].trigger.sent_at
+        text = prompts.clip(answer.text.strip(), prompts.LONGEST_SUMMARY)
+        entries.append(summary := Summarised(step.place, text, old[-1].id, since))
+    await task.record(*entries, closes=False)
+    return summary, turns[count:]
+
+
+async def _over_budget(task: Task, policy: LlmPolicy) -> Outcome | None:
+    bundle, now = task.bundle, task.bundle.clock()
+    total = await spending.today(bundle.database, bundle.agent.id, now)
+    own = await spending.today(bundle.database, bundle.agent.id, now, task.turn.user)
+    why = budget.exhausted(policy, total, own, bundle.agent.language)
+    return Outcome(Status.STOPPED, why=why) if why else None
+
+
+async def _stream(task: Task, policy: LlmPolicy, request: Request, answer: _Answer) -> None:
+    request = prompts.masked(request, task.bundle.mask)
+    request = replace(request, needs_price=budget.needs_price(policy))
+    try:
+        async with aclosing(task.bundle.model.stream(request)) as chunks:
+            async for chunk in chunks:
+                match chunk:
+                    case Text(text):
+                        answer.pieces.append(text)
+                    case ToolCall():
+                        answer.calls.append(chunk)
+                    case Reasoning():
+                        answer.reasoning.append(chunk)
+                    case Usage():
+                        answer.usage.append(chunk)
+                    case Restart():
+                        answer.pieces, answer.calls, answer.reasoning = [], [], []
+                        answer.restarted = True
+                    case Stop() | Failure():
+                        answer.end = chunk
+                    case _:
+                        assert_never(chunk)
+    except asyncio.CancelledError:
+        # A stream that we break off is billed all the same, and never reports its usage.
+        answer.usage.append(await task.bundle.model.estimate(request, answer.text))
+        raise

@@ -1,0 +1,90 @@
+"""Fetches what a question comes with: the message that it replies to, files, and the tools."""
+
+from collections.abc import Sequence
+
+from mxfleet.core import help, prompts
+from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.journal import Briefed, Summarised, Turn
+from mxfleet.core.messages import Attachment, File, Message
+from mxfleet.core.model import Request, UserItem
+from mxfleet.core.wording import loop as say
+from mxfleet.runtime.task import Task
+
+LARGEST_FILE_MIB = 5
+LONGEST_FILE_TEXT = 40_000  # Characters. A longer file keeps its head and its tail.
+
+_IMAGE_SIGNS = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
+
+
+async def gather(task: Task, place: str) -> tuple[File, ...] | Outcome:
+    """Record the question's brief. The result is its images, or why it cannot be asked."""
+    bundle, message, language = task.bundle, task.turn.trigger, task.bundle.agent.language
+    if not isinstance(message, Message):
+        return ()
+    where, parent = message.conversation, message.reply_to
+    quote = await bundle.chat.recall(where, parent) if parent else None
+    parts, images = [prompts.quoted(quote)] if quote else [], []
+    for attachment in filter(None, [quote.attachment if quote else None, message.attachment]):
+        name, data = attachment.name[:100], await _download(task, attachment)
+        if data is None:
+            why = say.FILE_UNAVAILABLE(language, name=name, limit=LARGEST_FILE_MIB)
+            return Outcome(Status.FAILED, why=why)
+        if image := _image(name, data):
+            images.append(image)
+            parts.append(prompts.attached(name, None))
+        elif (text := _text(data)) is not None:
+            parts.append(prompts.attached(name, prompts.clip(bundle.mask(text), LONGEST_FILE_TEXT)))
+        else:
+            return Outcome(Status.FAILED, why=say.FILE_UNREADABLE(language, name=name))
+    if parts and not task.turn.find(Briefed, place):
+        await task.record(Briefed(place, "\n\n".join(parts)), closes=False)
+    return tuple(images)
+
+
+async def request(
+    task: Task, summary: Summarised | None, turns: Sequence[Turn], images: tuple[File, ...]
+) -> Request:
+    """All of a consultation's request that stays the same from step to step."""
+    agent = task.bundle.agent
+    specs = [tool.spec for tool in (await task.bundle.tools()).values()]
+    return Request(
+        system=prompts.system(agent),
+        history=prompts.history(summary, turns, agent.language),
+        current=(UserItem("", images or await _image_just_before(task, turns)),),
+        tools=help.offered(agent, specs, task.turn.user),
+    )
+
+
+def images_of(opening: Request) -> tuple[File, ...]:
+    return tuple(
+        image for item in opening.current if isinstance(item, UserItem) for image in item.images
+    )
+
+
+async def _image_just_before(task: Task, turns: Sequence[Turn]) -> tuple[File, ...]:
+    """Most clients send a picture first, and the question about it as the next message."""
+    earlier = turns[-1].trigger if turns else None
+    attachment = earlier.attachment if isinstance(earlier, Message) else None
+    if not attachment or not attachment.media_type.startswith("image/"):
+        return ()
+    image = _image(attachment.name, await _download(task, attachment) or b"")
+    return (image,) if image else ()
+
+
+async def _download(task: Task, attachment: Attachment) -> bytes | None:
+    return await task.bundle.chat.download(attachment, LARGEST_FILE_MIB * 2**20)
+
+
+def _image(name: str, data: bytes) -> File | None:
+    """Judged by its bytes, since providers reject an image whose declared type is wrong."""
+    kind = next((kind for sign, kind in _IMAGE_SIGNS.items() if data.startswith(sign)), None)
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        kind = "webp"
+    return File(name, f"image/{kind}", data) if kind else None
+
+
+def _text(data: bytes) -> str | None:
+    wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # As PowerShell writes its logs.
+    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
+    sample = text[:8000]
+    return None if "\0" in sample or sample.count("\ufffd") > len(sample) / 5 else text

@@ -1,0 +1,124 @@
+"""Puts calls to the gate and runs what it allows. No tool is run from anywhere else."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+
+import structlog
+
+from mxfleet.core import approvals, gate, progress, results
+from mxfleet.core.calls import ASK_AGENT, SSH, HostResult, Job, Outcome, Status, ToolCall
+from mxfleet.core.gate import Allow, Ask, Verdict
+from mxfleet.core.journal import Ended, Requested, Started
+from mxfleet.core.mask import Mask
+from mxfleet.core.messages import Post
+from mxfleet.core.ports import CallContext, Tool
+from mxfleet.core.ssh import Refuse
+from mxfleet.core.steps import Run
+from mxfleet.core.wording import status as say
+from mxfleet.runtime.callers import identify
+from mxfleet.runtime.live import Live
+from mxfleet.runtime.task import Task, unless
+from mxfleet.store.journal import owner_of_code
+
+CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # None that looks like another.
+CODE_DIGITS = "23456789"
+SIGNAL_GRACE = 5.0  # For a cancelled command to be signalled, and to hand in its output.
+
+log = structlog.get_logger()
+
+
+async def run_calls(task: Task, live: Live, step: Run) -> None:
+    by_model = step.consultation is not None
+    tools = await task.bundle.tools(wait=any(call.tool != SSH for _, call in step.calls))
+    verdicts = await unless(task.cancelled, _judge(task, tools, step.calls, by_model))
+    if not verdicts or task.cancelled.is_set():
+        return
+    place, call, first = verdicts[0]
+    if isinstance(first, Refuse):
+        log.info("refused", user=task.turn.user, call=first.job.line[:200])
+        await task.record(Ended(place, Outcome(Status.REFUSED, why=first.why), first.job))
+    elif isinstance(first, Ask):
+        await live.settle()
+        deadline = task.bundle.clock() + first.approval.expires
+        await task.record(Requested(place, await _code(task), first.job, first.approval, deadline))
+    elif not by_model or task.turn.find(Requested, place):
+        await _run(task, tools[call.tool], place, first.job, live)
+    else:
+        await _show_progress(task, live, str(step.consultation))
+        async with asyncio.TaskGroup() as together:
+            for place, call, verdict in verdicts:
+                together.create_task(_run(task, tools[call.tool], place, verdict.job))
+
+
+async def _judge(
+    task: Task, tools: Mapping[str, Tool], calls: tuple[tuple[str, ToolCall], ...], by_model: bool
+) -> list[tuple[str, ToolCall, Verdict]]:
+    """The first call's verdict, and those of the read-only calls that may run beside it."""
+    specs = {name: tool.spec for name, tool in tools.items()}
+    prove = any(gate.is_privileged(specs[call.tool]) for _, call in calls if call.tool in specs)
+    caller = await identify(task.bundle, task.turn, prove=prove, by_model=by_model)
+    agent, verdicts = task.bundle.agent, list[tuple[str, ToolCall, Verdict]]()
+    for place, call in calls:
+        verdict = gate.judge(agent, specs, call, caller, task.bundle.mask)
+        if request := task.turn.find(Requested, place):
+            return [(place, call, approvals.honour(agent, task.turn, request, verdict))]
+        if not (isinstance(verdict, Allow) and verdict.job.read_only):
+            return verdicts or [(place, call, verdict)]
+        verdicts.append((place, call, verdict))
+    return verdicts
+
+
+async def _code(task: Task) -> str:
+    """Letters, then digits: a phone's keyboard changes over once, and corrects nothing."""
+    while True:
+        code = "".join(map(secrets.choice, [CODE_LETTERS] * 3 + [CODE_DIGITS] * 3))
+        if not await owner_of_code(task.bundle.database, code):
+            return code
+
+
+async def _show_progress(task: Task, live: Live, place: str) -> None:
+    agent = task.bundle.agent
+    limit = agent.llm.max_steps if agent.llm else 0
+    await live.show(
+        progress.message_place(task.turn, place),
+        lambda: progress.underway(task.turn, place, limit, agent.language),
+    )
+
+
+async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None = None) -> None:
+    bundle, language = task.bundle, task.bundle.agent.language
+    so_far = [Outcome(Status.RUNNING)]
+    context = CallContext(
+        task.turn.trigger,
+        task.key(f"{place}>"),
+        task.cancelled,
+        progress=lambda outcome: so_far.__setitem__(0, outcome),
+        attach=lambda file: task.files.__setitem__(place, file),
+    )
+    if live and job.hosts:
+        await live.show(place, lambda: Post(results.describe(job, so_far[0], language)))
+    if job.audited:
+        await task.record(Started(place, job), closes=False)
+        log.info("started", user=task.turn.user, call=job.line[:200])
+    began = bundle.clock()
+    try:
+        grace = SIGNAL_GRACE if job.hosts or job.tool == ASK_AGENT else 0
+        outcome = await unless(task.cancelled, tool.run(job, context), grace)
+    except Exception:
+        log.exception("a tool broke down", tool=job.tool)
+        outcome = Outcome(Status.UNKNOWN, why=say.BROKE_MIDWAY(language))
+        if job.read_only:
+            outcome = Outcome(Status.FAILED, why=say.BROKE(language))
+    outcome = outcome or Outcome(Status.CANCELLED, why=say.CANCELLED_MIDWAY(language))
+    now = bundle.clock()
+    await task.record(Ended(place, _masked(outcome, bundle.mask), job, now, now - began))
+
+
+def _masked(outcome: Outcome, mask: Mask) -> Outcome:
+    def host(result: HostResult) -> HostResult:
+        return replace(result, output=mask(result.output), why=mask(result.why))
+
+    hosts = tuple(map(host, outcome.hosts))
+    return replace(outcome, text=mask(outcome.text), why=mask(outcome.why), hosts=hosts)

@@ -1,0 +1,71 @@
+"""What an agent does beside its turns: mirror the audit log, and erase what is old."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NoReturn
+
+import structlog
+
+from mxfleet.core import audit
+from mxfleet.core.messages import Conversation, Post
+from mxfleet.core.ports import Undeliverable
+from mxfleet.core.wording.status import CHAIN_HEAD
+from mxfleet.runtime.bundle import Bundle
+from mxfleet.runtime.task import patiently
+from mxfleet.store import audit as audit_log
+from mxfleet.store import history
+from mxfleet.store.notes import Notes
+
+MIRROR_EVERY = 2.0
+MIRROR_RETRY = 30.0
+MIRRORED_AT_ONCE = 50
+ERASE_EVERY = 3600.0
+
+log = structlog.get_logger()
+
+
+async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
+    while True:
+        pause = MIRROR_EVERY if current().agent.audit_room else MIRROR_RETRY
+        try:
+            if await patiently(lambda: _mirror(current())):
+                continue
+        except Undeliverable as error:
+            log.warning("cannot post in the audit room; invite me to it", cause=str(error))
+            pause = MIRROR_RETRY
+        await asyncio.sleep(pause)
+
+
+async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
+    async def erase() -> None:
+        bundle = current()
+        if retention := bundle.agent.retention:
+            await history.erase(bundle.database, bundle.agent.id, bundle.clock() - retention)
+
+    while True:
+        await patiently(erase)
+        await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
+
+
+async def _mirror(bundle: Bundle) -> bool:
+    """Post the next batch of this agent's records. False if there was none."""
+    agent, notes = bundle.agent, Notes(bundle.database, bundle.agent.id)
+    if not agent.audit_room:
+        return False
+    done = int(await notes.get("audit/mirrored") or 0)
+    # A batch's size is noted before it is sent, so that after a crash it is the same batch.
+    size = int(await notes.get("audit/sending") or MIRRORED_AT_ONCE)
+    if not (rows := await audit_log.after(bundle.database, done, size)):
+        return False
+    lines = [
+        f"- {audit.line(r.record, agent.language)}" for r in rows if r.record.agent == agent.id
+    ]
+    if lines:
+        if not (room := await bundle.chat.resolve(agent.audit_room)):
+            raise Undeliverable(f"{agent.audit_room} leads to no room")
+        await notes.change({"audit/sending": str(len(rows))})
+        head = CHAIN_HEAD(agent.language, number=rows[-1].number, hash=rows[-1].hash)
+        post = Post("\n".join([*lines, "", head]))
+        await bundle.chat.send(Conversation(room), post, rows[-1].hash[:32])
+    await notes.change({"audit/mirrored": str(rows[-1].number), "audit/sending": None})
+    return True

@@ -1,0 +1,107 @@
+"""`ask_agent`: a question becomes a turn of another agent's, under that agent's own gate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from mxfleet.core import gate
+from mxfleet.core.actions import Consult
+from mxfleet.core.agent import Agent
+from mxfleet.core.calling import loose_ends
+from mxfleet.core.calls import ASK_AGENT, Job, Outcome, Status, ToolSpec
+from mxfleet.core.consulting import consult_step
+from mxfleet.core.journal import Cancelled, Ended, Turn
+from mxfleet.core.messages import Conversation, Message, Trigger
+from mxfleet.core.ports import CallContext, Chat, Tool
+from mxfleet.core.results import describe
+from mxfleet.core.settings import ToolSettings
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import loop as say
+from mxfleet.runtime.bundle import Bundle
+from mxfleet.runtime.roomless import Roomless
+from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.worker import open_worker
+from mxfleet.store.inbox import Inbox
+
+MOST_HANDOVERS = 2
+
+
+@dataclass(frozen=True)
+class AskAgent:
+    asker: str
+    settings: ToolSettings
+    language: Language
+    bundle_of: Callable[[str], Bundle | None]  # Of any agent that is running.
+
+    @property
+    def spec(self) -> ToolSpec:
+        found = ((name, self.bundle_of(name)) for name in self.settings.agents)
+        known = (
+            f"{name} ({b.agent.description})" if b and b.agent.description else name
+            for name, b in found
+        )
+        return ToolSpec(
+            ASK_AGENT,
+            f"Ask another agent a question that is complete in itself. Agents: {'; '.join(known)}.",
+            {
+                "type": "object",
+                "properties": {
+                    "agent": {"type": "string", "enum": list(self.settings.agents)},
+                    "question": {"type": "string", "minLength": 1, "maxLength": 20_000},
+                },
+                "required": ["agent", "question"],
+                "additionalProperties": False,
+            },
+            grant=self.settings.grant,
+        )
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        name, trigger, language = job.arguments["agent"], context.trigger, self.language
+        via = (*(trigger.via if isinstance(trigger, Message) else ()), self.asker)
+        other, first = self.bundle_of(name), self.bundle_of(via[0])
+        if name in via or len(via) > MOST_HANDOVERS:
+            return Outcome(Status.REFUSED, why=say.TOO_DEEP(language, limit=MOST_HANDOVERS))
+        if not (other and other.agent.llm and first):
+            return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=name))
+        user, room = trigger.sender.user, trigger.conversation.room
+        if gate.shut_out(other.agent, gate.Caller(user, other.chat.names(room))):
+            return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
+        question = _question(trigger, job.arguments["question"], context.key, via)
+        return await _answer(other, first.chat, question, context)
+
+
+def delegation_tools(agent: Agent, bundle_of: Callable[[str], Bundle | None]) -> dict[str, Tool]:
+    named = (each for each in agent.tools if each.name == ASK_AGENT)
+    return {each.name: AskAgent(agent.id, each, agent.language, bundle_of) for each in named}
+
+
+def _question(trigger: Trigger, text: str, key: str, via: tuple[str, ...]) -> Turn:
+    # A thread of its own: it sees none of the other agent's history, and adds nothing to it.
+    where = Conversation(trigger.conversation.room, thread=key)
+    return Turn(
+        Message(key, where, trigger.sender, trigger.sent_at, text, via=via), (Consult(text),)
+    )
+
+
+async def _answer(other: Bundle, origin: Chat, question: Turn, context: CallContext) -> Outcome:
+    bundle = replace(other, chat=Roomless(origin.verify, rooms=other.chat))
+    async with open_worker(bundle, "relay") as worker:
+        worker.open()
+        (task,) = await worker.submit([question], {})
+        if not await unless(context.cancelled, task.released.wait()):
+            await task.record(Cancelled())
+            await task.released.wait()
+    language = other.agent.language
+    for ended in task.turn.every(Ended):
+        if ended.outcome.status is Status.UNKNOWN:
+            return Outcome(Status.UNKNOWN, why=describe(ended.job, ended.outcome, language))
+    outcome = consult_step(other.agent, task.turn, "0", "", bundle.clock())
+    if isinstance(outcome, Outcome):
+        return outcome
+    return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=other.agent.id))
+
+
+async def close_abandoned(bundle: Bundle) -> None:
+    """Questions that a crash cut off are not taken up again: the asker has been told."""
+    for turn, _ in await Inbox(bundle.database, bundle.agent.id, "relay").unfinished():
+        ends = loose_ends(turn, bundle.agent.language, giving_up=True)
+        await Task(turn, lambda: bundle).record(*ends, closes=True)

@@ -1,0 +1,101 @@
+"""The effects runner: do the step that the turn names, record what came of it, and ask again."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import assert_never
+
+from mxfleet.core.actions import Amend, Cancel, React, Report, Vote
+from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.journal import Ended
+from mxfleet.core.messages import Message, Post
+from mxfleet.core.people import is_matrix_user
+from mxfleet.core.ports import Undeliverable
+from mxfleet.core.steps import AskModel, Finish, Perform, Record, Run, Say, Wait
+from mxfleet.core.turn import next_step
+from mxfleet.runtime import control
+from mxfleet.runtime.answers import ask_model
+from mxfleet.runtime.calls import run_calls
+from mxfleet.runtime.live import Live
+from mxfleet.runtime.reports import report
+from mxfleet.runtime.task import Task
+from mxfleet.store.inbox import Inbox
+
+LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What lets one turn reach the agent's others."""
+
+    inbox: Inbox
+    tasks: Collection[Task]
+    deciding: asyncio.Lock
+
+
+async def work_through(task: Task, around: Surroundings) -> None:
+    async with asyncio.TaskGroup() as owner:
+        live = Live(task, owner)
+        while not task.closed:
+            task.changed.clear()
+            await _take_step(task, live, around)
+            if task.turn.announcement:
+                task.released.set()
+        await live.settle()
+
+
+async def _take_step(task: Task, live: Live, around: Surroundings) -> None:
+    bundle = task.bundle
+    match step := next_step(bundle.agent, task.turn, bundle.clock()):
+        case Say(place, post):
+            await task.record(await live.say(place, post))
+        case Run():
+            async with bundle.chat.busy(task.turn.conversation):
+                await run_calls(task, live, step)
+        case AskModel():
+            async with bundle.chat.busy(task.turn.conversation):
+                await ask_model(task, live, step)
+        case Perform():
+            await _perform(task, live, step, around)
+        case Wait(until):
+            await _wait(task, min(until - bundle.clock(), LONGEST_SLEEP))
+        case Record(entries):
+            await task.record(*entries)
+        case Finish():
+            await task.record(closes=True)
+        case _:
+            assert_never(step)
+
+
+async def _perform(task: Task, live: Live, step: Perform, around: Surroundings) -> None:
+    place, trigger = step.place, task.turn.trigger
+    match step.action:
+        case React(emoji):
+            if isinstance(trigger, Message) and is_matrix_user(task.turn.user):
+                with suppress(Undeliverable):
+                    await task.bundle.chat.react(
+                        trigger.conversation, trigger.id, emoji, task.key(place)
+                    )
+            await task.record(Ended(place, Outcome(Status.OK)))
+        case Amend(announcer, text):
+            earlier = await around.inbox.find(announcer)
+            here = earlier and earlier.conversation.room == trigger.conversation.room
+            announcement = earlier.announcement if earlier and here else ""
+            await task.record(await live.say(place, Post(text), replaces=announcement))
+        case Vote():
+            await control.vote(task, place, step.action, around.tasks, around.deciding)
+        case Cancel():
+            await control.cancel(task, place, step.action, around.tasks, around.deciding)
+        case Report():
+            await task.record(Ended(place, await report(task, step.action)))
+        case _:
+            assert_never(step.action)
+
+
+async def _wait(task: Task, seconds: float) -> None:
+    task.released.set()
+    task.waiting = True
+    with suppress(TimeoutError):
+        await asyncio.wait_for(task.changed.wait(), seconds)
+    task.waiting = False

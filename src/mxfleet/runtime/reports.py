@@ -1,0 +1,45 @@
+"""`!usage` and `!audit`, which are answered from the store."""
+
+from typing import assert_never
+
+from mxfleet.core import audit, budget, gate
+from mxfleet.core.actions import Report
+from mxfleet.core.agent import LlmPolicy
+from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.messages import Message
+from mxfleet.runtime.callers import identify
+from mxfleet.runtime.task import Task
+from mxfleet.store import audit as audit_log
+from mxfleet.store import spending
+
+RECENT_RECORDS = 2000
+
+
+async def report(task: Task, action: Report) -> Outcome:
+    match action.subject:
+        case "usage":
+            return await _usage(task)
+        case "audit":
+            return await _audit(task)
+    assert_never(action.subject)
+
+
+async def _usage(task: Task) -> Outcome:
+    bundle, agent = task.bundle, task.bundle.agent
+    total = await spending.today(bundle.database, agent.id, bundle.clock())
+    own = await spending.today(bundle.database, agent.id, bundle.clock(), task.turn.user)
+    policy = agent.llm or LlmPolicy(models=())
+    return Outcome(Status.OK, budget.report(policy, total, own, agent.language))
+
+
+async def _audit(task: Task) -> Outcome:
+    bundle, agent, turn = task.bundle, task.bundle.agent, task.turn
+    if why := gate.unproven(agent, await identify(bundle, turn, prove=True)):
+        return Outcome(Status.REFUSED, why=why)
+    start = await audit_log.length(bundle.database) - RECENT_RECORDS
+    rows = await audit_log.after(bundle.database, start, RECENT_RECORDS)
+    recent = [row.record for row in rows if row.record.agent == agent.id]
+    direct = isinstance(turn.trigger, Message) and turn.trigger.direct
+    return Outcome(
+        Status.OK, audit.report(agent, recent, turn.user, turn.conversation.room, direct)
+    )

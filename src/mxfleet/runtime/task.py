@@ -1,0 +1,110 @@
+"""A turn while this process works on it. Its state is its journal; the rest can be lost."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import structlog
+
+from mxfleet.core import audit
+from mxfleet.core.journal import Entry, Turn
+from mxfleet.core.messages import File, Fold, Post
+from mxfleet.core.model import Request
+from mxfleet.core.steps import Finish
+from mxfleet.core.turn import next_step
+from mxfleet.runtime.bundle import Bundle
+from mxfleet.store import journal
+from mxfleet.store.database import StoreError
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+@dataclass(eq=False)
+class Task:
+    turn: Turn
+    current_bundle: Callable[[], Bundle]  # A reload swaps it between two steps.
+    closed: bool = False
+    cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when the next turn in its lane may begin.
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+    follows: "Task | None" = None
+    begun: bool = False
+    waiting: bool = False  # For approval.
+    drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.
+    files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
+    # Each consultation's prompt, which must not change while its tool loop runs.
+    prompts: dict[str, Request] = field(default_factory=dict)
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.current_bundle()
+
+    @property
+    def queued(self) -> bool:
+        return bool(self.follows and not self.follows.released.is_set())
+
+    def key(self, place: str) -> str:
+        """The same for this trigger and place in every process, even with a new database."""
+        name = f"{self.bundle.agent.id}\n{self.turn.trigger.id}\n{place}"
+        return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+    def masked(self, post: Post) -> Post:
+        mask, fold = self.bundle.mask, post.fold
+        return replace(
+            post, text=mask(post.text), fold=fold and Fold(fold.summary, mask(fold.text))
+        )
+
+    async def record(self, *entries: Entry, closes: bool | None = None) -> None:
+        await record([(self, entries)], closes=closes)
+
+
+async def record(
+    changes: Sequence[tuple[Task, Sequence[Entry]]], closes: bool | None = None
+) -> None:
+    """Append to several turns at once. Unless told, it closes those that have no step left."""
+    bundle = changes[0][0].bundle
+    agent, now, additions = bundle.agent, bundle.clock(), []
+    for task, entries in changes:
+        turn, records = task.turn, []
+        for entry in entries:
+            records += audit.records(agent.id, turn, entry, now, bundle.mask)
+            turn = turn.after(entry)
+        over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
+        additions.append(journal.Addition(turn, entries, records, over))
+    await patiently(lambda: journal.append(bundle.database, agent.id, additions))
+    for (task, entries), addition in zip(changes, additions, strict=True):
+        task.turn = task.turn.after(*entries)
+        task.closed |= addition.closes
+        task.changed.set()
+        if task.turn.cancelled:
+            task.cancelled.set()
+
+
+async def patiently(write: Callable[[], Awaitable[T]]) -> T:
+    """Wait out a full disk: going on without the record would break every promise."""
+    delay = 0.5
+    while True:
+        try:
+            return await write()
+        except StoreError as error:
+            log.error("cannot store, so holding everything until I can", cause=str(error))
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, 10)
+
+
+async def unless(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> T | None:
+    """The work's result, or None if the event came first and the work did not end in time."""
+    working, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
+        if grace and not working.done():
+            await asyncio.wait([working], timeout=grace)
+        return working.result() if working.done() else None
+    finally:
+        waiting.cancel()
+        if working.cancel():
+            await asyncio.wait([working], timeout=1)
