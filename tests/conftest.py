@@ -1,7 +1,10 @@
 import os
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("kit")
 
 # No test may reach a real provider, proxy or ssh-agent through the environment.
 for name in list(os.environ):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from mxfleet.cli import check, init, new
+from mxfleet.cli import audit, check, explain, init, new, run, trust
 from mxfleet.cli.options import Folder
 
 app = typer.Typer(
@@ -31,3 +31,7 @@ def mxfleet(folder: Folder = Path()) -> None:
 app.command()(init.init)
 app.command()(new.new)
 app.command()(check.check)
+app.command()(run.run)
+app.command()(explain.explain)
+app.command()(trust.trust)
+app.add_typer(audit.app, name="audit")

@@ -1,0 +1,105 @@
+"""`mxfleet audit` and `mxfleet audit verify`."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+from mxfleet.cli.stored import with_database
+
+if TYPE_CHECKING:
+    from mxfleet.store.audit import Row
+    from mxfleet.store.database import Database
+
+PAGE = 1000
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+)([smhd])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        moment = datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("write it as 2h, 7d, 2030-01-31 or 2030-01-31T09:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _time_option(text: str) -> object:
+    return typer.Option(parser=_moment, metavar="TIME", help=f"{text} 2h ago, or a date in UTC.")
+
+
+@app.callback(invoke_without_command=True)
+def audit(
+    context: typer.Context,
+    agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent.")] = None,
+    user: Annotated[str | None, typer.Option(help="Only this user ID.")] = None,
+    target: Annotated[str | None, typer.Option(help="Only this host.")] = None,
+    since: Annotated[datetime | None, _time_option("From")] = None,
+    until: Annotated[datetime | None, _time_option("Before")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    folder: Folder = Path(),
+) -> None:
+    """List the audit log, oldest first.
+
+    Example: mxfleet audit --target web1 --since 2h
+    """
+    if context.invoked_subcommand:
+        return
+    from mxfleet.store import audit as audit_log
+
+    def wanted(row: "Row") -> bool:
+        record, time = row.record, datetime.fromisoformat(row.record.time)
+        named = zip((agent, user, target), (record.agent, record.user, record.target), strict=True)
+        in_time = (since or time) <= time and (not until or time < until)
+        return in_time and all(asked in (None, value) for asked, value in named)
+
+    async def show(database: "Database") -> None:
+        last = 0
+        while rows := await audit_log.after(database, last, PAGE):
+            for row in filter(wanted, rows):
+                typer.echo(_as_json(row) if as_json else _as_text(row))
+            last = rows[-1].number
+
+    with_database(open_fleet(folder), show)
+
+
+@app.command()
+def verify(
+    head: Annotated[
+        str, typer.Option(metavar="HASH", help="A hash from the audit room, to be found in it.")
+    ] = "",
+    folder: Folder = Path(),
+) -> None:
+    """Check the hash chain. Exits 1 if an entry was changed or removed.
+
+    Example: mxfleet audit verify
+    """
+    from mxfleet.store import audit as audit_log
+
+    chain = with_database(open_fleet(folder), lambda database: audit_log.verify(database, head))
+    if chain.fault:
+        fail(f"The audit log is broken: {chain.fault}. Compare it with a backup.", FAILURE)
+    typer.echo(f"The audit log is whole: {chain.length} entries, head {chain.head or 'none'}")
+
+
+def _as_json(row: "Row") -> str:
+    return json.dumps({"number": row.number, **vars(row.record), "hash": row.hash})
+
+
+def _as_text(row: "Row") -> str:
+    from mxfleet.core.words import visible
+
+    record = row.record
+    result = record.status if record.event == "finished" else ""
+    notes = [result if record.exit_code is None else f"exit {record.exit_code}", record.reason]
+    note = "; ".join(filter(None, notes))
+    cells = [f"{record.time[:19]}Z", record.agent, f"{record.event:9}", record.user]
+    cells += [record.target or "-", record.command, f"({note})" if note else ""]
+    return visible("  ".join(cells).rstrip())

@@ -1,0 +1,61 @@
+"""`mxfleet explain`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mxfleet.cli.agents import AgentId, require_agent
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+
+
+class Expected(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    REFUSE = "refuse"
+    IGNORE = "ignore"
+
+
+class Device(StrEnum):
+    CROSS_SIGNED = "cross_signed"
+    UNSIGNED = "unsigned"
+    PLAIN = "plain"
+
+
+def explain(
+    agent_id: AgentId,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="The message.")],
+    user: Annotated[str, typer.Option("--as", metavar="USER", help="Who sends it.")],
+    room: Annotated[
+        str, typer.Option(help="A group room's ID or alias, as the config names it. Default: a DM.")
+    ] = "",
+    power_level: Annotated[int, typer.Option(help="The sender's.")] = 0,
+    device: Annotated[Device, typer.Option(help="How it was sent.")] = Device.CROSS_SIGNED,
+    expect: Annotated[
+        Expected | None, typer.Option(help="Exit 0 on this verdict, and 1 on any other.")
+    ] = None,
+    folder: Folder = Path(),
+) -> None:
+    """Show, offline, the rules that a message matches and the verdict on each action.
+
+    Exits 0 if it would be done, at once or after approval, and 1 if it is refused or ignored.
+
+    Example: mxfleet explain ops --as @ana:example.org '!restart web1 nginx' --expect ask
+    """
+    import asyncio
+
+    from mxfleet.core.people import Sender, Trust
+    from mxfleet.core.words import visible
+    from mxfleet.fleet.explanation import explain_message
+
+    fleet = open_fleet(folder)
+    agent, sender = require_agent(fleet, agent_id), Sender(user, power_level=power_level)
+    if user not in ("terminal", "schedule") and not user.startswith(("@", "webhook:")):
+        fail(f"--as takes a full user ID, such as @ana:example.org, not {visible(user)}")
+    found = asyncio.run(explain_message(fleet, agent, sender, " ".join(text), room, Trust(device)))
+    for line in found.lines:
+        typer.echo(visible(line))
+    typer.echo(f"Verdict: {found.verdict}")
+    if found.verdict not in ([expect] if expect else [Expected.ALLOW, Expected.ASK]):
+        raise typer.Exit(FAILURE)

@@ -1,0 +1,16 @@
+"""Asks the person at the terminal."""
+
+import sys
+
+import typer
+
+YES = ("y", "yes", "s", "si", "sí")
+
+
+def agrees(question: str) -> bool:
+    """The end of the input is a no."""
+    typer.echo(f"{question} [y/N] ", nl=False)
+    answer = sys.stdin.readline()
+    if not (answer.endswith("\n") and sys.stdin.isatty()):
+        typer.echo()
+    return answer.strip().lower() in YES

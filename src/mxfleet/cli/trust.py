@@ -1,0 +1,47 @@
+"""`mxfleet trust`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mxfleet.cli.agents import AgentId, require_agent
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+from mxfleet.cli.questions import agrees
+from mxfleet.cli.stored import with_database
+
+
+def trust(
+    agent_id: AgentId,
+    user: Annotated[str, typer.Argument(metavar="USER", help="Their full user ID.")],
+    folder: Folder = Path(),
+) -> None:
+    """Accept a person's new identity for the whole fleet, after they have reset it.
+
+    It shows both keys and asks. It works while the fleet runs.
+
+    Example: mxfleet trust ops @ana:example.org
+    """
+    from mxfleet.core.words import visible
+    from mxfleet.fleet.identity import CannotLookUp, look_up
+    from mxfleet.store import identities
+
+    fleet = open_fleet(folder)
+    agent = require_agent(fleet, agent_id)
+    if not (user.startswith("@") and ":" in user):
+        fail(f"{visible(user)} is no user ID; write it in full, such as @ana:example.org")
+    try:
+        pinned, now = with_database(fleet, lambda database: look_up(agent, user, database))
+    except CannotLookUp as error:
+        fail(str(error), FAILURE)
+    if pinned == now:
+        typer.echo(f"The identity of {user} is trusted already: {visible(now)}")
+        return
+    typer.echo(
+        f"Pinned master key:  {visible(pinned) or 'none'}\nCurrent master key: {visible(now)}"
+    )
+    typer.echo(f"Ask {user}, outside Matrix, whether they reset their identity themselves.")
+    if not agrees("Trust the current key?"):
+        fail("Nothing was changed.", FAILURE)
+    with_database(fleet, lambda database: identities.replace(database, user, now))
+    typer.echo(f"{user} is trusted again, by every agent.")

@@ -1,0 +1,38 @@
+"""Looks up an identity for an operator. It opens no crypto store, so agents may be running."""
+
+import asyncio
+
+import aiohttp
+
+from mxfleet.core.agent import Agent
+from mxfleet.matrix import AccountError
+from mxfleet.matrix.crypto.directory import Directory
+from mxfleet.matrix.session import Session
+from mxfleet.store import identities
+from mxfleet.store.database import Database
+from mxfleet.store.notes import Notes
+
+PATIENCE = 15
+
+
+class CannotLookUp(Exception):
+    pass
+
+
+async def look_up(agent: Agent, user: str, database: Database) -> tuple[str, str]:
+    """The master key that is pinned for a person, if any, and the one that they have now."""
+    if not agent.matrix:
+        raise CannotLookUp(f"{agent.id} has no matrix section; name an agent that has one")
+    try:
+        async with asyncio.timeout(PATIENCE), aiohttp.ClientSession() as http:
+            session = Session(agent.matrix, http, Notes(database, agent.id))
+            await session.start()
+            current = (await Directory(session.api).fresh(user)).master
+    except TimeoutError:
+        raise CannotLookUp(f"{agent.matrix.homeserver} does not answer; try again") from None
+    except AccountError as error:
+        raise CannotLookUp(str(error)) from None
+    if not current:
+        raise CannotLookUp(f"{user} has no identity to trust; they must set up cross-signing first")
+    pin = await identities.find(database, user)
+    return pin.key if pin else "", current

@@ -1,0 +1,32 @@
+"""What all of a launcher's agents have in common."""
+
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from mxfleet.config import Fleet
+from mxfleet.core.agent import Agent
+from mxfleet.core.mask import Mask
+from mxfleet.runtime.bundle import Bundle
+from mxfleet.runtime.worker import Worker
+from mxfleet.store.database import Database
+
+
+@dataclass
+class Shared:
+    fleet: Fleet
+    database: Database
+    http: aiohttp.ClientSession
+    workers: dict[str, Worker] = field(default_factory=dict)  # Of the agents that are up.
+
+    def bundle_of(self, agent_id: str) -> Bundle | None:
+        worker = self.workers.get(agent_id)
+        return worker.bundle if worker else None
+
+
+def enabled(fleet: Fleet) -> list[Agent]:
+    return [agent for agent in fleet.agents.values() if agent.id not in fleet.disabled]
+
+
+def mask_for(fleet: Fleet, *agents: Agent) -> Mask:
+    return Mask(fleet.secrets, dict.fromkeys(p for agent in agents for p in agent.mask_patterns))

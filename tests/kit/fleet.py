@@ -1,0 +1,126 @@
+"""A fleet's folder with a real launcher in it, as its own process.
+
+ops = await fleet.agent(ssh=ssh(ana))
+fleet.start()
+await (await ana.dm(ops)).ask("!note web1 hello", "exit 0")
+"""
+
+import asyncio
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from kit.homeserver import unique
+from kit.person import eventually
+
+PING = {"when": {"command": "ping"}, "do": [{"reply": "pong {args}"}]}
+MXFLEET = [sys.executable, "-m", "mxfleet"]
+
+
+class Fleet:
+    def __init__(self, folder, homeserver):
+        (folder / "agents").mkdir(parents=True)
+        self.folder, self.homeserver = folder, homeserver
+        self.accounts, self.configs = {}, {}
+        self.env = dict(os.environ)
+        self.process = None
+        self._log = folder.with_name(f"{folder.name}.log")
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)
+        )
+        return path
+
+    async def agent(self, name="ops", *, rules=(), **config):
+        """Register and configure an agent that answers `!ping`. The result is its user ID."""
+        account = self.accounts[name] = await self.homeserver.register(unique(name))
+        matrix = {"homeserver": self.homeserver.url, "user_id": account.user_id}
+        self.configs[name] = {
+            "matrix": matrix | {"access_token": account.access_token},
+            "access": {"users": ["@*:test.local"]},
+            "limits": {"messages_per_minute": 10_000},
+        }
+        self.configure(name, rules=[PING, *rules], **config)
+        return account.user_id
+
+    def configure(self, name="ops", **config):
+        self.configs[name] |= config
+        self.write(f"agents/{name}/config.yaml", self.configs[name])
+
+    def start(self, *arguments, program=MXFLEET):
+        with self._log.open("ab") as log:
+            command = [*program, "-C", self.folder, "run", *arguments]
+            self.process = subprocess.Popen(
+                command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    async def stop(self):
+        self.process.terminate()
+        return await asyncio.to_thread(self.process.wait)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    async def restart(self):
+        await self.stop()
+        self.start()
+
+    @property
+    def log(self):
+        return self._log.read_text() if self._log.exists() else ""
+
+    async def logs(self, pattern):
+        return await eventually(lambda: re.search(pattern, self.log), f"{pattern!r} in the log")
+
+    async def cli(self, *arguments, typed=""):
+        command = [*MXFLEET, "-C", self.folder, *arguments]
+        options = {"env": self.env, "input": typed, "capture_output": True, "text": True}
+        return await asyncio.to_thread(subprocess.run, command, timeout=120, **options)
+
+    async def audit(self, *filters):
+        listing = await self.cli("audit", "--json", *filters)
+        return [json.loads(line) for line in listing.stdout.splitlines()]
+
+
+async def settle(room):
+    """Return once the agent has dealt with all that this person has sent here."""
+    word = secrets.token_hex(4)
+    await room.ask(f"!ping {word}", f"pong {word}")
+
+
+async def request(room, body, extra=None):
+    """Send something that needs approval. The result is the code."""
+    pattern = r"!approve (\w+)"
+    return re.search(pattern, (await room.ask(body, pattern, extra)).text)[1]
+
+
+@pytest.fixture
+def fleet(tmp_path, homeserver):
+    made = Fleet(tmp_path / "fleet", homeserver)
+    yield made
+    made.kill()
+    print(made.log[-5000:])
+
+
+@pytest.fixture
+def ssh(host):
+    """Makes an `ssh` section with the target web1 and `!note web1 WORD`, which is recorded."""
+
+    def section(*people, note=None, commands=None, **more):
+        recorded = {"run": f"{host.record} {{word}}", "args": {"word": r"\w+"}} | (note or {})
+        granted = {"users": [getattr(person, "id", person) for person in people]}
+        every = {name: granted | c for name, c in ({"note": recorded} | (commands or {})).items()}
+        return {"targets": {"web1": host.target}, "commands": every} | more
+
+    return section
