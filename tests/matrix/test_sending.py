@@ -189,3 +189,9 @@ async def test_typing_shows_for_slow_work_only_and_is_cleared(proxied, proxy, an
                 await eventually(told)
             raise KeyError
     await eventually(lambda: told() == [True, False], told)
+
+
+async def test_a_thread_that_the_server_refuses_is_answered_in_the_room(bot, ana):
+    room = await ana.dm(bot.id)
+    await bot.chat.send(Conversation(room.id, "$unknown"), Post("hello"), "key")
+    assert (await room.expect("hello")).thread == ""

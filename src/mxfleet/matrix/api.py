@@ -23,6 +23,7 @@ log = structlog.get_logger()
 CLIENT = "/_matrix/client/v3"
 TIMEOUT = 20.0
 LONGEST_PAUSE = 2.0
+_BARRED = {"M_USER_LOCKED", "M_USER_SUSPENDED", "M_CONSENT_NOT_GIVEN"}
 _DEAD_TOKEN = {"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"}
 
 
@@ -46,6 +47,10 @@ class RateLimited(Unavailable):
     def __init__(self, wait: float) -> None:
         super().__init__(f"rate limited for {wait:.1f} s")
         self.wait = wait
+
+
+def barred(error: Refused) -> AccountError:
+    return AccountError(f"The homeserver bars this account ({error}). Ask its administrator why.")
 
 
 def path(*segments: str, under: str = CLIENT) -> str:
@@ -98,6 +103,8 @@ class Api:
         query: Mapping[str, str] | None = None,
         timeout: float = TIMEOUT,
         media_type: str = "application/json",
+        *,
+        redirects: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """One attempt, whose successful response the caller reads."""
         token = self.token
@@ -108,7 +115,13 @@ class Api:
         limits = aiohttp.ClientTimeout(total=timeout, sock_connect=4)
         try:
             async with self.http.request(
-                method, url, data=data, params=query, headers=headers, timeout=limits
+                method,
+                url,
+                data=data,
+                params=query,
+                headers=headers,
+                timeout=limits,
+                allow_redirects=redirects,
             ) as response:
                 if response.status == 200:
                     yield response
@@ -118,6 +131,8 @@ class Api:
             # The text of a response error can hold the request's headers.
             safe = isinstance(error, aiohttp.ClientConnectionError)
             raise Unavailable((safe and str(error)) or type(error).__name__) from None
+        if isinstance(failure, Refused) and failure.code in _BARRED:
+            raise barred(failure)
         if isinstance(failure, Refused) and failure.code in _DEAD_TOKEN and self.renew:
             async with self._renewing:
                 if self.token == token:
@@ -171,6 +186,9 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> Refused | Unavai
         told = int(header[:9]) * 1000 if header.isdecimal() else 1000
         wait = (number(body, "retry_after_ms") or told) / 1000
         return RateLimited(min(max(wait, 0.05), 3600))
+    if 300 <= status < 400:
+        target = response.headers.get("Location", "").partition("/_matrix")[0][:200]
+        return Unavailable(f"it redirects to {target!r}: should matrix.homeserver be that?")
     # Anything else is a proxy's word, and proxies say 404 or 403 while a server restarts.
     from_matrix = isinstance(body, dict) and ("errcode" in body or "flows" in body)
     if status == 413 or (from_matrix and 400 <= status < 500 and status != 408):

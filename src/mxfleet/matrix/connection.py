@@ -9,7 +9,7 @@ import aiohttp
 
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.settings import MatrixAccount
-from mxfleet.matrix.api import AccountError, Api, RateLimited, Refused, Unavailable, path
+from mxfleet.matrix.api import Api, RateLimited, Refused, Unavailable, path
 from mxfleet.matrix.crypto.directory import Directory
 from mxfleet.matrix.crypto.encryption import Encryption, open_encryption
 from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
@@ -19,8 +19,6 @@ from mxfleet.matrix.session import Session
 from mxfleet.store.notes import Notes
 
 Reading = Opened | Locked | Garbled | Replayed
-
-_ACCOUNT_BARRED = {"M_USER_LOCKED", "M_USER_SUSPENDED", "M_CONSENT_NOT_GIVEN"}
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,6 @@ class Connection:
         except Refused as error:
             if error.code == "M_DUPLICATE_ANNOTATION":
                 return ""
-            if error.code in _ACCOUNT_BARRED:
-                raise barred(self.user, error) from None
             raise Undeliverable(f"{room_id} does not take the message: {error}") from None
         except Unavailable as error:
             if not isinstance(error, RateLimited):
@@ -74,10 +70,6 @@ class Connection:
         if event.get("type") != "m.room.encrypted":
             return Opened(event)
         return await self.encryption.megolm.open(room_id, event) if self.encryption else Garbled()
-
-
-def barred(user: str, error: Refused) -> AccountError:
-    return AccountError(f"The homeserver bars {user} ({error}). Ask its administrator why.")
 
 
 @asynccontextmanager

@@ -103,7 +103,8 @@ class Invites:
                 continue
             except Unavailable as error:
                 log.debug("a join failed, and will be tried again", room=room, why=str(error))
-                await self._connection.api.call("GET", path("account", "whoami"))
+                with suppress(Refused):  # An outage is waited out here, so `pause` stays short.
+                    await self._connection.api.call("GET", path("account", "whoami"))
             except Refused as error:
                 # Over federation an invite can arrive before the room knows of it.
                 if (refusals := refusals + 1) == MOST_REFUSALS:

@@ -58,7 +58,7 @@ def source_of(content: Json) -> str:
 
 
 async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
-    """Only ever asks our own homeserver, whatever address the sender wrote."""
+    """Asks our own homeserver, whatever address the sender wrote."""
     about = json.loads(source)
     if not (address := _MXC.fullmatch(about["url"])):
         return None
@@ -87,7 +87,7 @@ async def _fetch(api: Api, server: str, name: str, max_bytes: int) -> bytes | No
 
 async def _read(api: Api, where: str, max_bytes: int) -> bytes | None:
     data = bytearray()
-    async with api.stream("GET", where, timeout=TIMEOUT) as response:
+    async with api.stream("GET", where, timeout=TIMEOUT, redirects=True) as response:
         async for chunk in response.content.iter_chunked(2**16):
             data += chunk
             if len(data) > max_bytes:

@@ -85,7 +85,11 @@ def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection
         opens_with.append(opening[0])
         body = _after(body, opening[1])
     if body.startswith("!"):
-        body = _without_ending(body, forms, [user for user in mentions if user in bots])
+        # A bare name may be an argument too, unless the markup ends with it as a pill.
+        endings = [pair for pair in forms if pair[0].startswith("@")]
+        if pills and _shown(markup[pills[-1][1].end() :]) in ("", ":"):
+            endings += _forms([labels[len(pills) - 1]])
+        body = _without_ending(body, endings, [user for user in mentions if user in bots])
     return Addressed(body, mentions, tuple(dict.fromkeys(opens_with)))
 
 

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from mxfleet.core.messages import Conversation, File, Post
@@ -25,8 +26,6 @@ def _transaction(key: str, part: object) -> str:
 
 
 def _in_thread(to: Conversation) -> Json:
-    if not to.thread:
-        return {}
     relation = {
         "rel_type": "m.thread",
         "event_id": to.thread,
@@ -83,8 +82,7 @@ class Outbox:
                 await self._send(to, "m.room.message", _edit(replaces, content), key, "edit")
                 sent.append(replaces)
             else:
-                content |= _in_thread(to)
-                sent.append(await self._send(to, "m.room.message", content, key, number))
+                sent.append(await self._post(to, content, key, number))
         return sent[0]
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
@@ -114,7 +112,7 @@ class Outbox:
         content = await upload(self._connection.api, file, encrypt=encrypted)
         if not encrypted and (await self._connection.writable(to.room)).encrypted:
             content = await upload(self._connection.api, file, encrypt=True)
-        await self._send(to, "m.room.message", content | _in_thread(to), key, "file")
+        await self._post(to, content, key, "file")
 
     async def react(self, to: Conversation, event: str, emoji: str, key: str) -> None:
         relation = {"rel_type": "m.annotation", "event_id": event, "key": emoji}
@@ -125,6 +123,13 @@ class Outbox:
         for preview in previews:
             preview.cancel()
         await asyncio.gather(*previews, return_exceptions=True)
+
+    async def _post(self, to: Conversation, content: Json, key: str, part: object) -> str:
+        if to.thread:
+            # A server may refuse the thread's root, and the room itself is better than silence.
+            with suppress(Undeliverable):
+                return await self._send(to, "m.room.message", content | _in_thread(to), key, part)
+        return await self._send(to, "m.room.message", content, key, part)
 
     async def _send(
         self, to: Conversation, kind: str, content: Json, key: str, part: object

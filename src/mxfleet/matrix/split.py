@@ -108,17 +108,16 @@ def _block_pieces(block: str, budget: int) -> Iterator[Part]:
 
 
 def _cut(text: str, budget: int, wrap: Callable[[str], str]) -> Iterator[Part]:
-    start = 0
+    start, length = 0, budget // 2
     while start < len(text):
-        length = budget // 2
-        while True:
-            end = _boundary(text, start, length)
-            part = _render(wrap(text[start:end].removesuffix("\n")))
-            if part.size <= budget or length == 1:
-                break
-            length = max(1, int((end - start) * budget / part.size * 0.97))
-        yield part
-        start = end
+        end = _boundary(text, start, length)
+        part = _render(wrap(text[start:end].removesuffix("\n")))
+        fits = part.size <= budget or length == 1
+        # What follows is likely to swell as much as this did.
+        length = max(1, min(int((end - start) * budget / part.size * 0.97), budget // 2))
+        if fits:
+            yield part
+            start = end
 
 
 def _boundary(text: str, start: int, length: int) -> int:

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from mxfleet.matrix.api import Refused, Unavailable, path
-from mxfleet.matrix.connection import Connection, barred
+from mxfleet.matrix.api import Refused, Unavailable, barred, path
+from mxfleet.matrix.connection import Connection
 from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
 from mxfleet.matrix.session import note
 
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 POLL = 20.0
 GRACE = 8.0
-CATCH_UP_TIMEOUT = 300.0
+LONGEST_CATCH_UP = 300.0
 PAGE = 100
 LONGEST_SEARCH_FOR_INVITE = 10_000  # Events.
 
@@ -69,7 +69,7 @@ class Sync:
         self._user = connection.user
         self._filter = _filter(connection.user)
         self._cursor = ""
-        self._caught_up = False
+        self._misses = 1  # Syncs tried since the last one that worked; a start counts as one.
         self.joined: set[str] = set()
 
     async def load(self) -> None:
@@ -124,26 +124,26 @@ class Sync:
         if self._connection.encryption:
             await self._connection.encryption.announce()
         # After a start or an outage there may be much to gather, and nothing to wait for.
-        caught_up, self._caught_up = self._caught_up, False
+        misses, self._misses = self._misses, self._misses + 1
         query = {
             "filter": self._filter,
-            "timeout": str(round(wait * 1000) if caught_up else 0),
+            "timeout": str(0 if misses else round(wait * 1000)),
         }
         if self._cursor:
             query["since"] = self._cursor
-        timeout = wait + GRACE if caught_up else CATCH_UP_TIMEOUT
+        timeout = min(misses * POLL, LONGEST_CATCH_UP) if misses else wait + GRACE
         try:
             answer = await self._api.once("GET", path("sync"), query=query, timeout=timeout)
         except Refused as error:
             if error.status in (401, 403):
-                raise barred(self._user, error) from None
+                raise barred(error) from None
             if error.status == 400 and self._cursor:
                 log.error("the homeserver no longer knows our place: starting over", why=str(error))
                 self._cursor = ""
             raise Unavailable(str(error)) from None
         if not text(answer, "next_batch"):
             raise Unavailable("the answer is not a sync")
-        self._caught_up = True
+        self._misses = 0
         return mapping(answer)
 
     def _take_state(self, room: str, news: Json) -> None:

@@ -1,1 +1,1 @@
-"""End-to-end encryption. No lock on keys or on the store is held while the network is awaited."""
+"""End-to-end encryption. The store is never held while the network is awaited."""

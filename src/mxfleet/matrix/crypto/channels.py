@@ -92,19 +92,20 @@ class Channels:
 
     async def receive(self, event: Json) -> None:
         """Take one encrypted to-device event. Its ratchet step and its key are one transaction."""
-        sender = text(event, "sender")
+        sender, key = text(event, "sender"), text(event, "content", "sender_key")
+        event = event | {"content": mapping(event, "content") | {"sender_key": key}}
         async with self._lock, self._store.transaction():
             try:
                 opened = await self._machine._decrypt_olm_event(ToDeviceEvent.deserialize(event))
                 # A forwarded key proves nothing about who made it, and we never ask for one.
                 if opened.type == EventType.ROOM_KEY:
                     await self._keep_room_key(opened)
-            except (sqlite3.Error, OSError):
+            except (sqlite3.OperationalError, OSError):  # The store's fault, not the event's.
                 raise
             except Exception as error:  # mautrix raises anything at all for a malformed event.
                 log.debug("unreadable to-device event", sender=sender, why=type(error).__name__)
                 if isinstance(error, DecryptionError) and not self._broken.full():
-                    self._broken.put_nowait((sender, text(event, "content", "sender_key")))
+                    self._broken.put_nowait((sender, key))
 
     async def _keep_room_key(self, opened: Any) -> None:
         key = opened.content
