@@ -7,6 +7,8 @@ from mxfleet.core import markdown
 
 HIDDEN = "•••"
 SHORTEST_SECRET = 6  # Masking anything shorter would garble ordinary words.
+_SHORTEST_OPENING = 4
+_LONGEST_WORD = 8192
 
 
 class Mask:
@@ -23,3 +25,19 @@ class Mask:
         for pattern in self._patterns:
             text = pattern.sub(lambda found: HIDDEN if found[0] else "", text)
         return text
+
+    def unfinished(self, text: str) -> str:
+        """Mask a text that breaks off, perhaps in the middle of a secret."""
+        text = self(text)
+        opened = (
+            length
+            for secret in self._secrets
+            if secret[:_SHORTEST_OPENING] in text[-len(secret) :]
+            for length in range(_SHORTEST_OPENING, len(secret))
+            if text.endswith(secret[:length])
+        )
+        length = max(opened, default=0)
+        if self._patterns and text and not text[-1].isspace():
+            # Nothing tells whether a pattern would have matched the rest of this word.
+            length = max(length, len(text[-_LONGEST_WORD:].rsplit(maxsplit=1)[-1]))
+        return text[:-length] + HIDDEN if length else text

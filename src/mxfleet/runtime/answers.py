@@ -44,8 +44,7 @@ async def ask_model(task: Task, live: Live, step: AskModel) -> None:
     language, place = bundle.agent.language, progress.message_place(task.turn, step.consultation)
 
     def view() -> Post:
-        # The last word may be the first half of a secret, which the mask cannot know yet.
-        writing = answer.text[: max(answer.text.rfind(" "), answer.text.rfind("\n"), 0)]
+        writing = bundle.mask.unfinished(answer.text).strip()
         if not writing and answer.restarted and task.turn.find(Drafted, place):
             writing = say.STARTING_OVER(language)
         return progress.underway(task.turn, step.consultation, policy.max_steps, language, writing)

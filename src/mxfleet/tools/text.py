@@ -8,13 +8,12 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from mxfleet.core.mask import HIDDEN, Mask
+from mxfleet.core.mask import Mask
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 
 MAX_RESULT = 32_000  # Bytes, for any tool but SSH.
 MARGIN = 8192  # Bytes given up beside a cut that had to be made before masking.
-_SHORTEST_OPENING = 4
 
 _UNSEEN = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|[\]PX^_][^\x07\x1b\n]*|[ -/]*[0-~]?)"
@@ -34,23 +33,6 @@ def clean(text: str) -> str:
     if "\r" in text:
         text = _OVERWRITTEN.sub("", _RETURNS.sub("\r", text)).replace("\r\n", "\n")
     return text
-
-
-def mask_unfinished(text: str, mask: Mask) -> str:
-    """Mask a text that breaks off, perhaps in the middle of a secret."""
-    text = mask(text)
-    opened = (
-        length
-        for secret in mask._secrets
-        if secret[:_SHORTEST_OPENING] in text[-len(secret) :]
-        for length in range(_SHORTEST_OPENING, len(secret))
-        if text.endswith(secret[:length])
-    )
-    length = max(opened, default=0)
-    if mask._patterns and text and not text[-1].isspace():
-        # Nothing tells whether a pattern would have matched the rest of this word.
-        length = max(length, len(text[-MARGIN:].rsplit(maxsplit=1)[-1]))
-    return text[:-length] + HIDDEN if length else text
 
 
 @dataclass(frozen=True)

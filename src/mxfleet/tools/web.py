@@ -18,7 +18,7 @@ from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import tools as say
 from mxfleet.tools import schema
 from mxfleet.tools.domains import Reach, is_public, reach
-from mxfleet.tools.text import MAX_RESULT, Ends, cause, clean, mask_unfinished, result_text
+from mxfleet.tools.text import MAX_RESULT, Ends, cause, clean, result_text
 from mxfleet.tools.waiting import Interruption, interrupted, within
 
 TIMEOUT = 30
@@ -133,7 +133,7 @@ class Http:
             return say.NOT_TEXT_BODY(self._language)
         if len(data) <= MAX_DOWNLOAD:
             return result_text(text, self._mask, self._language)
-        start = mask_unfinished(clean(text), self._mask).encode()[:MAX_RESULT]
+        start = self._mask.unfinished(clean(text)).encode()[:MAX_RESULT]
         return f"{Ends(start).text(self._language)}\n{say.REST_LEFT_OUT(self._language)}"
 
     def _outcome(self, status: Status, why: Sentence, **values: object) -> Outcome:

@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from mxfleet.core.mask import Mask
-from mxfleet.tools.text import MARGIN, Ends, clean, mask_unfinished
+from mxfleet.tools.text import MARGIN, Ends, clean
 
 EDGE = 2 * MARGIN  # Every host keeps this much of each end, whatever the others print.
 _LONGEST_LINE = 16_384
@@ -85,7 +85,7 @@ class Output:
         """All that was kept. Unless the command `finished`, it may break off in a secret."""
         rests = [self._stdout.rest(), self._stderr.rest()]
         if all(rests) and not finished:
-            rests[0] = mask_unfinished(rests[0], self._mask)
+            rests[0] = self._mask.unfinished(rests[0])
         last = "\n".join(filter(None, rests))
         return self._ends(self._head, self._missing, self._tail, last, finished=finished)
 
@@ -93,7 +93,7 @@ class Output:
         self, head: bytearray, missing: int, tail: bytes | bytearray, last: str, *, finished: bool
     ) -> Ends:
         end = (tail if missing else head + tail).decode(errors="ignore") + last
-        end = self._mask(end) if finished else mask_unfinished(end, self._mask)
+        end = self._mask(end) if finished else self._mask.unfinished(end)
         if missing:
             return Ends.around_gap(
                 head.decode(errors="ignore"), missing, end.rstrip("\n"), self._mask
