@@ -84,7 +84,7 @@ def _unsafe_context(before: str) -> str | None:
     if any(quote in bare for quote in "'\"`"):
         return "inside quotes"
     nested = (re.sub(r"\$\([^()\"`]*\)|\$\{[^{}\"`]*\}|`[^`\"]*`", "", each) for each in quoted)
-    if any(each[0] == '"' and re.search(r"\$[({]|`", each) for each in nested):
+    if any(each.startswith('"') and re.search(r"\$[({]|`", each) for each in nested):
         return "inside or after nested quotes"
     if any(each.startswith("$'") and "\\'" in each for each in quoted):
         return "after quotes that shells read differently"

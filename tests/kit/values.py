@@ -1,0 +1,51 @@
+"""Core values for table tests, with defaults that a test overrides where they matter."""
+
+import re
+
+from mxfleet.core import gate
+from mxfleet.core.agent import Agent, LlmPolicy
+from mxfleet.core.calls import SSH, SSH_COMMAND, Approval, ToolSpec
+from mxfleet.core.commands import Command, SshPolicy
+from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.people import Access, People, Sender, Trust
+from mxfleet.core.settings import MatrixAccount, ModelSettings, Target
+
+ANA, BO, CY, EVE, OPS = (f"@{name}:x.org" for name in ("ana", "bo", "cy", "eve", "ops"))
+ROOM = "!room:x.org"
+TEAM = People((ANA, BO, CY))
+SECOND_PERSON = Approval(1, (ANA, BO, CY))
+LLM = LlmPolicy((ModelSettings("ollama", "any"),))
+TARGETS = {
+    name: Target(name, f"{name}.x.org", "deploy", tags=tags)
+    for name, tags in {"web1": ("web",), "web2": ("web",), "db1": ()}.items()
+}
+SSH_SPECS = {
+    SSH: ToolSpec(SSH, "", {}, for_models=False),
+    SSH_COMMAND: ToolSpec(SSH_COMMAND, "", {"type": "object", "required": ["target", "command"]}),
+}
+
+
+def command(name="note", run="note {word}", args=None, users=TEAM, **more):
+    args = ({"word": ".+"} if "{word}" in run else {}) if args is None else args
+    kinds = {arg: re.compile(kind) if isinstance(kind, str) else kind for arg, kind in args.items()}
+    return Command(name, run, users, kinds, **more)
+
+
+def policy(*commands, **more):
+    commands = {each.name: each for each in commands or [command()]}
+    return SshPolicy(**{"targets": TARGETS, "commands": commands} | more)
+
+
+def agent(name="ops", **more):
+    account = MatrixAccount("https://x.org", f"@{name}:x.org")
+    usual = {"matrix": account, "access": Access(People(("@*:x.org",))), "ssh": policy()}
+    return Agent(name, **usual | more)
+
+
+def message(text, user=ANA, *, power=0, **more):
+    sender = Sender(user, device="PHONE", power_level=power)
+    return Message("$1", Conversation(ROOM), sender, 1000, text, **{"direct": True} | more)
+
+
+def caller(user=ANA, **more):
+    return gate.Caller(user, **{"rooms": frozenset([ROOM]), "trust": Trust.CROSS_SIGNED} | more)
