@@ -9,6 +9,7 @@ from mxfleet.core.people import Access
 from mxfleet.core.rules import Rule
 from mxfleet.core.settings import MatrixAccount, McpServer, ModelSettings, PluginTool, ToolSettings
 from mxfleet.core.wording import Language
+from mxfleet.core.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Agent:
     plugin_tools: tuple[PluginTool, ...] = ()
     mcp: tuple[McpServer, ...] = ()
     ssh: SshPolicy = field(default_factory=SshPolicy)
+    workspace: Workspace | None = None
     schedules: tuple[Schedule, ...] = ()
     webhooks: tuple[Webhook, ...] = ()
     audit_room: str = ""
