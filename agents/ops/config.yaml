@@ -51,6 +51,11 @@ ssh:
       run: df -h
       users: [oncall]
       read_only: true
+    load:
+      help: Watch the load for ten seconds
+      run: for _ in 1 2 3 4 5 6 7 8 9 10; do uptime; sleep 1; done
+      users: [oncall]
+      read_only: true
     maintenance:
       help: Set the maintenance flag, once a colleague approves
       run: echo {state} | tee maintenance.flag

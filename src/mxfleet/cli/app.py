@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from mxfleet.cli import audit, check, explain, init, new, run, trust
+from mxfleet.cli import audit, check, demo, explain, init, new, run, trust
 from mxfleet.cli.options import Folder
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ def mxfleet(folder: Folder = Path()) -> None:
     """
 
 
+app.command()(demo.demo)
 app.command()(init.init)
 app.command()(new.new)
 app.command()(check.check)

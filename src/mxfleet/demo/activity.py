@@ -1,0 +1,43 @@
+"""Tells when an agent has finished answering, which a chat does not show, from its journal."""
+
+import time
+
+from mxfleet.core import approvals
+from mxfleet.core.calling import request_place
+from mxfleet.core.journal import Requested, Said, Turn
+from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.people import Sender
+from mxfleet.core.planning import Ignored, plan
+from mxfleet.demo.stage import Room
+from mxfleet.store.database import Database
+from mxfleet.store.inbox import Inbox
+
+
+def is_ignored(room: Room, user: str, text: str, mentions: tuple[str, ...]) -> bool:
+    """An ignored message leaves no trace to wait for, so the agent's own planner is asked."""
+    message = Message("", Conversation(room.id), Sender(user), 0, text, room.direct, mentions)
+    return isinstance(plan(room.agent, message), Ignored)
+
+
+async def has_arrived(database: Database, room: Room, event: str) -> bool:
+    return await Inbox(database, room.agent.id, "matrix").find(event) is not None
+
+
+async def is_busy(database: Database, room: Room) -> bool:
+    return any(not _shown_request(turn) for turn in await _open_turns(database, room))
+
+
+async def open_requests(database: Database, room: Room) -> list[tuple[str, Requested]]:
+    """Each request that waits for approval, with who made it."""
+    turns = await _open_turns(database, room)
+    return [(turn.user, request) for turn in turns if (request := _shown_request(turn))]
+
+
+async def _open_turns(database: Database, room: Room) -> list[Turn]:
+    unfinished = await Inbox(database, room.agent.id, "matrix").unfinished()
+    return [turn for turn, _ in unfinished if turn.conversation.room == room.id]
+
+
+def _shown_request(turn: Turn) -> Requested | None:
+    request = approvals.waiting(turn, time.time())
+    return request if request and turn.find(Said, request_place(request.place)) else None

@@ -1,0 +1,100 @@
+"""A message as styled text for a terminal. Nothing in it can act as a control sequence."""
+
+import re
+from html.parser import HTMLParser
+
+from mxfleet.core.words import visible
+from mxfleet.matrix.fields import Json, text
+
+Styled = list[tuple[str, str]]  # Pairs of a prompt_toolkit style and a text.
+
+INDENT = "  "
+_STYLES = {"strong": "bold", "em": "italic", "code": "ansicyan", "del": "strike"}
+_STYLES |= {f"h{level}": "bold" for level in range(1, 7)}
+_BLOCKS = {"p", "pre", "li", "ul", "ol", "blockquote", "details", "summary", "hr"}
+_BLOCKS |= {f"h{level}" for level in range(1, 7)}
+
+
+def harmless(words: str) -> str:
+    return "\n".join(visible(line.expandtabs()) for line in re.split(r"\r?\n", words))
+
+
+def unstyled(styled: Styled) -> str:
+    return "".join(words for _, words in styled)
+
+
+def message(heading: str, content: Json) -> Styled:
+    """The text is indented, so that none of it can pass for a heading or a hint."""
+    if html := text(content, "formatted_body"):
+        reader = _Reader()
+        reader.feed(html)
+        reader.close()
+        body = reader.styled
+    elif text(content, "msgtype") == "m.file":
+        body = [("italic", f"A file, which Element can open: {text(content, 'body')}")]
+    else:
+        body = [("", text(content, "body"))]
+    while body and not body[-1][1].strip():
+        body.pop()
+    body[-1:] = [(style, words.rstrip("\n")) for style, words in body[-1:]]
+    lines = [(style, harmless(words).replace("\n", f"\n{INDENT}")) for style, words in body]
+    return [("bold ansigreen", visible(heading)), ("", f"\n{INDENT}"), *lines, ("", "\n")]
+
+
+def hint(words: str) -> Styled:
+    return [("ansiyellow", f"{harmless(words)}\n")]
+
+
+class _Reader(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.styled: Styled = []
+        self._open: list[str] = []
+        self._numbers: list[int | None] = []  # For each open list, its next item's.
+        self._link = ""
+        self._at_line_start = True
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in _BLOCKS:
+            self._end_line()
+        if tag == "br":
+            self._write("\n")
+        elif tag in ("ul", "ol"):
+            start = dict(attrs).get("start") or ""
+            first = int(start[:9]) if start.isdecimal() else 1
+            self._numbers.append(first if tag == "ol" else None)
+        elif tag == "li" and self._numbers:
+            number = self._numbers[-1]
+            self._numbers[-1] = None if number is None else number + 1
+            self._write(
+                INDENT * (len(self._numbers) - 1) + ("- " if number is None else f"{number}. ")
+            )
+            self._at_line_start = True  # A paragraph in the item goes on after its marker.
+        elif tag == "a":
+            self._link = dict(attrs).get("href") or ""
+        elif tag == "pre" or tag in _STYLES:
+            self._open.append(tag)
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in self._open:
+            self._open.remove(tag)
+        if tag in ("ul", "ol") and self._numbers:
+            self._numbers.pop()
+        if tag == "a" and self._link and not (self.styled and self._link == self.styled[-1][1]):
+            self._write(f" ({self._link})")
+        if tag in _BLOCKS:
+            self._end_line()
+
+    def handle_data(self, data: str) -> None:
+        if "pre" in self._open:
+            self._write(data)
+        elif data.strip() or not self._at_line_start:
+            self._write(data.replace("\n", " "))
+
+    def _write(self, words: str) -> None:
+        self.styled.append((" ".join(_STYLES.get(tag, "") for tag in self._open), words))
+        self._at_line_start = words.endswith("\n")
+
+    def _end_line(self) -> None:
+        if not self._at_line_start:
+            self._write("\n")

@@ -1,0 +1,63 @@
+"""What the demo says in its own voice. It never speaks for an agent."""
+
+from mxfleet.core.journal import Requested
+from mxfleet.demo.model import ModelChoice
+from mxfleet.demo.stage import COLLEAGUE, YOU, Room, Stage
+
+COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
+/room                    a room with ops and your colleague {COLLEAGUE}, for approvals
+/{YOU} /{COLLEAGUE}                 type as that person
+/login                   the login for Element
+/help /quit              this list; stop, and delete everything (Ctrl-D too)"""
+
+NO_MODEL = (
+    "To add a model, start the demo again with --model PROVIDER:NAME, such as\n"
+    "--model ollama:qwen2.5:7b. The other providers are anthropic and openai."
+)
+IGNORED = "In a shared room, ops answers its commands (!help) and lines that open with @ops."
+NOT_RECEIVED = "The agent has not taken that message in. Its log is {log}"
+TOO_LONG = "Not sent: a Matrix message holds about 40,000 bytes. Send less at a time."
+
+ENTERING = {
+    "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.",
+    "assistant": "You are in a direct chat with assistant. Try !help, or ask it something.",
+    "coder": "You are in a direct chat with coder. Try !epoch 1700000000, from its plugin.",
+    "room": f"{YOU.title()}, {COLLEAGUE.title()} and ops are here. "
+    "Ask for something that needs a second person:\n  !maintenance demo on",
+}
+
+
+def login(stage: Stage) -> str:
+    return f"""To join from Element, on this machine:
+  Homeserver    {stage.synapse.url}
+  User          {stage.login.user_id}
+  Password      {stage.login.password}
+  Recovery key  {stage.recovery_key}
+  Verify the session with that key, or ops will refuse its commands."""
+
+
+def welcome(stage: Stage, model: ModelChoice | None) -> str:
+    brain = f"The model is {model.label}." if model else "There is no model: --model adds one."
+    return f"""
+You are {stage.login.user_id}, and every chat is end-to-end encrypted.
+{brain}
+The fleet's configs and log are in {stage.launcher.fleet.folder} until you quit.
+
+{login(stage)}
+
+{COMMANDS}
+
+{ENTERING["ops"]}"""
+
+
+def how_to_approve(room: Room, requester: str, request: Requested) -> str:
+    approve = f"!approve {request.code}"
+    if not request.approval.count:
+        return f"As {requester}, send {approve} to let it run."
+    if room.direct:
+        return f"{COLLEAGUE.title()} is not in this chat to approve it. Type /room, and ask there."
+    other = COLLEAGUE if requester == YOU else YOU
+    return (
+        f"Nobody can approve their own request. Become {other.title()}, then approve it:\n"
+        f"  /{other}\n  {approve}"
+    )

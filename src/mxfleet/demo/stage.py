@@ -1,0 +1,97 @@
+"""Brings up the servers, the fleet, two people and their rooms, and takes them down again."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiohttp
+
+from mxfleet.core.agent import Agent
+from mxfleet.core.settings import MatrixAccount
+from mxfleet.demo import DemoError
+from mxfleet.demo.host import open_host
+from mxfleet.demo.launcher import Launcher, open_launcher, write_folder
+from mxfleet.demo.model import ModelChoice
+from mxfleet.demo.synapse import Account, Synapse
+from mxfleet.matrix.session import note
+from mxfleet.matrix.user import User, open_user
+from mxfleet.store.database import Database, open_database
+
+AGENTS = ("ops", "assistant", "coder")
+YOU, COLLEAGUE = "ana", "bo"
+SHARED = "room"
+JOIN_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class Room:
+    name: str
+    id: str
+    agent: Agent
+
+    @property
+    def direct(self) -> bool:
+        return self.name != SHARED
+
+
+@dataclass(frozen=True)
+class Stage:
+    synapse: Synapse
+    launcher: Launcher
+    database: Database  # The fleet's.
+    people: Mapping[str, User]
+    rooms: Mapping[str, Room]  # By name.
+    login: Account
+    recovery_key: str = field(repr=False)
+
+
+@asynccontextmanager
+async def open_stage(
+    model: ModelChoice | None, report: Callable[[str], None]
+) -> AsyncIterator[Stage]:
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxfleet-demo-")))
+        report("Starting a homeserver (Synapse) and an SSH server on 127.0.0.1.")
+        synapse = await enter(Synapse(folder / "synapse"))
+        host = await enter(open_host(folder / "host"))
+
+        report("Starting three agents, and setting up encryption.")
+        agents = {name: await synapse.register(name) for name in AGENTS}
+        accounts = {name: await synapse.register(name) for name in (YOU, COLLEAGUE)}
+        http = await enter(aiohttp.ClientSession())
+        people = {}
+        # Before the launcher, which pins their identities as it starts.
+        for name, account in accounts.items():
+            signed_in = MatrixAccount(synapse.url, account.user_id, account.access_token)
+            people[name] = await enter(open_user(signed_in, http=http, folder=folder / name))
+        oncall = [person.id for person in people.values()]
+        write_folder(folder / "fleet", synapse.url, agents, oncall, host, model)
+        launcher = await enter(open_launcher(folder / "fleet", model))
+        database = await enter(open_database(launcher.fleet.data))
+        rooms = await _make_rooms(people[YOU], people[COLLEAGUE], launcher.fleet.agents)
+        key = await people[YOU].connection.notes.get(note(people[YOU].id, "recovery_key"))
+        yield Stage(synapse, launcher, database, people, rooms, accounts[YOU], key or "")
+
+
+async def _make_rooms(you: User, colleague: User, agents: Mapping[str, Agent]) -> dict[str, Room]:
+    rooms = {
+        name: Room(name, await you.create_room([agents[name].user_id], direct=True), agents[name])
+        for name in AGENTS
+    }
+    shared = await you.create_room([agents["ops"].user_id, colleague.id], name="On call")
+    await colleague.join(shared)
+    return rooms | {SHARED: Room(SHARED, shared, agents["ops"])}
+
+
+async def wait_for_agents(stage: Stage) -> None:
+    try:
+        async with asyncio.timeout(JOIN_TIMEOUT):
+            for room in stage.rooms.values():
+                for name in [YOU] if room.direct else stage.people:
+                    await stage.people[name].wait_for_members(room.id, room.agent.user_id)
+    except TimeoutError:
+        raise DemoError(f"The agents did not join. {stage.launcher.last_words()}") from None
