@@ -1,0 +1,21 @@
+# Sourced by each command here: `run EXTRA MODULE ARGUMENTS...` finds a Python for bootstrap.py.
+
+has_python() {
+    "$python" -I -c "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= ($1))" \
+        </dev/null >/dev/null 2>&1
+}
+
+run() {
+    python=$here/../.venv-cmd/bin/python
+    has_python "4, 0" && exec "$python" -I "$here/bootstrap.py" "$@"
+    # python-olm has wheels up to 3.12, so a newer Python is the last resort.
+    for newest in "3, 12" "4, 0"; do
+        for python in python3 python3.12 python3.11 python python3.13 python3.14 \
+            "${PYENV_ROOT:-${HOME:-}/.pyenv}"/versions/3.1[12]*/bin/python; do
+            has_python "$newest" && exec "$python" -I "$here/bootstrap.py" "$@"
+        done
+    done
+    echo "mxfleet needs Python 3.11 or 3.12, and neither is on PATH. Install one with your" >&2
+    echo "package manager or with \`uv python install 3.12\`, then run this again." >&2
+    exit 1
+}
