@@ -3,8 +3,6 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
-
 from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.rules import read_do
@@ -27,6 +25,8 @@ def read_schedule(field: Field, agent: Agent) -> Schedule:
 
 
 def _cron(field: Field) -> str:
+    from cronsim import CronSim, CronSimError
+
     cron = " ".join(field.matching(r"\S+(?:\s+\S+){4,5}", _CRON).split())
     try:
         next(CronSim(cron, datetime(2000, 1, 1)))

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Collection
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 import aiohttp
 import structlog
@@ -34,13 +35,24 @@ async def launch(fleet: Fleet, agent_ids: Collection[str]) -> None:
     async with (
         aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as http,
         open_database(fleet.data) as database,
+        _server(shared := Shared(fleet, database, http), agent_ids),
         asyncio.TaskGroup() as owner,
     ):
-        shared = Shared(fleet, database, http)
         members = [Member(agent_id, shared, owner) for agent_id in agent_ids]
         await stop.wait()
         log.info("stopping")
         await asyncio.gather(*(member.stop(GRACE) for member in members))
+
+
+def _server(shared: Shared, agent_ids: Collection[str]) -> AbstractAsyncContextManager[None]:
+    if not shared.fleet.listen:
+        for agent_id in agent_ids:
+            if shared.fleet.agents[agent_id].webhooks:
+                log.warning("webhooks are off; set http.listen in fleet.yaml", agent=agent_id)
+        return nullcontext()
+    from mxfleet.fleet.server import open_server
+
+    return open_server(shared.fleet.listen, shared, agent_ids)
 
 
 def _stop_on_signals() -> asyncio.Event:

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 
 from mxfleet.core.agent import Agent
 from mxfleet.core.messages import Trigger
 from mxfleet.fleet.bundle import open_bundle
+from mxfleet.fleet.destinations import locate
 from mxfleet.fleet.pins import Pins, named_in_grants
 from mxfleet.fleet.shared import Shared, enabled
 from mxfleet.matrix import MatrixChat, open_chat
@@ -15,6 +17,7 @@ from mxfleet.runtime.delegation import close_abandoned
 from mxfleet.runtime.intake import Intake
 from mxfleet.runtime.roomless import Roomless
 from mxfleet.runtime.task import patiently
+from mxfleet.runtime.timetable import keep_schedules
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.notes import Changes, Notes
 
@@ -66,3 +69,4 @@ async def _listen(
     await pins.caught_up()
     worker.open()
     beside.create_task(chores.mirror_audit(lambda: worker.bundle))
+    beside.create_task(keep_schedules(worker, partial(locate, shared, worker.bundle.agent.id)))

@@ -1,0 +1,43 @@
+"""The fleet's HTTP server. It is imported only where `http.listen` is set."""
+
+import os
+from collections.abc import AsyncIterator, Container
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from mxfleet.core.payloads import LARGEST_BODY
+from mxfleet.fleet.hooks import Hooks
+from mxfleet.fleet.shared import Shared
+
+CLOSING_TIME = 0.2
+
+
+@asynccontextmanager
+async def open_server(
+    address: tuple[str, int], shared: Shared, launched: Container[str]
+) -> AsyncIterator[None]:
+    """Raises `OSError` if the address cannot be had."""
+    app = web.Application(client_max_size=LARGEST_BODY)
+    app.router.add_post("/hooks/{agent}/{name}", Hooks(shared, launched).receive)
+    runner = web.AppRunner(
+        app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
+    )
+    await runner.setup()
+    try:
+        await _listen(runner, *address)
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else error
+        raise OSError(
+            f"cannot listen on {host}:{port} ({cause}); "
+            "free that address, or change http.listen in fleet.yaml"
+        ) from None
