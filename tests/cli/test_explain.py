@@ -1,0 +1,41 @@
+import pytest
+from kit.configs import MATRIX, TARGET
+from typer.testing import CliRunner
+
+from mxfleet.cli.app import app
+
+CONFIG = f"""{MATRIX}
+rules:
+  - when: {{command: bounce}}
+    do:
+      - ssh: {{command: restart, target: web1}}
+      - reply: done
+ssh:
+  targets: {{web1: {TARGET}}}
+  commands:
+    uptime: {{run: uptime, users: ["@ana:example.org"]}}
+    restart:
+      run: reboot
+      users: ["@ana:example.org", "@bo:example.org"]
+      approval: second_person
+"""
+
+
+@pytest.mark.parametrize(
+    ("user", "arguments", "status", "said"),
+    [
+        ("ana", ["!uptime web1"], 0, "allow: `uptime` on web1"),
+        ("ana", ["!bounce"], 0, "Rule 1 matches: !bounce\nask: `reboot` on web1"),
+        ("ana", ["!bounce", "--expect", "allow"], 1, "1 of: @bo:example.org"),
+        ("ana", ["!uptime web1", "--device", "unsigned"], 1, "not cross-signed"),
+        ("ana", ["hello", "--room", "#ops:example.org"], 1, "Verdict: ignore"),
+        ("eve", ["!uptime web1"], 1, "Verdict: refuse"),
+        ("eve", ["!uptime", "web1", "--expect", "refuse"], 0, "may not run"),
+    ],
+)
+def test_a_policy_can_be_tested_offline(configs, user, arguments, status, said):
+    configs.agent(CONFIG)
+    command = ["-C", str(configs.folder), "explain", "ops", "--as", f"@{user}:example.org"]
+    result = CliRunner().invoke(app, [*command, *arguments])
+    assert (result.exit_code, said in result.output) == (status, True), result.output
+    assert not (configs.folder / "data").exists()
