@@ -1,0 +1,64 @@
+"""Runs a function in a process of its own, where it can hold up nobody and can be killed."""
+
+import asyncio
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from math import ceil
+from typing import ParamSpec, TypeVar, cast
+
+from mxfleet.workspace.git import INHERITED
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The limit on CPU time ends a child whose parent was killed and so cannot do it.
+_PROGRAM = """
+import pickle, resource, sys
+seconds, ceiling = int(sys.argv[1]), resource.getrlimit(resource.RLIMIT_CPU)[1]
+if ceiling == resource.RLIM_INFINITY or seconds < ceiling:
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+sys.path[:] = sys.argv[2:]
+function, arguments, keywords = pickle.load(sys.stdin.buffer)
+pickle.dump(function(*arguments, **keywords), sys.stdout.buffer)
+"""
+
+
+class ChildFailed(Exception):
+    """The process could not start, or died. The message says why."""
+
+
+async def in_child(
+    timeout: float, function: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs
+) -> T:
+    """Raises `TimeoutError` or `ChildFailed`. The function must be importable by its name."""
+    environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    command = [sys.executable, "-P", "-Xutf8", "-c", _PROGRAM, str(ceil(timeout) + 1)]
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            *(os.path.abspath(path) for path in sys.path),  # noqa: PTH100 (touches no disk)
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=environment,
+            start_new_session=True,  # Out of Ctrl-C's reach, and killed together with its git.
+        )
+    except OSError as error:
+        raise ChildFailed(str(error)) from error
+    try:
+        async with asyncio.timeout(timeout):
+            said, errors = await process.communicate(pickle.dumps((function, arguments, keywords)))
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate()
+    if process.returncode:
+        last = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ChildFailed(last or f"exit {process.returncode}")
+    return cast(T, pickle.loads(said))

@@ -1,0 +1,155 @@
+"""The files of a repo that are worth reading: from git where it can say, else from a walk."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from mxfleet.workspace import git
+from mxfleet.workspace.repo import (
+    Repo,
+    inode,
+    is_secret,
+    private_inodes,
+    read_text,
+    readable_path,
+    text_bytes,
+)
+
+_SKIPPED_FOLDERS = frozenset(
+    """.git .hg .svn node_modules vendor dist build __pycache__ .venv .tox .mypy_cache
+    .pytest_cache .ruff_cache .terraform""".split()  # noqa: SIM905
+)
+_LOCK_FILES = frozenset(("go.sum", "go.work.sum", "npm-shrinkwrap.json", "package.resolved"))
+_SKIPPED_ENDINGS = (
+    *(".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", ".lock.hcl"),
+    *(".min.js", ".min.css", ".js.map", ".css.map"),
+    *""".png .jpg .jpeg .gif .bmp .ico .icns .webp .avif .heic .tif .tiff .psd .svg .mp3 .wav .ogg
+    .flac .m4a .mp4 .mov .avi .mkv .webm .pdf .doc .docx .xls .xlsx .ppt .pptx .odt .ods .zip .tar
+    .gz .tgz .bz2 .xz .zst .7z .rar .jar .war .whl .deb .rpm .iso .dmg .exe .dll .so .dylib .a .o
+    .class .pyc .pyo .wasm .bin .woff .woff2 .ttf .otf .eot .db .sqlite .sqlite3 .parquet .npy
+    .npz .pkl .pt .onnx .gguf .safetensors .mo .swp""".split(),  # noqa: SIM905
+)
+_MAX_IGNORE_FILE = 200_000
+
+# Whether a path is ignored. None: these patterns do not speak of it.
+_Ignores = Callable[[str], bool | None]
+
+
+def list_files(repo: Repo) -> list[str]:
+    """Sorted paths from the root, of text files alone. It blocks."""
+    return [path for path in named_files(repo) if read_listed(repo, path, 0) is not None]
+
+
+def read_listed(repo: Repo, path: str, limit: int) -> bytes | None:
+    """A quick `read_text` for what `named_files` gave, to search in and not to show."""
+    data = text_bytes(f"{repo.root}/{path}", limit)
+    if data is None and (real := readable_path(repo, path)):
+        return text_bytes(real, limit)
+    return data
+
+
+def named_files(repo: Repo) -> list[str]:
+    """As `list_files` without opening any, so binaries and keys with plain names are still in."""
+    if not readable_path(repo, "."):
+        return []
+    excluded, private = _patterns(list(repo.exclude)), private_inodes(repo)
+
+    @cache
+    def may_enter(folder: str) -> bool:
+        if not folder:
+            return True
+        above, _, name = folder.rpartition("/")
+        if not may_enter(above) or name.lower() in _SKIPPED_FOLDERS or excluded(f"{folder}/"):
+            return False
+        status = _status(f"{repo.root}/{folder}")
+        return bool(status and stat.S_ISDIR(status.st_mode) and inode(status) not in private)
+
+    def wanted(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        if not may_enter(folder) or _is_noise(name.lower()) or not _is_sayable(path):
+            return False
+        if excluded(path) or is_secret(PurePosixPath(path)):
+            return False
+        status = _status(f"{repo.root}/{path}")
+        if status and stat.S_ISLNK(status.st_mode):
+            return read_text(repo, path, 0) is not None
+        return bool(status and stat.S_ISREG(status.st_mode) and inode(status) not in private)
+
+    return sorted(filter(wanted, set(_paths(repo, "", may_enter))))
+
+
+def _is_noise(name: str) -> bool:
+    return name == ".git" or name in _LOCK_FILES or name.endswith(_SKIPPED_ENDINGS)
+
+
+def _is_sayable(path: str) -> bool:
+    """A name with a line break or with bytes that are no UTF-8 cannot be put in a message."""
+    return path.isprintable() or not any(
+        each < " " or "\x7f" <= each <= "\x9f" or "\ud800" <= each <= "\udfff" for each in path
+    )
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def _paths(repo: Repo, start: str, may_enter: Callable[[str], bool]) -> Iterator[str]:
+    """`start` is empty, or a folder with its final slash."""
+    listed = git.files(repo.root / start)
+    if listed is None:
+        yield from _walk(repo, start, may_enter)
+        return
+    for entry in listed:
+        path = start + entry.rstrip("/")
+        nested = entry.strip("./") and os.path.lexists(f"{repo.root}/{path}/.git")
+        if not nested:
+            yield path
+        elif may_enter(path):
+            yield from _paths(repo, f"{path}/", may_enter)
+
+
+def _walk(repo: Repo, start: str, may_enter: Callable[[str], bool]) -> Iterator[str]:
+    local = _ignore_file(repo.root / start / ".git/info/exclude")
+    waiting = [(start, [(start, local)])]
+    while waiting:
+        folder, outer = waiting.pop()
+        rules = [(folder, _ignore_file(repo.root / folder / ".gitignore")), *outer]
+        try:
+            with os.scandir(repo.root / folder) as entries:
+                names = [each.name + "/" * each.is_dir(follow_symlinks=False) for each in entries]
+        except OSError:
+            continue
+        for path in (folder + name for name in names):
+            verdicts = (ignores(path.removeprefix(base)) for base, ignores in rules)
+            if next((each for each in verdicts if each is not None), False):
+                continue
+            if not path.endswith("/"):
+                yield path
+            elif may_enter(path[:-1]):
+                waiting.append((path, rules))
+
+
+def _ignore_file(path: Path) -> _Ignores:
+    data = text_bytes(path, _MAX_IGNORE_FILE) or b""
+    return _patterns(data.decode("utf-8-sig", "replace").splitlines())
+
+
+def _patterns(lines: list[str]) -> _Ignores:
+    if not lines:
+        return lambda path: None
+    from pathspec import GitIgnoreSpec
+
+    def is_valid(line: str) -> bool:
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except Exception:  # git passes over such a line; pathspec raises several kinds of error.
+            return False
+        return True
+
+    spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
+    return lambda path: spec.check_file(path).include

@@ -1,0 +1,139 @@
+"""The two context providers. They block, so `context` runs them in a child process."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import PurePosixPath
+
+from mxfleet.core import markdown
+from mxfleet.core.window import tokens
+from mxfleet.core.words import visible
+from mxfleet.core.workspace import ContextLimits
+from mxfleet.workspace import git
+from mxfleet.workspace.listing import named_files, read_listed
+from mxfleet.workspace.ranking import rank
+from mxfleet.workspace.references import with_related
+from mxfleet.workspace.repo import Repo, is_secret, read_text, readable_path
+
+FILESYSTEM, GIT = "## Context: filesystem", "## Context: git"
+
+_SEARCH_SECONDS = 1.5
+_STATUS_SECONDS = 3
+_MAX_CHANGES = 40
+_MAX_NAMED = 100  # Of the files that are left out.
+_LEAST = 100  # Tokens: a smaller piece of a file tells nothing.
+_CUT = "[Cut: this is only the start of the file.]"
+
+
+def provide(repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str]) -> str:
+    state, changed = _git_lines(repo)
+    about_git = "\n".join([GIT, *_as_many(state, room // 5, "[Cut: {} more lines.]")])
+    files = _by_relevance(repo, task, first, changed)
+    text = f"{_filesystem(repo, files, limits, room - tokens(about_git) - 1)}\n\n{about_git}"
+    return text if tokens(text) <= room else ""
+
+
+def unavailable(room: int) -> str:
+    text = f"{FILESYSTEM}\nThe repo could not be read.\n\n{GIT}\nUnknown."
+    return text if tokens(text) <= room else ""
+
+
+def _git_lines(repo: Repo) -> tuple[list[str], set[str]]:
+    """What to say, and the paths that have changed."""
+    within = git.prefix(repo.root)
+    if within is None:
+        return ["This folder is not under git, or git cannot be used here."], set()
+    branch = git.git(repo.root, "symbolic-ref", "--short", "HEAD") or "none (detached HEAD)"
+    commits = git.git(repo.root, "log", "-5", "--format=%h %s") or "none yet\n"
+    lines = [f"Branch: {branch.strip()}", "Last commits:", *commits.split("\n")[:-1]]
+    status = git.status(repo.root, within, _STATUS_SECONDS)
+    changes = [(code, path) for code, path in status or () if not is_secret(PurePosixPath(path))]
+    lines.append("Status:" if changes else "Status: unknown" if status is None else "Status: clean")
+    for code, path in changes[:_MAX_CHANGES]:
+        if "D" in code or readable_path(repo, path):
+            lines.append(f"{code} {path}")
+    if len(changes) > _MAX_CHANGES:
+        lines.append(f"[Cut: {len(changes) - _MAX_CHANGES} more changes.]")
+    return [visible(line[:200]) for line in lines], {path for _, path in changes}
+
+
+def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]) -> list[str]:
+    files = named_files(repo)
+    ranked = with_related(repo, files, rank(repo, files, task, _SEARCH_SECONDS), inward=False)
+
+    def interest(path: str) -> tuple[bool, bool, bool, int]:
+        """For a question that names nothing, such as "what is this?"."""
+        is_introduction = path.lower().startswith("readme")
+        return not is_introduction, path not in changed, path.startswith("."), path.count("/")
+
+    chosen = filter(set(files).__contains__, first)
+    return list(dict.fromkeys([*chosen, *ranked, *sorted(files, key=interest)]))
+
+
+def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int) -> str:
+    parts = [f"{FILESYSTEM}\nFiles of the repo {visible(repo.name)}, the most relevant first."]
+    for_names = min(max(room // 10, 30), 1000)
+    left, size_left = room - tokens(parts[0]) - for_names - 1, limits.total_size
+    passed = 0
+    for path in files:
+        if len(parts) > limits.files or size_left <= 0 or left < _LEAST:
+            break
+        size = min(limits.file_size, size_left)
+        # One long file must not push out all the others.
+        share = left if path == files[-1] else min(left, max(room // 2, _LEAST))
+        if (text := read_text(repo, path, size + 4)) is not None:
+            part, used = _shown(path, text, size, share - 1)
+            if not part:
+                break
+            parts.append(part)
+            left, size_left = left - tokens(part) - 1, size_left - used
+        passed += 1
+    if passed < len(files):
+        parts.append(_left_out(repo, files[passed:], for_names + left))
+    elif len(parts) == 1:
+        parts.append("It has no text files.")
+    return "\n\n".join(parts)
+
+
+def _shown(path: str, text: str, size: int, room: int) -> tuple[str, int]:
+    """The file's part of the prompt, and the bytes of the file that it used up."""
+
+    def part(length: int) -> str:
+        block = f"### {path}\n{markdown.block(text[:length].removesuffix(chr(10)))}"
+        return block if length == len(text) else f"{block}\n{_CUT}"
+
+    length = len(text.encode()[:size].decode(errors="ignore"))
+    if tokens(part(length)) <= room:
+        return part(length), len(text.encode()) if length == len(text) else size
+    length = bisect_right(range(length), room, key=lambda each: tokens(part(each))) - 1
+    if length <= 0:
+        return "", 0
+    if (line_end := text.rfind("\n", 0, length)) > length // 2:
+        length = line_end
+    return part(length), len(text[:length].encode())
+
+
+def _left_out(repo: Repo, files: list[str], room: int) -> str:
+    texts = (path for path in files if read_listed(repo, path, 0) is not None)
+    names = list(islice(texts, _MAX_NAMED))
+    count = len(names) if len(names) < _MAX_NAMED else len(files)
+    if not count:
+        return "There are no other text files."
+    opening = f"[Cut: {count} more files are not shown.]"
+    return "\n".join([opening, *_fitting(names, room - tokens(opening))])
+
+
+def _as_many(lines: list[str], room: int, rest: str) -> list[str]:
+    if len(_fitting(lines, room)) == len(lines):
+        return lines
+    kept = _fitting(lines, room - tokens(rest) - 2)
+    return [*kept, rest.format(len(lines) - len(kept))]
+
+
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        if (room := room - tokens(f"\n{line}")) < 0:
+            break
+        kept.append(line)
+    return kept

@@ -1,0 +1,100 @@
+"""The words and identifiers of a task, and how they are found in a text.
+
+A text is never split into words, which would take most of a search's time: each term is looked
+for in the few spellings that code gives it.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import pairwise
+
+_MAX_TASK = 4000
+_MAX_WORDS = 32
+_MAX_NAMES = 16
+_STOP_WORDS = frozenset(
+    """a about after all also an and any are as at be because been before but by can could did do
+    does doesn don for from had has have how i if in instead into is isn it its me more my no not
+    now of on only or our out please should so some than that the their them then there these they
+    this to too up us was we were what when where which while who why will with would you your
+    add added adds fix fixed fixes make use using explain wrong
+    al como con cual cuando de del donde el en es esta este esto hace hay la las lo los mas mi
+    para pero por porque que se si sin sobre su sus un una uno""".split()  # noqa: SIM905
+)
+_ENDING = re.compile(
+    r"(?<=\w{4})(?:aciones|acion|ations?|ions?|ings?|ies|ied|ers?|ed|es|ly|e|y)$|(?<=\w\w[^s])s$"
+)
+_IDENTIFIER = re.compile(r"\w+")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")  # Thai, Japanese, Chinese.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_BETWEEN_WORDS = bytes(b if b > 127 or chr(b).isalpha() else 32 for b in range(256))
+
+
+@dataclass(frozen=True)
+class Terms:
+    words: tuple[str, ...]  # Stems, which match the start of a word.
+    names: tuple[bytes, ...]  # Identifiers and neighbouring words, as `joined` spells them.
+    spellings: tuple[tuple[bytes, ...], ...]  # Of each word, as `spaced` leaves them.
+
+
+def terms_of(task: str) -> Terms:
+    text = fold(task[:_MAX_TASK])
+    parts = [part.lower() for part in _PART.findall(_UNSPACED.sub(" ", text))]
+    compounds = [each for each in _IDENTIFIER.findall(text) if len(_PART.findall(each)) > 1]
+    pairs = [a + stem(b) for a, b in pairwise(parts) if _is_telling(a) and _is_telling(b)]
+    names = dict.fromkeys(joined(name.encode()) for name in (*compounds, *pairs))
+    words = tuple(dict.fromkeys(stems(text)))[:_MAX_WORDS]
+    return Terms(words, tuple(names)[:_MAX_NAMES], tuple(map(_spellings, words)))
+
+
+def stems(text: str) -> list[str]:
+    text = fold(text)
+    runs = _UNSPACED.findall(text)
+    pairs = [run[start : start + 2] for run in runs for start in range(max(len(run) - 1, 1))]
+    parts = map(str.lower, _PART.findall(_UNSPACED.sub(" ", text)))
+    return [stem(part) for part in parts if _is_telling(part)] + pairs
+
+
+def stem(word: str) -> str:
+    short = _ENDING.sub("", word)
+    doubled = len(short) > 3 and short[-1] == short[-2] and word.endswith(("ing", "ed"))
+    return short[:-1] if doubled else short
+
+
+def fold(text: str) -> str:
+    """Without accents, which people on a phone and names in code leave out."""
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+
+
+def folded(data: bytes) -> bytes:
+    return data if data.isascii() else fold(data.decode(errors="replace")).encode()
+
+
+def spaced(data: bytes) -> bytes:
+    return b" %b " % data.translate(_BETWEEN_WORDS)
+
+
+def joined(data: bytes) -> bytes:
+    """`invoice_total`, `InvoiceTotal` and `invoice-total` come out the same."""
+    return data.lower().translate(None, b"_-")
+
+
+def word_counts(terms: Terms, data: bytes) -> list[int]:
+    text = spaced(data)
+    return [sum(map(text.count, spellings)) for spellings in terms.spellings]
+
+
+def _is_telling(word: str) -> bool:
+    return len(word) > 1 and word not in _STOP_WORDS
+
+
+def _spellings(word: str) -> tuple[bytes, ...]:
+    if _UNSPACED.match(word):
+        return (word.encode(),)
+    end = " " if len(word) < 3 else ""  # So few letters start too many other words.
+    forms = [f" {word}{end}", word.capitalize() + end, word.upper()]
+    if not word.isascii():
+        forms.append(word if len(word) > 3 else forms[0])  # It may follow a quote such as «.
+        forms = forms[1:]
+    return tuple(form.encode() for form in dict.fromkeys(forms))
