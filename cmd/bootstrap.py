@@ -5,7 +5,6 @@ The stamp is there only while the environment is whole, so an interrupted set-up
 
 import fcntl
 import hashlib
-import importlib.util
 import os
 import re
 import shutil
@@ -14,6 +13,8 @@ import subprocess
 import sys
 import time
 import venv
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -95,15 +96,12 @@ def install_with_uv(wanted: list[str]) -> bool:
 
 
 def pip() -> list[str]:
-    """A pip that installs into the environment."""
-    if not succeeds(str(PYTHON), "-m", "pip", "--version", quiet=True):
-        # Debian leaves ensurepip out, but may have a pip that can stand in.
-        if importlib.util.find_spec("pip"):
-            borrowed = [sys.executable, "-m", "pip", "--python", str(PYTHON)]
-            if succeeds(*borrowed, "--version", quiet=True):
-                return borrowed
-        if not succeeds(str(PYTHON), "-m", "ensurepip", quiet=True):
-            sys.exit(NO_PIP)
+    """A pip that installs into the environment. Python's own is quicker than making another."""
+    with suppress(PackageNotFoundError):
+        if int(version("pip").partition(".")[0]) >= 23:
+            return [sys.executable, "-m", "pip", "--python", str(PYTHON)]
+    if not succeeds(str(PYTHON), "-m", "ensurepip", quiet=True):
+        sys.exit(NO_PIP)
     return [str(PYTHON), "-m", "pip"]
 
 

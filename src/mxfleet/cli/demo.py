@@ -46,7 +46,7 @@ def demo(
     warnings.filterwarnings("ignore", module="asyncssh")  # About ciphers that we do not use.
 
     from mxfleet.demo import DemoError
-    from mxfleet.demo.chat import run_demo
+    from mxfleet.demo.run import run_demo
 
     try:
         status = asyncio.run(run_demo(choice))

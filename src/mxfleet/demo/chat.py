@@ -1,18 +1,16 @@
-"""The demo from start to end: a chat in the terminal, with everything else running beside it."""
+"""The chat in the terminal: whom a line goes to, and as whom."""
 
 import asyncio
 import re
-import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
-
-import structlog
 
 from mxfleet.core.ports import Undeliverable
 from mxfleet.demo import DemoError, activity, display, guide
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.stage import AGENTS, COLLEAGUE, SHARED, YOU, Stage, open_stage, wait_for_agents
-from mxfleet.demo.synapse import Synapse, SynapseError
+from mxfleet.demo.synapse import Synapse
 from mxfleet.demo.terminal import Pipe, Prompt, Terminal
 from mxfleet.demo.transcript import Transcript
 from mxfleet.matrix.api import encode
@@ -21,35 +19,10 @@ from mxfleet.matrix.split import BUDGET
 COMMANDS = [f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "login", "help", "quit")]
 
 
-async def run_demo(model: ModelChoice | None) -> int:
-    """The exit status. Raises `DemoError`."""
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # Not into the chat.
-    demo = asyncio.create_task(_play(model))
-    caught: list[int] = []
-
-    def stop(number: int) -> None:
-        if not caught:  # A second signal must not cut the clearing up short.
-            caught.append(number)
-            demo.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        asyncio.get_running_loop().add_signal_handler(number, stop, number)
-    try:
-        await demo
-    except* (DemoError, SynapseError) as errors:
-        raise DemoError(str(errors.exceptions[0])) from None
-    except* BrokenPipeError:
-        caught.append(signal.SIGPIPE)
-    except* (asyncio.CancelledError, OSError) as errors:
-        if not caught:  # After a signal, it is a terminal that has closed.
-            raise DemoError(f"The demo cannot go on: {errors.exceptions[0]}") from None
-    return 128 + caught[0] if caught else 0
-
-
-async def _play(model: ModelChoice | None) -> None:
+async def chat(folder: Path, synapse: Synapse, model: ModelChoice | None) -> None:
     at_keyboard = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
     terminal = Prompt(COMMANDS) if at_keyboard else Pipe()
-    async with open_stage(model, _report) as stage, asyncio.TaskGroup() as beside:
+    async with open_stage(folder, synapse, model) as stage, asyncio.TaskGroup() as beside:
         transcript = Transcript(stage, terminal)
         background = [
             beside.create_task(stage.launcher.watch()),
@@ -65,10 +38,6 @@ async def _play(model: ModelChoice | None) -> None:
             task.cancel()
 
 
-def _report(progress: str) -> None:
-    print(progress, file=sys.stderr, flush=True)
-
-
 async def _watch(synapse: Synapse) -> NoReturn:
     while synapse.process and synapse.process.poll() is None:
         await asyncio.sleep(0.5)
@@ -82,12 +51,13 @@ class _Chat:
 
     async def run(self) -> None:
         while (line := await self._terminal.read(self._prompt())) is not None:
-            if line.lower() in ("/quit", "/exit"):
-                return
-            # One word only, so that a question may open with a path.
-            if re.fullmatch(r"/\w*", line):
-                await self._hint(self._obey(line[1:].lower()))
-            elif line:
+            # One word only, so that a question may open with a path. A paste may go on after it.
+            while command := re.match(r"/(\w*) *(\n\s*|$)", line):
+                if command[1].lower() in ("quit", "exit"):
+                    return
+                await self._hint(self._obey(command[1].lower()))
+                line = line[command.end() :]
+            if line:
                 await self._send(line)
 
     def _prompt(self) -> str:

@@ -3,6 +3,8 @@
 import re
 from html.parser import HTMLParser
 
+from prompt_toolkit.utils import get_cwidth
+
 from mxfleet.core.words import visible
 from mxfleet.matrix.fields import Json, text
 
@@ -43,6 +45,24 @@ def message(heading: str, content: Json) -> Styled:
 
 def hint(words: str) -> Styled:
     return [("ansiyellow", f"{harmless(words)}\n")]
+
+
+def rows(styled: Styled, width: int) -> list[Styled]:
+    """Wrapped between words. A line's later rows are indented, and each row ends in a newline."""
+    done: list[Styled] = []
+    row, used = Styled(), 0
+    for style, words in styled:
+        # No piece is longer than half a row, so even the widest script fits.
+        for piece in re.findall(rf"\n|[^ \n]{{1,{max(1, (width - 2) // 2)}}}| ", words):
+            size = get_cwidth(piece)
+            if piece == "\n" or used + size > width:
+                done.append([*row, ("", "\n")])
+                row, used = ([], 0) if piece == "\n" else ([("", INDENT)], len(INDENT))
+                if piece.isspace():
+                    continue
+            row.append((style, piece))
+            used += size
+    return done
 
 
 class _Reader(HTMLParser):

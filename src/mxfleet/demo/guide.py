@@ -8,7 +8,8 @@ COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
 /room                    a room with ops and your colleague {COLLEAGUE}, for approvals
 /{YOU} /{COLLEAGUE}                 type as that person
 /login                   the login for Element
-/help /quit              this list; stop, and delete everything (Ctrl-D too)"""
+/help                    this list
+/quit                    stop, and delete everything; so does Ctrl-D"""
 
 NO_MODEL = (
     "To add a model, start the demo again with --model PROVIDER:NAME, such as\n"
@@ -41,7 +42,7 @@ def welcome(stage: Stage, model: ModelChoice | None) -> str:
     return f"""
 You are {stage.login.user_id}, and every chat is end-to-end encrypted.
 {brain}
-The fleet's configs and log are in {stage.launcher.fleet.folder} until you quit.
+Configs and log, until you quit: {stage.launcher.fleet.folder}
 
 {login(stage)}
 

@@ -1,8 +1,7 @@
-"""Brings up the servers, the fleet, two people and their rooms, and takes them down again."""
+"""Brings up the SSH host, the fleet, two people and their rooms, and takes them down again."""
 
 import asyncio
-import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,16 +49,11 @@ class Stage:
 
 @asynccontextmanager
 async def open_stage(
-    model: ModelChoice | None, report: Callable[[str], None]
+    folder: Path, synapse: Synapse, model: ModelChoice | None
 ) -> AsyncIterator[Stage]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mxfleet-demo-")))
-        report("Starting a homeserver (Synapse) and an SSH server on 127.0.0.1.")
-        synapse = await enter(Synapse(folder / "synapse"))
         host = await enter(open_host(folder / "host"))
-
-        report("Starting three agents, and setting up encryption.")
         agents = {name: await synapse.register(name) for name in AGENTS}
         accounts = {name: await synapse.register(name) for name in (YOU, COLLEAGUE)}
         http = await enter(aiohttp.ClientSession())

@@ -5,14 +5,14 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 from prompt_toolkit import PromptSession, print_formatted_text
 from prompt_toolkit.application import in_terminal
 from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.formatted_text import FormattedText, split_lines
-from prompt_toolkit.utils import get_cwidth
+from prompt_toolkit.formatted_text import FormattedText
 
-from mxfleet.demo.display import Styled, harmless, unstyled
+from mxfleet.demo.display import Styled, harmless, rows, unstyled
 
 LONGEST_LINE = 1 << 20  # Bytes of a piped line that are kept. Far less fits a message.
 
@@ -85,21 +85,16 @@ class Prompt:
 
     async def show(self, styled: Styled) -> None:
         async with in_terminal():
-            print_formatted_text(FormattedText(styled), end="", flush=True)
+            wrapped = rows(styled, self._session.output.get_size().columns)
+            print_formatted_text(FormattedText(chain(*wrapped)), end="", flush=True)
 
     tell = show
 
     def _tail(self) -> Styled:
-        """As many of the last lines as the screen has room for."""
+        """As many of the last rows as the screen has room for."""
         size = self._session.output.get_size()
-        rows, kept = size.rows - 2, Styled()
-        for line in reversed(list(split_lines(FormattedText(self.unfinished)))[:-1]):
-            pieces = [(piece[0], piece[1]) for piece in line]
-            rows -= get_cwidth(unstyled(pieces)) // max(size.columns, 1) + 1
-            if rows < 0:
-                break
-            kept[:0] = [*pieces, ("", "\n")]
-        return kept
+        last = rows(self.unfinished, size.columns)[-max(1, size.rows - 2) :]
+        return [piece for row in last for piece in row]
 
 
 Terminal = Pipe | Prompt

@@ -1,0 +1,55 @@
+"""The demo's lifetime. However it ends, its processes and its folder go with it."""
+
+import asyncio
+import signal
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import structlog
+
+from mxfleet.demo import DemoError
+from mxfleet.demo.model import ModelChoice
+from mxfleet.demo.synapse import Synapse, SynapseError
+
+
+async def run_demo(model: ModelChoice | None) -> int:
+    """The exit status. Raises `DemoError`."""
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # Not into the chat.
+    demo = asyncio.create_task(_play(model))
+    caught: list[int] = []
+
+    def stop(number: int) -> None:
+        if not caught:  # A second signal must not cut the clearing up short.
+            caught.append(number)
+            demo.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        asyncio.get_running_loop().add_signal_handler(number, stop, number)
+    try:
+        await demo
+    except* (DemoError, SynapseError) as errors:
+        raise DemoError(str(errors.exceptions[0])) from None
+    except* BrokenPipeError:
+        caught.append(signal.SIGPIPE)
+    except* (asyncio.CancelledError, OSError) as errors:
+        if not caught:  # After a signal, it is a terminal that has closed.
+            raise DemoError(f"The demo cannot go on: {errors.exceptions[0]}") from None
+    return 128 + caught[0] if caught else 0
+
+
+async def _play(model: ModelChoice | None) -> None:
+    with tempfile.TemporaryDirectory(prefix="mxfleet-demo-") as name:
+        folder = Path(name)
+        print("Starting a homeserver (Synapse) on 127.0.0.1.", file=sys.stderr, flush=True)
+        # On a first run, each of the two spends seconds compiling, so they do it side by side.
+        loading = asyncio.get_running_loop().run_in_executor(
+            None, import_module, "mxfleet.demo.chat"
+        )
+        async with Synapse(folder / "synapse") as synapse:
+            print("Starting an SSH server and three agents.", file=sys.stderr, flush=True)
+            await loading
+            from mxfleet.demo.chat import chat
+
+            await chat(folder, synapse, model)
