@@ -14,7 +14,7 @@ from mxfleet.fleet.shared import Shared, enabled
 from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import chores
 from mxfleet.runtime.delegation import close_abandoned
-from mxfleet.runtime.intake import Intake
+from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.runtime.roomless import Roomless
 from mxfleet.runtime.task import patiently
 from mxfleet.runtime.timetable import keep_schedules
@@ -51,13 +51,14 @@ async def serve(agent: Agent, shared: Shared, ready: Callable[[], None]) -> None
 async def _listen(
     chat: MatrixChat, worker: Worker, shared: Shared, beside: asyncio.TaskGroup
 ) -> None:
-    intake, pins = Intake(), Pins(shared.database, chat.master_key)
+    intake = Intake(await Notes(shared.database, worker.bundle.agent.id).under(PACES))
+    pins = Pins(shared.database, chat.master_key)
 
     async def accept(triggers: Sequence[Trigger], changes: Changes) -> None:
         turns = intake.turns(
             worker.bundle.agent, triggers, enabled(shared.fleet) if triggers else ()
         )
-        await patiently(lambda: worker.submit(turns, changes))
+        await patiently(lambda: worker.submit(turns, {**changes, **intake.changes}))
         pins.meet(turn.user for turn in turns)
 
     await worker.resume()

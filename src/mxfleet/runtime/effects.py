@@ -39,9 +39,9 @@ async def work_through(task: Task, around: Surroundings) -> None:
         live = Live(task, owner)
         while not task.closed:
             task.changed.clear()
-            await _take_step(task, live, around)
             if task.turn.announcement:
                 task.released.set()
+            await _take_step(task, live, around)
         await live.settle()
 
 

@@ -1,45 +1,76 @@
 """Turns triggers into turns: plans each, and holds every sender to the limit."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 import structlog
 
-from mxfleet.core import flood
+from mxfleet.core import flood, results
 from mxfleet.core.actions import Reply
 from mxfleet.core.agent import Agent
+from mxfleet.core.calls import Status
 from mxfleet.core.journal import Turn
 from mxfleet.core.messages import Reaction, Trigger
 from mxfleet.core.planning import Ignored, Plan, plan
 from mxfleet.core.wording.chat import FLOOD
+from mxfleet.core.wording.status import SET_ASIDE
+from mxfleet.store.notes import Changes
+
+PACES = "pace/"  # Opens the names of the notes that carry a flood across a restart.
 
 log = structlog.get_logger()
 
 
 class Intake:
-    def __init__(self) -> None:
-        self._paces: dict[str, flood.Pace] = {}
+    def __init__(self, kept: Mapping[str, str] | None = None) -> None:
+        """`kept` are the notes under `PACES`."""
+        stored = ((name, json.loads(value)) for name, value in (kept or {}).items())
+        self._paces = {name: flood.Pace(tuple(sent), warned) for name, (sent, warned) in stored}
+        self.changes: Changes = {}  # To be stored together with the last result of `turns`.
 
     def turns(
         self, agent: Agent, triggers: Sequence[Trigger], fleet: Sequence[Agent]
     ) -> list[Turn]:
-        turns = []
-        for trigger in triggers:
-            planned = plan(agent, trigger, fleet)
+        before, plans = dict(self._paces), {}
+        # A backlog comes room by room, but a sender's pace only shows in the order of time.
+        for at, trigger in sorted(enumerate(triggers), key=lambda pair: pair[1].sent_at):
+            planned = _plan(agent, trigger, fleet)
             if not isinstance(planned, Ignored):
                 planned = self._limited(agent, trigger, planned)
             if isinstance(planned, Ignored):
                 room, sender = trigger.conversation.room, trigger.sender.user
                 log.debug("ignored a message", room=room, sender=sender, why=planned.why)
             else:
-                turns.append(Turn(trigger, planned))
-        return turns
+                plans[at] = planned
+        if triggers:
+            self._forget(before=max(trigger.sent_at for trigger in triggers) - flood.WINDOW)
+        self.changes = dict.fromkeys(before.keys() - self._paces.keys()) | {
+            name: json.dumps([pace.sent, pace.warned])
+            for name, pace in self._paces.items()
+            if pace != before.get(name)
+        }
+        return [Turn(triggers[at], plans[at]) for at in sorted(plans)]
 
     def _limited(self, agent: Agent, trigger: Trigger, planned: Plan) -> Plan | Ignored:
         # A reaction is counted apart: it is not encrypted, so anyone's homeserver could forge it.
         user, limit = trigger.sender.user, agent.messages_per_minute
-        counter = f"{user} reacts" if isinstance(trigger, Reaction) else user
-        pace = self._paces.get(counter, flood.Pace())
-        self._paces[counter], verdict = flood.count(pace, trigger.sent_at, limit)
+        name = f"{PACES}{user} reacts" if isinstance(trigger, Reaction) else f"{PACES}{user}"
+        pace = self._paces.get(name, flood.Pace())
+        self._paces[name], verdict = flood.count(pace, trigger.sent_at, limit)
         if verdict == "warn":
             return (Reply(FLOOD(agent.language, user=user, limit=limit)),)
         return planned if verdict == "pass" else Ignored("over limits.messages_per_minute")
+
+    def _forget(self, before: float) -> None:
+        self._paces = {name: pace for name, pace in self._paces.items() if max(pace.sent) > before}
+
+
+def _plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent]) -> Plan | Ignored:
+    try:
+        return plan(agent, trigger, fleet)
+    except Exception:
+        # Raised, it would bring the same batch back at every start, and leave the agent deaf.
+        log.exception("set a message aside", trigger=trigger.id)
+        text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
+        why = SET_ASIDE(agent.language, text=text)
+        return (Reply(results.told(Status.FAILED, why, agent.language)),)

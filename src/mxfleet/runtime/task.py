@@ -4,12 +4,13 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 import structlog
 
 from mxfleet.core import audit
-from mxfleet.core.journal import Entry, Turn
+from mxfleet.core.journal import Entry, Started, Turn
 from mxfleet.core.messages import File, Fold, Post
 from mxfleet.core.model import Request
 from mxfleet.core.steps import Finish
@@ -47,6 +48,10 @@ class Task:
     def queued(self) -> bool:
         return bool(self.follows and not self.follows.released.is_set())
 
+    @property
+    def working(self) -> bool:
+        return self.begun and (not self.waiting or self.changed.is_set())
+
     def key(self, place: str) -> str:
         """The same for this trigger and place in every process, even with a new database."""
         name = f"{self.bundle.agent.id}\n{self.turn.trigger.id}\n{place}"
@@ -75,7 +80,10 @@ async def record(
             turn = turn.after(entry)
         over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
         additions.append(journal.Addition(turn, entries, records, over))
-    await patiently(lambda: journal.append(bundle.database, agent.id, additions))
+    append = partial(journal.append, bundle.database, agent.id, additions)
+    # A start does not wait for the disk: by then, the gate's verdict would be out of date.
+    starts = any(isinstance(entry, Started) for each in additions for entry in each.entries)
+    await (append() if starts else patiently(append))
     for (task, entries), addition in zip(changes, additions, strict=True):
         task.turn = task.turn.after(*entries)
         task.closed |= addition.closes
@@ -103,6 +111,8 @@ async def unless(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> 
         await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
         if grace and not working.done():
             await asyncio.wait([working], timeout=grace)
+        if working.cancelled():  # Passed on, it would end the turn's task without a word.
+            raise RuntimeError("the work cancelled itself")
         return working.result() if working.done() else None
     finally:
         waiting.cancel()

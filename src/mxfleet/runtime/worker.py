@@ -9,19 +9,26 @@ import structlog
 
 from mxfleet.core.actions import Amend, Announce
 from mxfleet.core.approvals import waiting
-from mxfleet.core.journal import Requested, Turn
+from mxfleet.core.calling import request_place
+from mxfleet.core.journal import Requested, Said, Turn
+from mxfleet.core.people import SCHEDULE
 from mxfleet.core.turn import set_aside
 from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.control import is_control
 from mxfleet.runtime.effects import Surroundings, work_through
 from mxfleet.runtime.live import Live
-from mxfleet.runtime.task import Task, patiently
+from mxfleet.runtime.task import Task, patiently, unless
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Channel, Inbox
 from mxfleet.store.notes import Changes
 
-MOST_ATTEMPTS = 5  # With no new entry in between.
+MOST_ATTEMPTS = 5
+SUSPECT = 2  # Attempts in vain, after which a turn may be what kills the process.
 RETRY_PAUSE = 0.5
+MUTE_PAUSE = 30.0
+
+# Suspects run one at a time in the whole process, so that only the guilty one is set aside.
+_one_suspect = asyncio.Lock()
 
 log = structlog.get_logger()
 
@@ -69,7 +76,7 @@ class Worker:
         self._open.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(task.begun and not task.waiting for task in self.tasks.values()):
+                while any(task.working for task in self.tasks.values()):
                     await asyncio.sleep(0.02)
         # A stop is not the fault of the turns that it cuts off.
         if cut_off := [task.turn for task in self.tasks.values() if task.begun]:
@@ -86,44 +93,87 @@ class Worker:
         if turn.cancelled:
             task.cancelled.set()
         lane = _lane(task)
-        if not turn.every(Requested):  # One that has asked for approval has left its lane.
+        if not _has_left_its_lane(turn):
             task.follows, self._last_in_lane[lane] = self._last_in_lane.get(lane), task
         self._running[task] = self._owner.create_task(self._see_through(task, lane, attempts))
         return task
 
     async def _see_through(self, task: Task, lane: Hashable, attempts: int | None) -> None:
+        """`attempts` is None for a new turn, which costs no write to count its first."""
+        structlog.contextvars.bind_contextvars(agent=self.bundle.agent.id, turn=task.turn.id)
         if task.follows:
             await task.follows.released.wait()
             task.follows = None
         await self._open.wait()
-        task.begun = True
-        with structlog.contextvars.bound_contextvars(agent=self.bundle.agent.id, turn=task.turn.id):
-            await self._attempt(task, attempts)
+        # Crashes while it only waits for approval are some other turn's doing.
+        if attempts is None or waiting(task.turn, self.bundle.clock()):
+            await self._attempt(task)
+        elif attempts < SUSPECT:
+            await self._attempt_again(task, attempts)
+        elif attempts < MOST_ATTEMPTS:
+            await self._attempt_alone(task, attempts)
+        while not task.closed:
+            await self._set_aside(task)
         task.released.set()
         del self.tasks[task.turn.id], self._running[task]
         if self._last_in_lane.get(lane) is task:
             del self._last_in_lane[lane]
 
-    async def _attempt(self, task: Task, attempts: int | None) -> None:
-        """`attempts` is None for a new turn, which costs no write to count its first."""
-        while (attempts or 0) < MOST_ATTEMPTS:
-            # Crashes while it only waits for approval are some other turn's doing.
-            if attempts is not None and not waiting(task.turn, self.bundle.clock()):
-                await patiently(partial(self._inbox.set_attempts, [task.turn], attempts + 1))
+    async def _attempt_alone(self, task: Task, attempts: int) -> None:
+        async with asyncio.TaskGroup() as owner, _one_suspect:
+            await self._open.wait()
+            attempt = owner.create_task(self._attempt_again(task, attempts))
+            await unless(task.released, asyncio.wait([attempt]))
+
+    async def _attempt_again(self, task: Task, attempts: int) -> None:
+        """Counted beforehand, since a process that dies can record nothing."""
+        task.begun = True
+        await patiently(partial(self._inbox.set_attempts, [task.turn], attempts + 1))
+        await self._attempt(task)
+
+    async def _attempt(self, task: Task) -> None:
+        """Returns with the turn still open if it keeps raising."""
+        task.begun, crashes = True, 0
+        while crashes < MOST_ATTEMPTS and not task.closed:
             try:
-                return await work_through(task, self._around)
-            except Exception:
+                await work_through(task, self._around)
+            except* StoreError as failure:
+                log.error("cannot store, so a turn waits", cause=str(failure.exceptions[0]))
+            except* Exception:
                 log.exception("a turn crashed")
-                attempts = (attempts or 0) + 1
-                await asyncio.sleep(RETRY_PAUSE * attempts)
-        log.error("set a turn aside", trigger=task.turn.trigger.id)
-        post, ends = set_aside(task.turn, self.bundle.agent.language)
-        said = await Live(task, self._owner).say("aside", post)
-        return await task.record(*ends, said, closes=True)
+                crashes += 1
+            if not task.closed:
+                await self._recover(task, RETRY_PAUSE * (crashes or MOST_ATTEMPTS))
+
+    async def _recover(self, task: Task, pause: float) -> None:
+        if self._aborted:  # An error on the way out has taken the cancellation's place.
+            raise asyncio.CancelledError
+        await asyncio.sleep(pause)
+        # A write whose caller was cut off has gone through all the same.
+        stored = await patiently(partial(self._inbox.find, task.turn.trigger.id))
+        task.turn = stored or task.turn
+
+    async def _set_aside(self, task: Task) -> None:
+        try:
+            post, ends = set_aside(task.turn, self.bundle.agent.language)
+            said = await Live(task, self._owner).say("aside", post)
+            await task.record(*ends, said, closes=True)
+            log.error("set a turn aside", trigger=task.turn.trigger.id)
+        except Exception:
+            # Then the fault is the room's or the account's. Other rooms must not pay for it.
+            log.exception("cannot say anything in a room, so its turn waits", seconds=MUTE_PAUSE)
+            await self._recover(task, MUTE_PAUSE)
+            await self._attempt(task)
+
+
+def _has_left_its_lane(turn: Turn) -> bool:
+    return any(turn.find(Said, request_place(each.place)) for each in turn.every(Requested))
 
 
 def _lane(task: Task) -> Hashable:
     turn = task.turn
+    if turn.user == SCHEDULE:
+        return turn.trigger.id
     match turn.plan:
         case (Announce(), *_):
             return turn.trigger.id
@@ -137,5 +187,7 @@ async def open_worker(bundle: Bundle, channel: Channel) -> AsyncIterator[Worker]
     """Leaving cuts off whatever still runs. The journal has all that is needed to go on."""
     async with asyncio.TaskGroup() as owner:
         worker = Worker(bundle, channel, owner)
-        yield worker
-        worker.abort()
+        try:
+            yield worker
+        finally:
+            worker.abort()

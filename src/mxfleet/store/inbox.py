@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+import structlog
+
 from mxfleet.core.journal import Turn
 from mxfleet.core.prompts import is_remembered
 from mxfleet.store import codec, notes
@@ -11,6 +13,8 @@ from mxfleet.store.database import Connection, Database
 
 # Whose turns they are: the launcher's, or one other agent's question.
 Channel = Literal["matrix", "relay"]
+
+log = structlog.get_logger()
 
 
 class Inbox:
@@ -37,10 +41,14 @@ class Inbox:
         )
 
         def work(db: Connection) -> list[tuple[Turn, int]]:
-            rows = db.execute(query, (self._agent, self._channel)).fetchall()
-            return [
-                (load(db, at, opening), tries) for at, opening, tries in rows if at not in known
-            ]
+            turns = []
+            for at, opening, tries in db.execute(query, (self._agent, self._channel)).fetchall():
+                try:
+                    turns += [] if at in known else [(load(db, at, opening), tries)]
+                except (ValueError, KeyError, TypeError) as error:  # It must not stop the rest.
+                    kind = type(error).__name__  # Its text would quote the message.
+                    log.error("left out a damaged turn", agent=self._agent, turn=at, cause=kind)
+            return turns
 
         return await self._database.read(work)
 

@@ -45,7 +45,9 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
             case Spent():
                 spending.add(db, agent, turn.user, entry)
     audit.append(db, addition.records)
+    # Every attempt can spend again, so that alone is no progress.
+    stuck = all(isinstance(entry, Spent) for entry in addition.entries)
     db.execute(
-        "UPDATE turns SET thread = ?, attempts = 0, open = ? * open WHERE id = ?",
-        (turn.conversation.thread, int(not addition.closes), turn.id),
+        "UPDATE turns SET thread = ?, attempts = ? * attempts, open = ? * open WHERE id = ?",
+        (turn.conversation.thread, int(stuck), int(not addition.closes), turn.id),
     )

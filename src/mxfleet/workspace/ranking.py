@@ -2,7 +2,7 @@
 
 BM25 over the content is the start. To it are added the words in a file's path, in the names that
 it defines and in the subjects of the commits that touched it. The sum is weighed by the kind of
-file and by how much it has changed of late. A file that shares no term with the task scores nothing.
+file and by how much it has changed of late. A file with none of the task's terms scores nothing.
 """
 
 import re

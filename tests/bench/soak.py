@@ -1,0 +1,174 @@
+"""Sends SSH commands through kills and homeserver restarts, and counts what became of them.
+
+    python tests/bench/soak.py
+    python tests/bench/soak.py --commands 100 --kills 5 --restarts 1 --seed 7
+
+It exits 1 if any command was lost, repeated, answered out of order or answered wrongly.
+"""
+
+import argparse
+import asyncio
+import random
+import re
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, suppress
+from itertools import pairwise
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from kit.fleet import Fleet, settle
+from kit.person import eventually, new_person
+from kit.sshd import Sshd
+
+from mxfleet.demo.synapse import Synapse
+
+WORD = re.compile(r"\bjob\d+\b")
+FAULTS = ("lost", "repeated", "out of order", "wrong")
+
+
+def count(sent, shown, runs):
+    """`sent` has each room's words, `shown` its messages in order, and `runs` what the host ran."""
+    ran, found = Counter(runs), {name: [] for name in ("done", "unknown", *FAULTS)}
+    for room, words in sent.items():
+        answers = defaultdict(list)
+        for text in shown[room]:
+            if match := WORD.search(text):
+                answers[match[0]].append(text)
+        for word in words:
+            found[_fate(answers.get(word, []), ran[word])].append(word)
+        place = {word: at for at, word in enumerate(words)}
+        found["wrong"] += [word for word in answers if word not in place]
+        order = pairwise(word for word in answers if word in place)
+        found["out of order"] += [late for early, late in order if place[early] > place[late]]
+    return found
+
+
+def _fate(answers, runs):
+    if runs > 1 or len(answers) > 1:
+        return "repeated"
+    if not answers or "Running" in answers[0]:
+        return "lost"
+    if "Outcome unknown" in answers[0]:
+        return "unknown"
+    return "done" if "exit 0" in answers[0] and runs else "wrong"
+
+
+class Driver:
+    """Of its launcher it needs only `start()` and `kill()`."""
+
+    def __init__(self, launcher, homeserver, rooms, seed):
+        self.launcher, self.homeserver, self.rooms = launcher, homeserver, rooms
+        self.random = random.Random(seed)
+        self.sent = {room.id: [] for room in rooms}
+        self.faults = Counter()
+
+    async def drive(self, commands, kills, restarts):
+        """Each fault strikes while a share of the commands is being sent and worked on."""
+        faults = [self._kill] * kills + [self._restart_homeserver] * restarts
+        self.random.shuffle(faults)
+        shares = len(faults) + 1
+        for number, fault in enumerate([*faults, None]):
+            words = defaultdict(list)
+            for job in range(commands * number // shares, commands * (number + 1) // shares):
+                words[self.random.randrange(len(self.rooms))].append(f"job{job}")
+            async with asyncio.TaskGroup() as together:
+                for at, share in words.items():
+                    together.create_task(self._send(self.rooms[at], share))
+                if fault:
+                    await fault()
+            print(f"{number + 1}/{shares}", end="\r", file=sys.stderr)
+        for room in self.rooms:  # Answers come in order, so this one is the last.
+            since = len(room.events)
+            await room.send("!ping last")
+            await room.expect("pong last", since, timeout=float("inf"))
+
+    async def _send(self, room, words):
+        for word in words:
+            self.sent[room.id].append(word)
+            await room.send(f"!note web1 {word}")
+
+    async def _kill(self):
+        if self.random.random() < 0.2:  # While it starts, or catches up.
+            await asyncio.sleep(self.random.uniform(0, 3))
+        else:
+            await self._at_work()
+        self.launcher.kill()
+        self.launcher.start()
+        self.faults["kills"] += 1
+
+    async def _restart_homeserver(self):
+        await self._at_work()
+        await self.homeserver.stop()
+        await self.homeserver.start()
+        self.faults["homeserver restarts"] += 1
+
+    async def _at_work(self):
+        def seen():
+            return sum(len(room.events) for room in self.rooms)
+
+        enough, pause = seen() + self.random.randint(1, 12), self.random.uniform(0, 0.3)
+        with suppress(AssertionError):  # There may be less than that to answer.
+            await eventually(lambda: seen() >= enough, timeout=20)
+        await asyncio.sleep(pause)
+
+
+async def soak(options, folder):
+    async with AsyncExitStack() as stack:
+        # With its cache on, Synapse would hide a batch that a quick restart had lost.
+        settings = {"caches": {"sync_response_cache_duration": 0}}
+        homeserver = Synapse(folder / "synapse", server_name="test.local", settings=settings)
+        await stack.enter_async_context(homeserver)
+        host = stack.enter_context(Sshd(folder / "sshd"))
+        ana = await stack.enter_async_context(new_person(homeserver, "ana", folder / "ana"))
+        fleet = Fleet(folder / "fleet", homeserver)
+        stack.callback(fleet.kill)
+        note = {"run": f"{host.record} {{word}}", "args": {"word": r"\w+"}, "users": [ana.id]}
+        ssh = {"targets": {"web1": host.target}, "commands": {"note": note}}
+        # No command may grow stale, or a slow machine would pass for a fault.
+        ops = await fleet.agent(ssh=ssh | {"max_age": 2 * options.seconds})
+        fleet.start()
+        rooms = [await ana.dm(ops) for _ in range(options.rooms)]
+        await asyncio.gather(*map(settle, rooms))
+
+        driver, began = Driver(fleet, homeserver, rooms, options.seed), time.monotonic()
+        finished = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(options.seconds):
+                await driver.drive(options.commands, options.kills, options.restarts)
+                finished = True
+        shown = {room.id: [answer.text for answer in room.answers()] for room in rooms}
+        found = count(driver.sent, shown, [run[0] for run in host.ran()])
+
+    print(f"seed {options.seed}, {time.monotonic() - began:.0f} s, {len(rooms)} rooms")
+    for name, number in {"sent": sum(map(len, driver.sent.values())), **driver.faults}.items():
+        print(f"{name:20}{number:6}")
+    for name, words in found.items():
+        print(f"{name:20}{len(words):6}", *(words[:10] if name in FAULTS else ()))
+    if not finished:
+        print(f"not finished within {options.seconds} s")
+    return finished and not any(found[name] for name in FAULTS)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    defaults = {"commands": 1000, "rooms": 10, "kills": 50, "restarts": 3, "seconds": 1200}
+    for name, default in (defaults | {"seed": 1}).items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    options = parser.parse_args()
+    if min(options.commands, options.rooms, options.seconds) < 1:
+        parser.error("--commands, --rooms and --seconds must be at least 1")
+    folder = Path(tempfile.mkdtemp(prefix="mxfleet-soak-"))
+    if not asyncio.run(soak(options, folder)):
+        sys.exit(f"The logs and the state are kept in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

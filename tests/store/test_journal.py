@@ -1,0 +1,86 @@
+import sqlite3
+
+import pytest
+from kit.turns import ANA, message
+
+from mxfleet.core import audit as core_audit
+from mxfleet.core.actions import Announce, Consult
+from mxfleet.core.calls import Approval, Job
+from mxfleet.core.journal import Cancelled, Drafted, Requested, Said, Spent, Turn
+from mxfleet.core.model import Usage
+from mxfleet.store import audit, journal, spending
+from mxfleet.store.database import open_database
+from mxfleet.store.inbox import Inbox
+
+REQUEST = Requested("0", "abc234", Job("ssh", "reboot"), Approval(), 600)
+SPENT = Spent("0.1", Usage(10, 5, 0.25), 0)
+
+
+class Store:
+    def __init__(self, database):
+        self.database, self.inbox = database, Inbox(database, "ops", "matrix")
+
+    async def turn(self, action=Consult("hello")):  # noqa: B008
+        (stored,) = await self.inbox.add([Turn(message("hello"), (action,))], {}, 0)
+        return stored
+
+    async def append(self, *additions):
+        await journal.append(self.database, "ops", additions)
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_database(tmp_path) as database:
+        yield Store(database)
+
+
+def addition(turn, *entries, closes=False):
+    records = [r for entry in entries for r in core_audit.records("ops", turn, entry, 0, str)]
+    return journal.Addition(turn.after(*entries), entries, records, closes)
+
+
+async def test_entries_come_back_in_order(store):
+    turn, entries = await store.turn(), [Drafted(str(n), "text") for n in range(12)]
+    await store.append(addition(turn, *entries[:5]))
+    await store.append(addition(turn, *entries[5:]))
+    assert await store.inbox.find(turn.trigger.id) == turn.after(*entries)
+
+
+async def test_what_follows_from_an_entry_is_stored_with_it(store):
+    await store.append(addition(await store.turn(), SPENT, REQUEST))
+    assert await journal.owner_of_code(store.database, REQUEST.code) == "ops"
+    assert (await spending.today(store.database, "ops", 0, ANA)).tokens == 15
+    assert await audit.length(store.database) == 1
+
+
+async def test_several_turns_are_appended_to_together_or_not_at_all(store):
+    one, other = await store.turn(), await store.turn()
+    with pytest.raises(sqlite3.IntegrityError):  # No code is given out twice.
+        await store.append(addition(one, SPENT, REQUEST, closes=True), addition(other, REQUEST))
+    assert await store.inbox.unfinished() == [(one, 0), (other, 0)]
+    assert await journal.owner_of_code(store.database, REQUEST.code) is None
+    assert (await spending.today(store.database, "ops", 0)).tokens == 0
+    assert await audit.length(store.database) == 0
+
+
+async def test_a_late_entry_does_not_reopen_a_turn(store):
+    turn = await store.turn()
+    await store.append(addition(turn, Said("0/0", "$reply"), closes=True))
+    await store.append(addition(turn, Cancelled()))
+    assert await store.inbox.unfinished() == []
+
+
+@pytest.mark.parametrize(("entries", "left"), [([], 3), ([SPENT], 3), ([SPENT, REQUEST], 0)])
+async def test_only_progress_clears_the_count_of_attempts(store, entries, left):
+    turn = await store.turn()
+    await store.inbox.set_attempts([turn], 3)
+    await store.append(addition(turn, *entries))
+    assert await store.inbox.unfinished() == [(turn.after(*entries), left)]
+
+
+async def test_an_announcement_moves_its_turn_into_its_thread(store):
+    await store.append(addition(await store.turn(Announce("Disk full")), Said("0", "$alert")))
+    threads = await store.database.read(
+        lambda db: db.execute("SELECT thread FROM turns").fetchall()
+    )
+    assert threads == [("$alert",)]
