@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import structlog
 
+from mxfleet.core.mask import Mask
 from mxfleet.core.workspace import ContextLimits
 from mxfleet.workspace.child import ChildFailed, in_child
 from mxfleet.workspace.providers import provide, unavailable
@@ -15,14 +16,22 @@ log = structlog.get_logger()
 
 
 async def context(
-    repo: Repo, task: str, limits: ContextLimits, tokens: int, *, first: Sequence[str] = ()
+    repo: Repo,
+    task: str,
+    limits: ContextLimits,
+    tokens: int,
+    *,
+    first: Sequence[str] = (),
+    mask: Mask | None = None,
 ) -> str:
     """Both sections within `tokens`, or nothing if not even their headings fit.
 
     The files in `first` come before all others. If the repo cannot be read, the text says so.
     """
     try:
-        return await in_child(TIMEOUT, provide, repo, task, limits, tokens, tuple(first))
+        return await in_child(
+            TIMEOUT, provide, repo, task, limits, tokens, tuple(first), mask or Mask()
+        )
     except (ChildFailed, TimeoutError) as error:
         log.warning("the repo could not be read", repo=repo.name, cause=repr(error))
         return unavailable(tokens)

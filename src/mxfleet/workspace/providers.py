@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from mxfleet.core import markdown
+from mxfleet.core.mask import Mask
 from mxfleet.core.window import tokens
 from mxfleet.core.words import visible
 from mxfleet.core.workspace import ContextLimits
@@ -22,14 +23,18 @@ _STATUS_SECONDS = 3
 _MAX_CHANGES = 40
 _MAX_NAMED = 100  # Of the files that are left out.
 _LEAST = 100  # Tokens: a smaller piece of a file tells nothing.
+_BEYOND = 8192  # Bytes read past a cut, so that a secret which lies across it is masked whole.
 _CUT = "[Cut: this is only the start of the file.]"
 
 
-def provide(repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str]) -> str:
-    state, changed = _git_lines(repo)
+def provide(
+    repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str], mask: Mask
+) -> str:
+    state, changed = _git_lines(repo, mask)
     about_git = "\n".join([GIT, *_as_many(state, room // 5, "[Cut: {} more lines.]")])
     files = _by_relevance(repo, task, first, changed)
-    text = f"{_filesystem(repo, files, limits, room - tokens(about_git) - 1)}\n\n{about_git}"
+    about_files = _filesystem(repo, files, limits, room - tokens(about_git) - 1, mask)
+    text = f"{about_files}\n\n{about_git}"
     return text if tokens(text) <= room else ""
 
 
@@ -38,7 +43,7 @@ def unavailable(room: int) -> str:
     return text if tokens(text) <= room else ""
 
 
-def _git_lines(repo: Repo) -> tuple[list[str], set[str]]:
+def _git_lines(repo: Repo, mask: Mask) -> tuple[list[str], set[str]]:
     """What to say, and the paths that have changed."""
     within = git.prefix(repo.root)
     if within is None:
@@ -54,7 +59,7 @@ def _git_lines(repo: Repo) -> tuple[list[str], set[str]]:
             lines.append(f"{code} {path}")
     if len(changes) > _MAX_CHANGES:
         lines.append(f"[Cut: {len(changes) - _MAX_CHANGES} more changes.]")
-    return [visible(line[:200]) for line in lines], {path for _, path in changes}
+    return [visible(mask(line)[:200]) for line in lines], {path for _, path in changes}
 
 
 def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]) -> list[str]:
@@ -70,7 +75,7 @@ def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]
     return list(dict.fromkeys([*chosen, *ranked, *sorted(files, key=interest)]))
 
 
-def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int) -> str:
+def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, mask: Mask) -> str:
     parts = [f"{FILESYSTEM}\nFiles of the repo {visible(repo.name)}, the most relevant first."]
     for_names = min(max(room // 10, 30), 1000)
     left, size_left = room - tokens(parts[0]) - for_names - 1, limits.total_size
@@ -81,8 +86,8 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int) 
         size = min(limits.file_size, size_left)
         # One long file must not push out all the others.
         share = left if path == files[-1] else min(left, max(room // 2, _LEAST))
-        if (text := read_text(repo, path, size + 4)) is not None:
-            part, used = _shown(path, text, size, share - 1)
+        if (text := read_text(repo, path, size + _BEYOND)) is not None:
+            part, used = _shown(path, mask(text), size, share - 1)
             if not part:
                 break
             parts.append(part)

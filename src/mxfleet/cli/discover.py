@@ -1,0 +1,181 @@
+"""`mxfleet discover`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
+
+if TYPE_CHECKING:
+    from mxfleet.config import Fleet
+    from mxfleet.core.agent import Agent
+    from mxfleet.core.discovery import Run
+    from mxfleet.store.database import Database
+    from mxfleet.workspace.repo import Repo
+
+NOBODY = ""  # The agent of a run that has none.
+
+
+def discover(
+    task: Annotated[
+        list[str] | None, typer.Argument(metavar="[TASK]", help="What the files are for.")
+    ] = None,
+    agent_id: Annotated[
+        str | None,
+        typer.Option("--agent", metavar="ID", help="Use this agent's repos, model and budget."),
+    ] = None,
+    repo: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A folder, or the name of an agent's repo.")
+    ] = None,
+    no_model: Annotated[
+        bool, typer.Option("--no-model", help="Rank by the task's words alone, for free.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Go on with a paused, failed or crashed run.")
+    ] = None,
+    show: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Print a run and each stage's output.")
+    ] = None,
+    folder: Folder = Path(),
+) -> None:
+    """Find the files that matter for a task, best first. Ctrl-C pauses the run.
+
+    With neither --agent nor --repo it uses the fleet's one agent that has a workspace, or else
+    searches the current folder with no model.
+
+    Example: mxfleet discover "the invoice total is wrong" --agent coder
+    """
+    from mxfleet.cli import discovery_report as report
+    from mxfleet.cli.stored import with_database
+    from mxfleet.core.discovery import Fault, State
+    from mxfleet.store import discoveries
+
+    if [bool(task), resume is not None, show is not None].count(True) != 1:
+        fail("give one of these: a task, --resume RUN or --show RUN")
+    fleet = _fleet(folder, agent_id)
+    if show is not None:
+        run = _stored(fleet, show)
+        outputs = with_database(fleet, lambda database: discoveries.outputs(database, run.id))
+        language = fleet.agents[run.agent].language if run.agent in fleet.agents else "en"
+        return report.show(run, outputs, language, as_json=as_json)
+    if resume is not None:
+        earlier = _stored(fleet, resume)
+        if agent_id not in (None, earlier.agent):
+            fail(f"run {earlier.id} is not that agent's; leave --agent out")
+        agent_id, repo = earlier.agent, repo or earlier.root
+    agent = _agent(fleet, agent_id, repo)
+    chosen, words = _repo(fleet, agent, repo, folder), " ".join(task or ())
+    run = with_database(
+        fleet, lambda database: _search(fleet, agent, chosen, database, words, resume, no_model)
+    )
+    report.result(run, agent.language, as_json=as_json)
+    if run.state is not State.COMPLETED:
+        raise typer.Exit(WRONG_CALL if run.fault is Fault.INPUT else FAILURE)
+    return None
+
+
+def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
+    """Outside a fleet, an empty one: its runs are kept in the user's own state folder."""
+    from mxfleet.config import Fleet
+
+    is_fleet = os.path.lexists(folder / "fleet.yaml") or any(folder.glob("agents/*/config.yaml"))
+    if is_fleet or agent_id or not os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        return open_fleet(folder, offline=True)
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    home = Path(state).resolve() / "mxfleet"
+    return Fleet(home, home, None, {}, frozenset(), {}, {}, frozenset(), private=(home,))
+
+
+def _stored(fleet: "Fleet", run_id: str) -> "Run":
+    from mxfleet.cli.stored import with_database
+    from mxfleet.core.words import visible
+    from mxfleet.store import discoveries
+
+    run = with_database(fleet, lambda database: discoveries.get(database, run_id))
+    return run or fail(f"there is no run {visible(run_id)}; check its ID (old runs are erased)")
+
+
+def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
+    from mxfleet.cli.agents import require_agent
+    from mxfleet.core.agent import Agent
+
+    if agent_id is None:
+        # A folder that no agent was given goes to no agent's model unasked.
+        workspaces = {name: a.workspace for name, a in fleet.agents.items() if a.workspace}
+        able = [name for name, has in workspaces.items() if repo is None or repo in has.repos]
+        if len(able) > 1:
+            fail(f"name an agent with --agent: {', '.join(able)}")
+        if not able and repo is None and fleet.broken:
+            fail(f"name an agent with --agent ({', '.join(fleet.broken)}), or a folder with --repo")
+        agent_id = able[0] if able else NOBODY
+    agent = Agent(NOBODY) if agent_id == NOBODY else require_agent(fleet, agent_id)
+    if agent.id and not agent.workspace and repo is None:
+        fail(
+            f"{agent.id} has no workspace; give it one in its config, or name a folder with --repo"
+        )
+    return agent
+
+
+def _repo(fleet: "Fleet", agent: "Agent", named: str | None, default: Path) -> "Repo":
+    from dataclasses import replace
+
+    from mxfleet.core.words import visible
+    from mxfleet.core.workspace import Workspace
+    from mxfleet.fleet.repos import repos_of
+
+    repos = repos_of(fleet, agent)
+    if repos and (named is None or named in repos):
+        return repos[named or next(iter(repos))]
+    root = Path(os.path.realpath(os.path.expanduser(named or default)))  # noqa: PTH111
+    if not os.path.isdir(root):  # noqa: PTH112 (never raises)
+        others = f", or one of the agent's repos ({', '.join(repos)})" if repos else ""
+        fail(visible(f"there is no folder {named}; --repo takes a folder{others}"))
+    name = next((name for name, repo in repos.items() if repo.root == root), root.name or "root")
+    workspace = replace(agent.workspace or Workspace({}), repos={name: root})
+    return repos_of(fleet, replace(agent, workspace=workspace))[name]
+
+
+async def _search(
+    fleet: "Fleet",
+    agent: "Agent",
+    repo: "Repo",
+    database: "Database",
+    task: str,
+    resume: str | None,
+    no_model: bool,
+) -> "Run":
+    import asyncio
+    import signal
+    from dataclasses import replace
+
+    from mxfleet.cli.discovery_report import Progress
+    from mxfleet.fleet import logs
+    from mxfleet.fleet.offline import open_model
+    from mxfleet.fleet.shared import mask_for
+    from mxfleet.workspace.discovery import runs
+
+    agent, mask = replace(agent, llm=None) if no_model else agent, mask_for(fleet, agent)
+    logs.configure("error", mask)  # A model's failures are in the report.
+    async with open_model(fleet, agent) as model:
+        with Progress(agent.language) as progress:
+            search = asyncio.create_task(
+                runs.discover(
+                    repo,
+                    task,
+                    agent=agent,
+                    database=database,
+                    model=model,
+                    mask=mask,
+                    resume=resume or "",
+                    progress=progress.show,
+                )
+            )
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, search.cancel)
+            await asyncio.wait([search])
+    if not search.cancelled():
+        return search.result()
+    return progress.last or fail("stopped before the run began", FAILURE)

@@ -1,0 +1,32 @@
+"""Which files a repo has. It blocks."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+from mxfleet.workspace.listing import named_files
+from mxfleet.workspace.repo import Repo, readable_path
+
+
+@dataclass(frozen=True)
+class Inventory:
+    roots: tuple[str, ...]  # The top folders that hold a file worth reading.
+    files: tuple[str, ...]
+    stamp: str  # Changes when a file comes, goes or is written to.
+    usual_size: int  # Bytes, with each file counted up to `counted`.
+
+
+def take(repo: Repo, counted: int) -> Inventory | None:
+    """None if the repo's folder cannot be read."""
+    root = readable_path(repo, ".")
+    if not (root and root.is_dir() and os.access(root, os.R_OK | os.X_OK)):
+        return None
+    files, digest, size = named_files(repo), hashlib.sha256(), 0
+    for path in files:
+        with suppress(OSError):
+            status = os.stat(f"{root}/{path}")  # noqa: PTH116 (a Path costs more than the call)
+            digest.update(f"{path}\0{status.st_size} {status.st_ctime_ns}\0".encode())
+            size += min(status.st_size, counted)
+    roots = sorted({path.partition("/")[0] if "/" in path else "." for path in files})
+    return Inventory(tuple(roots), tuple(files), digest.hexdigest(), size // (len(files) or 1))

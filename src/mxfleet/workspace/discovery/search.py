@@ -1,0 +1,113 @@
+"""A run under way. Every change to it is stored first, and then published."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from secrets import token_hex
+
+from mxfleet.core import budget, prompts
+from mxfleet.core.agent import Agent
+from mxfleet.core.discovery import Fault, Output, Run, Stage
+from mxfleet.core.journal import Spent
+from mxfleet.core.mask import Mask
+from mxfleet.core.model import Failure, Request, Restart, Stop, Text, Usage
+from mxfleet.core.ports import Model
+from mxfleet.core.window import window_of
+from mxfleet.core.wording import discovery as say
+from mxfleet.core.wording.models import NO_CREDIT
+from mxfleet.core.workspace import DiscoveryLimits
+from mxfleet.store import discoveries, spending
+from mxfleet.store.database import Connection, Database
+from mxfleet.workspace.repo import Repo
+
+_LONGEST_ANSWER = 3000  # Characters. A model that goes on is rambling, and is cut short.
+
+
+@dataclass
+class Setback(Exception):
+    """Leaves a stage as an exception, and becomes a failed run."""
+
+    fault: Fault
+    why: str
+    passing: bool = False  # Another try might succeed.
+
+
+@dataclass
+class Search:
+    run: Run
+    repo: Repo
+    agent: Agent
+    database: Database
+    model: Model | None
+    mask: Mask
+    progress: Callable[[Run], None]
+    outputs: dict[Stage, Output] = field(default_factory=dict)
+    holder: str = field(default_factory=token_hex)
+
+    @property
+    def limits(self) -> DiscoveryLimits:
+        return self.agent.workspace.discovery if self.agent.workspace else DiscoveryLimits()
+
+    @property
+    def window(self) -> int:
+        """The smallest, since any of the models may be the one that answers."""
+        return min(map(window_of, self.agent.llm.models)) if self.agent.llm else 0
+
+    async def record(self, run: Run, outputs: Mapping[Stage, Output] | None = None) -> None:
+        new, now = dict(outputs or {}), time.time()
+        # Set before the write, which goes ahead even if this is cancelled.
+        self.run, self.outputs = run, self.outputs | new
+        if not await self.database.write(
+            lambda db: discoveries.save(db, run, self.holder, now, new)
+        ):
+            raise Setback(Fault.SYSTEM, say.TAKEN_OVER(self.agent.language))
+        self.progress(run)
+
+    async def ask(self, request: Request) -> str:
+        """The model's answer, within the agent's budget and charged to it."""
+        policy, language, now = self.agent.llm, self.agent.language, time.time()
+        assert policy and self.model, "only a search with a model asks"
+        total = await spending.today(self.database, self.agent.id, now)
+        own = await spending.today(self.database, self.agent.id, now, self.run.person)
+        if why := budget.exhausted(policy, total, own, language):
+            raise Setback(Fault.BILLING, why)
+        request = replace(
+            prompts.masked(request, self.mask), needs_price=budget.needs_price(policy)
+        )
+        text, used = "", list[Usage]()
+        end: Stop | Failure | None = None
+        try:
+            async with aclosing(self.model.stream(request)) as chunks:
+                async for chunk in chunks:
+                    match chunk:
+                        case Text():
+                            text += chunk.text
+                        case Restart():
+                            text = ""
+                        case Usage():
+                            used.append(chunk)
+                        case Stop() | Failure():
+                            end = chunk
+                    if len(text) > _LONGEST_ANSWER:
+                        break
+        finally:
+            if end is None:  # A stream that we break off is billed, and never reports its usage.
+                used.append(await self.model.estimate(request, text))
+            await self._charge(used)
+        if isinstance(end, Failure):
+            unpaid = end.unpriced or NO_CREDIT(language) in end.why
+            raise Setback(Fault.BILLING if unpaid else Fault.STAGE, end.why, passing=not unpaid)
+        is_whole = end and not end.cut_off
+        return self.mask(text if is_whole else text.rpartition("\n")[0])
+
+    async def _charge(self, used: list[Usage]) -> None:
+        run = self.run = replace(self.run, usage=sum(used, self.run.usage))
+        now = time.time()
+
+        def charge(db: Connection) -> None:
+            for usage in used:
+                spending.add(db, run.agent, run.person, Spent(run.id, usage, now))
+            discoveries.save(db, run, self.holder, now, {})
+
+        await self.database.write(charge)
