@@ -72,6 +72,12 @@ async def test_files_travel_both_ways(proxied, proxy, ana, encrypted):
     assert await bot.chat.download(message.attachment, 5) is None
     assert (await bot.got(await room.send_file("!ping", "text/plain", b""))).text == ""
 
+    to, bare = Conversation(room.id), await room.send_file("b.log", "text/plain", b"lines")
+    assert await bot.chat.recall(to, message.id) == Quote(ana.id, "look", message.attachment)
+    await bot.got(bare)
+    quote = await bot.chat.recall(to, bare)
+    assert (quote.text, await bot.chat.download(quote.attachment, 5)) == ("", b"lines")
+
 
 async def test_a_file_that_is_not_what_it_claims_is_not_handed_over(bot, ana):
     room = await ana.dm(bot.id)

@@ -20,6 +20,7 @@ from mxfleet.matrix.fields import Json, mapping, text
 from mxfleet.matrix.listener import Listener
 from mxfleet.matrix.mentions import without_fallback
 from mxfleet.matrix.outbox import Outbox
+from mxfleet.matrix.triggers import detach
 from mxfleet.matrix.typing_notices import Typing
 from mxfleet.store.notes import Accept, Notes
 
@@ -102,8 +103,9 @@ class MatrixChat:
         edit = mapping(found, "unsigned", "m.relations", "m.replace")
         if content and text(edit, "sender") == user:
             content = mapping(await self._content(where.room, edit), "m.new_content") or content
+        content, attachment = detach(content)
         body = without_fallback(content)
-        return Quote(user, body) if body else None
+        return Quote(user, body, attachment) if body or attachment else None
 
     async def _content(self, room: str, event: Json) -> Json:
         reading = await self._connection.read(room, event)

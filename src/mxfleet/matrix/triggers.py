@@ -74,12 +74,8 @@ def _message(arrival: Arrival, sender: Sender, scene: Scene) -> Message | Ignore
     # Either mark is enough: a homeserver could take the relation off an encrypted edit.
     if text(relation, "rel_type") == "m.replace" or "m.new_content" in content:
         return Ignored("it is an edit")
-    attachment = None
-    if kind in FILES:
-        attachment = _attachment(content)
-        if text(content, "filename") in ("", text(content, "body")):
-            content = content | {"body": ""}  # The body is the file's name, not a caption.
-    elif kind != "m.text":
+    content, attachment = detach(content)
+    if not attachment and kind != "m.text":
         return Ignored(f"its type is {kind[:40]!r}")
     addressed = read_mentions(content, scene.room.name_of, (scene.me, *scene.bots))
     if not (addressed.text or addressed.opens_with or attachment):
@@ -101,13 +97,18 @@ def _message(arrival: Arrival, sender: Sender, scene: Scene) -> Message | Ignore
     )
 
 
-def _attachment(content: Json) -> Attachment:
-    return Attachment(
+def detach(content: Json) -> tuple[Json, Attachment | None]:
+    """A message's content with only what its sender wrote as the body, and its file if any."""
+    if text(content, "msgtype") not in FILES:
+        return content, None
+    attachment = Attachment(
         name=(text(content, "filename") or text(content, "body"))[:255],
         media_type=text(content, "info", "mimetype")[:255] or "application/octet-stream",
         size=max(number(content, "info", "size") or 0, 0),
         source=source_of(content),
     )
+    captioned = text(content, "filename") not in ("", text(content, "body"))
+    return content if captioned else content | {"body": ""}, attachment
 
 
 def _notice(
