@@ -49,6 +49,21 @@ async def test_a_late_key_keeps_its_senders_order_through_a_restart(
     assert not any("waiting" in name for name in await bot.notes.under(""))
 
 
+async def test_a_key_that_reaches_further_back_replaces_the_one_in_use(
+    bot, ana, late_keys, monkeypatch
+):
+    monkeypatch.setattr(waiting, "HOLD", 0.1)
+    room = await ana.dm(bot.id)
+    first = await room.send("first")
+    encryption = ana.user.connection.encryption
+    with monkeypatch.context() as patch:
+        patch.delattr(encryption.channels, "send_plain")
+        encryption.megolm._keys[room.id].given.clear()  # So it is shared again, as it is by now.
+        await bot.hears(room, "second")
+    await late_keys()
+    assert (await bot.got(first)).text == "first"
+
+
 async def test_a_missing_key_holds_later_messages_only_briefly(bot, ana, late_keys, monkeypatch):
     monkeypatch.setattr(waiting, "HOLD", 0.1)
     room = await ana.dm(bot.id)

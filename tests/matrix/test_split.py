@@ -38,6 +38,12 @@ def test_rendering(source, html):
     assert to_html(source) == html
 
 
+@given(st.text("aé日1 .,:;!?'()/@%=+-_*#<&\"\\", max_size=12) | st.text(max_size=5))
+def test_a_plain_line_is_rendered_as_the_parser_would(text):
+    assert to_html(f"a{text}") == to_html(f"\na{text}")
+    assert to_html(text) == to_html(f"\n{text}")
+
+
 def test_deep_nesting_loses_no_text():
     assert "bottom" in to_html(">" * 100 + " bottom")
 

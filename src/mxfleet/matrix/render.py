@@ -1,5 +1,6 @@
 """Markdown to the HTML that Matrix clients show. HTML in it stays text, and nothing is loaded."""
 
+import re
 from collections.abc import Sequence
 from html import escape
 from typing import Any
@@ -11,6 +12,8 @@ from rich.cells import cell_len
 DEEPEST = 20
 WIDEST_PADDING = 60
 
+# One line that opens with a letter and holds no markup, as most short replies do.
+_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ .,:;!?'()/@%=+-])*(?<! )")
 _MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True, "maxNesting": DEEPEST})
     .enable(["table", "strikethrough"])
@@ -40,6 +43,8 @@ def too_deep(tokens: list[Token]) -> bool:
 
 
 def to_html(markdown: str) -> str:
+    if _PLAIN.fullmatch(markdown):
+        return f"<p>{markdown}</p>"
     tokens = parse(markdown)
     if too_deep(tokens):
         return f"<pre><code>{escape(markdown)}</code></pre>"

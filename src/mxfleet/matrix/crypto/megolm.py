@@ -11,6 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 import olm
+from mautrix.crypto import InboundGroupSession
 
 from mxfleet.matrix.api import encode
 from mxfleet.matrix.crypto.channels import MEGOLM, Channels
@@ -22,6 +23,7 @@ from mxfleet.matrix.session import Session
 
 RETRY_LEFT_OUT = 5.0
 REMEMBERED_REFUSALS = 500
+KEYS_AT_HAND = 64
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Megolm:
         self._keys: dict[str, _RoomKey] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._withheld: dict[tuple[str, str], Json] = {}
+        self._at_hand: dict[tuple[str, str], InboundGroupSession] = {}  # The last used is last.
 
     async def seal(self, room: Room, kind: str, content: Json) -> Json:
         async with self._locks[room.id]:
@@ -143,13 +146,15 @@ class Megolm:
         session_id, ciphertext = text(sealed, "session_id"), text(sealed, "ciphertext")
         if text(sealed, "algorithm") != MEGOLM or not session_id or not ciphertext:
             return Garbled()
-        key = await self._store.get_group_session(room, session_id)
+        key = await self._inbound_key(room, session_id)
         if key is None:
             return self._locked(event)
         try:
             plaintext, index = key.decrypt(ciphertext)
             payload = json.loads(plaintext)
         except olm.OlmGroupSessionError as error:
+            # A copy that reaches further back may come, and goes to the store.
+            del self._at_hand[room, session_id]
             return self._locked(event) if "UNKNOWN_MESSAGE_INDEX" in str(error) else Garbled()
         except (ValueError, RecursionError):
             return Garbled()
@@ -169,6 +174,14 @@ class Megolm:
             content.setdefault("m.relates_to", sealed["m.relates_to"])
         opened = event | {"type": text(payload, "type"), "content": content}
         return Opened(opened, text(sealed, "device_id")[:255], key.sender_key)
+
+    async def _inbound_key(self, room: str, session_id: str) -> InboundGroupSession | None:
+        name = room, session_id
+        if key := self._at_hand.pop(name, None) or await self._store.get_group_session(*name):
+            self._at_hand[name] = key
+            if len(self._at_hand) > KEYS_AT_HAND:
+                del self._at_hand[next(iter(self._at_hand))]
+        return key
 
     def _locked(self, event: Json) -> Locked:
         sender, word = text(event, "sender"), self._withheld.get
