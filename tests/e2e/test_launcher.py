@@ -5,11 +5,16 @@ from contextlib import closing
 
 import aiohttp
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from kit.fleet import settle
 from kit.models import KEY, Reply
 from kit.person import eventually
 
+from mxfleet.runtime.intake import PACES
 from mxfleet.runtime.worker import MOST_ATTEMPTS
+from mxfleet.store.database import open_database
+from mxfleet.store.notes import Notes
 
 PLUGIN = '''
 import asyncio, os, pathlib
@@ -131,13 +136,40 @@ async def test_a_turn_that_kills_the_process_is_set_aside_and_no_other(fleet, an
 
 async def test_a_failing_agent_is_restarted_and_harms_no_other(fleet, ana):
     ops, other = await fleet.agent(), await fleet.agent("other")
-    obstacle = fleet.write("data/agents/ops", "a file where its folder belongs")
-    fleet.start()
-    await fleet.logs('agent=ops event="failed, and will start again"')
-    await settle(await ana.dm(other))
-    obstacle.unlink()
+    async with open_database(fleet.folder / "data") as database:
+        await Notes(database, "ops").change({f"{PACES}someone": "damaged"})
+        fleet.start()
+        await fleet.logs('agent=ops event="failed, and will start again"')
+        await settle(await ana.dm(other))
+        await Notes(database, "ops").change({f"{PACES}someone": None})
     await settle(await ana.dm(ops))
     assert 'agent=other event="failed' not in fleet.log
+
+
+async def test_more_than_a_hundred_long_polls_are_open_at_once(fleet):
+    names, polling = {f"bot{number}" for number in range(105)}, set()
+
+    async def answer(request):
+        name = request.headers["Authorization"].removeprefix("Bearer token-of-")
+        if "since" in request.query:
+            polling.add(name)
+            try:
+                await asyncio.Event().wait()
+            finally:
+                polling.remove(name)
+        return web.json_response({"user_id": f"@{name}:x", "device_id": "D", "next_batch": "1"})
+
+    app = web.Application()
+    app.router.add_get("/_matrix/client/v3/{rest:.*}", answer)
+    async with TestServer(app, host="127.0.0.1") as server:
+        for name in names:
+            account = {"user_id": f"@{name}:x", "access_token": f"token-of-{name}"}
+            matrix = {"homeserver": str(server.make_url("")), "encryption": {"enabled": False}}
+            config = {"matrix": matrix | account, "access": {"users": ["@ana:x"]}}
+            fleet.write(f"agents/{name}/config.yaml", config)
+        fleet.start()
+        await eventually(lambda: polling == names, lambda: f"all polls, with {len(polling)} open")
+        fleet.kill()
 
 
 async def test_a_revoked_token_leaves_its_agent_down_with_the_mend(fleet, homeserver, ana):

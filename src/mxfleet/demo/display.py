@@ -109,7 +109,8 @@ class _Reader(HTMLParser):
         if "pre" in self._open:
             self._write(data)
         elif data.strip() or not self._at_line_start:
-            self._write(data.replace("\n", " "))
+            # A line break in text is a <br>, so one at the end only precedes a nested block.
+            self._write(data.removesuffix("\n").replace("\n", " "))
 
     def _write(self, words: str) -> None:
         self.styled.append((" ".join(_STYLES.get(tag, "") for tag in self._open), words))
