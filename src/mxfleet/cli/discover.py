@@ -86,7 +86,18 @@ def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
         return open_fleet(folder, offline=True)
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
     home = Path(state).resolve() / "mxfleet"
-    return Fleet(home, home, None, {}, frozenset(), {}, {}, frozenset(), private=(home,))
+    return Fleet(
+        folder=home,
+        data=home,
+        postgres=None,
+        listen=None,
+        agents={},
+        disabled=frozenset(),
+        broken={},
+        user_ids={},
+        secrets=frozenset(),
+        private=(home,),
+    )
 
 
 def _stored(fleet: "Fleet", run_id: str) -> "Run":

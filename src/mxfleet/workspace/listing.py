@@ -19,7 +19,7 @@ from mxfleet.workspace.repo import (
 
 _SKIPPED_FOLDERS = frozenset(
     """.git .hg .svn node_modules vendor dist build __pycache__ .venv .tox .mypy_cache
-    .pytest_cache .ruff_cache .terraform""".split()  # noqa: SIM905
+    .pytest_cache .ruff_cache .terraform site-packages""".split()  # noqa: SIM905
 )
 _LOCK_FILES = frozenset(("go.sum", "go.work.sum", "npm-shrinkwrap.json", "package.resolved"))
 _SKIPPED_ENDINGS = (
@@ -50,9 +50,14 @@ def read_listed(repo: Repo, path: str, limit: int) -> bytes | None:
     return data
 
 
+def is_readable(repo: Repo) -> bool:
+    root = readable_path(repo, ".")
+    return bool(root and root.is_dir() and os.access(root, os.R_OK | os.X_OK))
+
+
 def named_files(repo: Repo) -> list[str]:
     """As `list_files` without opening any, so binaries and keys with plain names are still in."""
-    if not readable_path(repo, "."):
+    if not is_readable(repo):
         return []
     excluded, private = _patterns(list(repo.exclude)), private_inodes(repo)
 

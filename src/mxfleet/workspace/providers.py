@@ -11,7 +11,7 @@ from mxfleet.core.window import tokens
 from mxfleet.core.words import visible
 from mxfleet.core.workspace import ContextLimits
 from mxfleet.workspace import git
-from mxfleet.workspace.listing import named_files, read_listed
+from mxfleet.workspace.listing import is_readable, named_files, read_listed
 from mxfleet.workspace.ranking import rank
 from mxfleet.workspace.references import with_related
 from mxfleet.workspace.repo import Repo, is_secret, read_text, readable_path
@@ -30,6 +30,8 @@ _CUT = "[Cut: this is only the start of the file.]"
 def provide(
     repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str], mask: Mask
 ) -> str:
+    if not is_readable(repo):
+        return unavailable(room)
     state, changed = _git_lines(repo, mask)
     about_git = "\n".join([GIT, *_as_many(state, room // 5, "[Cut: {} more lines.]")])
     files = _by_relevance(repo, task, first, changed)
@@ -87,7 +89,9 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, 
         # One long file must not push out all the others.
         share = left if path == files[-1] else min(left, max(room // 2, _LEAST))
         if (text := read_text(repo, path, size + _BEYOND)) is not None:
-            part, used = _shown(path, mask(text), size, share - 1)
+            is_whole = len(text.encode()) <= size
+            text = mask(text) if is_whole else mask.unfinished(text)
+            part, used = _shown(path, text, size, share - 1, is_whole)
             if not part:
                 break
             parts.append(part)
@@ -100,12 +104,12 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, 
     return "\n\n".join(parts)
 
 
-def _shown(path: str, text: str, size: int, room: int) -> tuple[str, int]:
+def _shown(path: str, text: str, size: int, room: int, is_whole: bool) -> tuple[str, int]:
     """The file's part of the prompt, and the bytes of the file that it used up."""
 
     def part(length: int) -> str:
         block = f"### {path}\n{markdown.block(text[:length].removesuffix(chr(10)))}"
-        return block if length == len(text) else f"{block}\n{_CUT}"
+        return block if is_whole and length == len(text) else f"{block}\n{_CUT}"
 
     length = len(text.encode()[:size].decode(errors="ignore"))
     if tokens(part(length)) <= room:

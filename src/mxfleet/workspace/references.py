@@ -48,7 +48,7 @@ def with_related(repo: Repo, files: Sequence[str], scores: Scores, *, inward: bo
 
 
 def _referrers(repo: Repo, index: "_Index", seeds: list[str]) -> dict[str, set[str]]:
-    names = {_module(seed).rpartition("/")[2].encode() for seed in seeds}
+    names = {each.rpartition("/")[2].encode() for seed in seeds for each in _spellings(seed)}
     found, parsed = defaultdict(set), 0
     for path in sorted(index.files, key=lambda path: (-_nearness(path, seeds[0]), path)):
         data = read_listed(repo, path, SCANNED_BYTES) or b""
@@ -60,11 +60,12 @@ def _referrers(repo: Repo, index: "_Index", seeds: list[str]) -> dict[str, set[s
     return found
 
 
-def _module(path: str) -> str:
-    """The path as an import spells it."""
+def _spellings(path: str) -> set[str]:
+    """The path itself, and as an import spells it."""
     bare = posixpath.splitext(path)[0]
     folder, _, name = bare.rpartition("/")
-    return folder if folder and name in _FOLDER_FILES else bare
+    is_go = path.endswith(".go") and not path.endswith("_test.go")  # Go imports a folder.
+    return {path, folder if folder and (is_go or name in _FOLDER_FILES) else bare}
 
 
 def _nearness(one: str, other: str) -> int:
@@ -76,10 +77,7 @@ class _Index:
         self.files = frozenset(files)
         self._by_name: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for path in files:
-            spellings = {path, _module(path), posixpath.splitext(path)[0]}
-            if path.endswith(".go") and not path.endswith("_test.go"):
-                spellings.add(posixpath.dirname(path))  # Go imports a folder.
-            for spelling in spellings:
+            for spelling in {posixpath.splitext(path)[0], *_spellings(path)}:
                 self._by_name[spelling.rpartition("/")[2]].append((spelling, path))
 
     def referred_to(self, source: str, text: str) -> set[str]:

@@ -5,8 +5,8 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mxfleet.workspace.listing import named_files
-from mxfleet.workspace.repo import Repo, readable_path
+from mxfleet.workspace.listing import is_readable, named_files
+from mxfleet.workspace.repo import Repo
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,12 @@ class Inventory:
 
 def take(repo: Repo, counted: int) -> Inventory | None:
     """None if the repo's folder cannot be read."""
-    root = readable_path(repo, ".")
-    if not (root and root.is_dir() and os.access(root, os.R_OK | os.X_OK)):
+    if not is_readable(repo):
         return None
     files, digest, size = named_files(repo), hashlib.sha256(), 0
     for path in files:
         with suppress(OSError):
-            status = os.stat(f"{root}/{path}")  # noqa: PTH116 (a Path costs more than the call)
+            status = os.stat(f"{repo.root}/{path}")  # noqa: PTH116 (a Path is slower)
             digest.update(f"{path}\0{status.st_size} {status.st_ctime_ns}\0".encode())
             size += min(status.st_size, counted)
     roots = sorted({path.partition("/")[0] if "/" in path else "." for path in files})
