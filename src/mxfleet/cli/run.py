@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mxfleet.cli.agents import require_known
+from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
+    from mxfleet.fleet.logs import Output
 
 
 class LogLevel(StrEnum):
@@ -24,11 +26,13 @@ class LogLevel(StrEnum):
 
 def run(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Only these agents.")
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Only these agents.", autocompletion=agent_ids),
     ] = None,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="debug says why a message was ignored.")
     ] = LogLevel.INFO,
+    detach: Annotated[bool, typer.Option("--detach", hidden=True)] = False,  # For `start` alone.
     folder: Folder = Path(),
 ) -> None:
     """Run the agents in the foreground, logging to stderr, until Ctrl-C or SIGTERM.
@@ -37,42 +41,54 @@ def run(
     """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))  # Until the launcher has something to finish.
+    signal.signal(signal.SIGHUP, lambda *_: None)  # The configs are being read as it is.
     fleet = open_fleet(folder)
-
-    import asyncio
-
-    import structlog
+    for agent_id in ids or ():
+        require_known(fleet, agent_id)
 
     from mxfleet.fleet import logs
-    from mxfleet.fleet.launcher import launch
-    from mxfleet.fleet.lock import AlreadyRunning, launcher_lock
+    from mxfleet.fleet.lock import AlreadyRunning, launcher_lock, pid_file
+    from mxfleet.fleet.rereading import log_problems
     from mxfleet.fleet.shared import mask_for
     from mxfleet.store.database import StoreError
 
-    logs.configure(log_level, mask_for(fleet, *fleet.agents.values()))
-    for agent_id, problems in fleet.broken.items():
-        for problem in problems if not ids or agent_id in ids else ():
-            structlog.get_logger().error("its config is broken", agent=agent_id, cause=problem)
-    chosen = _chosen(fleet, ids or [])
+    output = logs.configure(log_level, mask_for(fleet, *fleet.agents.values()))
     try:
-        with launcher_lock(fleet.data):
-            asyncio.run(launch(fleet, chosen))
+        with launcher_lock(fleet.data), pid_file(fleet.data):
+            output.data = fleet.data
+            log_problems(fleet, ids or ())
+            _require_work(fleet, ids or [])
+            _launch(fleet, ids or [], output, detach)
     except (AlreadyRunning, StoreError) as error:
         fail(str(error), FAILURE)
     except OSError as error:
         fail(f"cannot run: {error}", FAILURE)
 
 
-def _chosen(fleet: "Fleet", ids: list[str]) -> list[str]:
-    from mxfleet.fleet.launcher import runnable
+def _require_work(fleet: "Fleet", ids: list[str]) -> None:
+    from mxfleet.fleet.roster import objection, runnable
 
-    able = runnable(fleet)
     for agent_id in ids:
-        require_known(fleet, agent_id)
-        if agent_id in fleet.disabled:
-            fail(f"{agent_id} is disabled; set `enabled: true` in agents/{agent_id}/config.yaml")
-        if agent_id not in able and agent_id not in fleet.broken:
-            fail(f"{agent_id} has no matrix section; add one to agents/{agent_id}/config.yaml")
-    if not (chosen := [agent_id for agent_id in able if not ids or agent_id in ids]):
+        if why := objection(fleet, agent_id):
+            fail(why)
+    if not any(not ids or agent_id in ids for agent_id in runnable(fleet)):
         fail("there is no agent to run; `mxfleet check` says what each one lacks")
-    return chosen
+
+
+def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> None:
+    import structlog
+    import uvloop
+
+    from mxfleet.fleet import logs
+    from mxfleet.fleet.daemon import READY
+    from mxfleet.fleet.launcher import launch
+
+    def ready() -> None:
+        if detach:
+            logs.detach(output, READY)
+
+    try:
+        uvloop.run(launch(fleet, ids, output, ready))
+    except ExceptionGroup:
+        structlog.get_logger().exception("the launcher broke down")
+        raise typer.Exit(FAILURE) from None

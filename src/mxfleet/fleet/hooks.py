@@ -26,6 +26,7 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.fleet.destinations import locate
 from mxfleet.fleet.shared import Shared, mask_for
 from mxfleet.runtime.task import patiently
+from mxfleet.store import wishes
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Inbox
 from mxfleet.store.notes import Changes, Notes
@@ -84,6 +85,8 @@ class Hooks:
                 await self._store_alerts(agent, hook, data)
             else:
                 await self._store_json(agent, hook, data, request.headers.get("Idempotency-Key"))
+            if self._shared.database.shared and agent.id not in self._shared.workers:
+                await wishes.make(self._shared.database, "resume", [agent.id])
         except Undeliverable as error:
             raise _Refused(503, str(error)) from None
         except StoreError as error:

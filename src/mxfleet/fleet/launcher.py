@@ -1,58 +1,76 @@
 """Runs a fleet's agents in one event loop, until a signal says to stop."""
 
 import asyncio
+import gc
 import os
+import resource
 import signal
 import threading
-from collections.abc import Collection
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack, suppress
 
 import aiohttp
 import structlog
 
 from mxfleet.config import Fleet
-from mxfleet.fleet.member import Member
-from mxfleet.fleet.shared import Shared, enabled
+from mxfleet.fleet.crew import Crew
+from mxfleet.fleet.logs import Output
+from mxfleet.fleet.reporting import Reporter
+from mxfleet.fleet.shared import Shared
+from mxfleet.fleet.stalls import Stalls
+from mxfleet.fleet.tenure import open_tenure
 from mxfleet.store.database import open_database
 
 GRACE = 3.0  # For running turns to finish.
 LAST_MOMENT = 4.5  # A stop takes less than five seconds, come what may.
+OPEN_FILES = 16_384  # An agent holds five or six, and the usual limit is 1,024.
 
 log = structlog.get_logger()
 
 
-def runnable(fleet: Fleet) -> list[str]:
-    """An agent without an account has work here only if another may ask it."""
-    agents = enabled(fleet)
-    asked = {name for agent in agents for tool in agent.tools for name in tool.agents}
-    return [agent.id for agent in agents if agent.matrix or agent.id in asked]
+async def launch(
+    fleet: Fleet, chosen: Collection[str], output: Output, ready: Callable[[], None]
+) -> None:
+    """`chosen` are the only agents to run, if there are any. `ready` comes once it takes wishes."""
+    stop, stalls = _stop_on_signals(), Stalls()
+    _allow_more_files()
+    gc.freeze()  # What has been imported lives for good, so no collection need look at it.
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        # Every agent holds a long poll open, so a limit on connections would make requests queue.
+        connector = aiohttp.TCPConnector(limit=0)
+        http = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        await enter(http)
+        database = await enter(open_database(fleet.data, fleet.postgres))
+        tenure, owner = await enter(open_tenure(database)), asyncio.TaskGroup()
+        crew = Crew(Shared(fleet, database, http), chosen, output, tenure, owner)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, crew.reload)
+        reporter = Reporter(crew)
+        await crew.recall()
+        if fleet.listen:
+            from mxfleet.fleet.server import open_server
+
+            await enter(open_server(fleet.listen, reporter, stalls))
+        async with owner:
+            await crew.arrange()
+            await reporter.save()
+            chores = [owner.create_task(c) for c in (crew.keep(), reporter.keep(), stalls.watch())]
+            log.info("launched", pid=os.getpid(), agents=len(crew.offers))
+            ready()
+            await stop.wait()
+            log.info("stopping")
+            for chore in chores:
+                chore.cancel()
+            for member in crew.members.values():
+                member.stop(GRACE)
 
 
-async def launch(fleet: Fleet, agent_ids: Collection[str]) -> None:
-    stop = _stop_on_signals()
-    # Every agent holds a long poll open, so a limit on connections would make requests queue.
-    connector = aiohttp.TCPConnector(limit=0)
-    async with (
-        aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as http,
-        open_database(fleet.data) as database,
-        _server(shared := Shared(fleet, database, http), agent_ids),
-        asyncio.TaskGroup() as owner,
-    ):
-        members = [Member(agent_id, shared, owner) for agent_id in agent_ids]
-        await stop.wait()
-        log.info("stopping")
-        await asyncio.gather(*(member.stop(GRACE) for member in members))
-
-
-def _server(shared: Shared, agent_ids: Collection[str]) -> AbstractAsyncContextManager[None]:
-    if not shared.fleet.listen:
-        for agent_id in agent_ids:
-            if shared.fleet.agents[agent_id].webhooks:
-                log.warning("webhooks are off; set http.listen in fleet.yaml", agent=agent_id)
-        return nullcontext()
-    from mxfleet.fleet.server import open_server
-
-    return open_server(shared.fleet.listen, shared, agent_ids)
+def _allow_more_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _stop_on_signals() -> asyncio.Event:

@@ -1,25 +1,32 @@
 """The fleet's HTTP server. It is imported only where `http.listen` is set."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Container
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from importlib import import_module
 
 from aiohttp import web
 
 from mxfleet.core.payloads import LARGEST_BODY
+from mxfleet.fleet.health import health
 from mxfleet.fleet.hooks import Hooks
-from mxfleet.fleet.shared import Shared
+from mxfleet.fleet.reporting import Reporter
+from mxfleet.fleet.stalls import Stalls
 
 CLOSING_TIME = 0.2
 
 
 @asynccontextmanager
 async def open_server(
-    address: tuple[str, int], shared: Shared, launched: Container[str]
+    address: tuple[str, int], reporter: Reporter, stalls: Stalls
 ) -> AsyncIterator[None]:
     """Raises `OSError` if the address cannot be had."""
     app = web.Application(client_max_size=LARGEST_BODY)
-    app.router.add_post("/hooks/{agent}/{name}", Hooks(shared, launched).receive)
+    app.router.add_post("/hooks/{agent}/{name}", Hooks(reporter.crew.shared, reporter.crew).receive)
+    app.router.add_get("/healthz", partial(health, reporter))
+    app.router.add_get("/metrics", partial(_metrics, reporter, stalls))
     runner = web.AppRunner(
         app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
     )
@@ -29,6 +36,13 @@ async def open_server(
         yield
     finally:
         await runner.cleanup()
+
+
+async def _metrics(reporter: Reporter, stalls: Stalls, request: web.Request) -> web.Response:
+    await asyncio.to_thread(import_module, "mxfleet.fleet.metrics")
+    from mxfleet.fleet.metrics import metrics
+
+    return await metrics(reporter, stalls)
 
 
 async def _listen(runner: web.AppRunner, host: str, port: int) -> None:

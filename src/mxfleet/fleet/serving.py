@@ -1,16 +1,18 @@
 """One run of one agent, from signing in until it is told to stop or fails."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 
-from mxfleet.core.agent import Agent
 from mxfleet.core.messages import Trigger
-from mxfleet.fleet.bundle import open_bundle
 from mxfleet.fleet.destinations import locate
+from mxfleet.fleet.lock import agent_lock
 from mxfleet.fleet.pins import Pins, named_in_grants
-from mxfleet.fleet.shared import Shared, enabled
+from mxfleet.fleet.roster import enabled
+from mxfleet.fleet.shared import Shared
+from mxfleet.fleet.swaps import Swaps
 from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import chores
 from mxfleet.runtime.delegation import close_abandoned
@@ -22,35 +24,54 @@ from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.notes import Changes, Notes
 
 
-async def serve(agent: Agent, shared: Shared, ready: Callable[[], None]) -> None:
+@dataclass(frozen=True)
+class Running:
+    chat: MatrixChat | None
+    worker: Worker
+    swaps: Swaps
+
+
+async def serve(agent_id: str, shared: Shared, ready: Callable[[Running], None]) -> None:
     """Runs until it is cancelled. Drain the agent's worker first, to let its turns finish."""
-    async with AsyncExitStack() as stack:
-        chat = None
-        if agent.matrix:
-            chat = await stack.enter_async_context(
-                open_chat(
-                    agent,
-                    http=shared.http,
-                    folder=shared.fleet.data / "agents" / agent.id,
-                    notes=Notes(shared.database, agent.id),
-                    fleet_users=lambda: shared.fleet.user_ids.values(),
-                )
-            )
-        bundle = await stack.enter_async_context(open_bundle(agent, chat or Roomless(), shared))
+    async with _open_chat(agent_id, shared) as chat, AsyncExitStack() as stack:
+        swaps = Swaps(agent_id, chat or Roomless(), shared)
+        stack.push_async_callback(swaps.close)
+        bundle = await swaps.first()
         await close_abandoned(bundle)
         worker = await stack.enter_async_context(open_worker(bundle, "matrix"))
-        shared.workers[agent.id] = worker
-        stack.callback(shared.workers.pop, agent.id)
+        shared.workers[agent_id] = worker
+        stack.callback(shared.workers.pop, agent_id)
         async with asyncio.TaskGroup() as beside:
             beside.create_task(chores.erase_old(lambda: worker.bundle))
-            if chat:
-                await _listen(chat, worker, shared, beside)
-            ready()
+            pins = await _listen(chat, worker, shared, beside) if chat else None
+            ready(Running(chat, worker, swaps))
+            while True:
+                agent = await swaps.next(worker)
+                if chat and pins:
+                    chat.agent = agent
+                    pins.meet(named_in_grants(agent))
+
+
+@asynccontextmanager
+async def _open_chat(agent_id: str, shared: Shared) -> AsyncIterator[MatrixChat | None]:
+    agent = shared.fleet.agents[agent_id]
+    if not agent.matrix:
+        yield None
+        return
+    with nullcontext() if shared.database.shared else agent_lock(shared.fleet.data, agent_id):
+        async with open_chat(
+            agent,
+            http=shared.http,
+            folder=shared.fleet.data / "agents" / agent_id,
+            notes=Notes(shared.database, agent_id),
+            fleet_users=lambda: shared.fleet.user_ids.values(),
+        ) as chat:
+            yield chat
 
 
 async def _listen(
     chat: MatrixChat, worker: Worker, shared: Shared, beside: asyncio.TaskGroup
-) -> None:
+) -> Pins:
     intake = Intake(await Notes(shared.database, worker.bundle.agent.id).under(PACES))
     pins = Pins(shared.database, chat.master_key)
 
@@ -71,3 +92,4 @@ async def _listen(
     worker.open()
     beside.create_task(chores.mirror_audit(lambda: worker.bundle))
     beside.create_task(keep_schedules(worker, partial(locate, shared, worker.bundle.agent.id)))
+    return pins

@@ -24,9 +24,5 @@ class Shared:
         return worker.bundle if worker else None
 
 
-def enabled(fleet: Fleet) -> list[Agent]:
-    return [agent for agent in fleet.agents.values() if agent.id not in fleet.disabled]
-
-
 def mask_for(fleet: Fleet, *agents: Agent) -> Mask:
     return Mask(fleet.secrets, dict.fromkeys(p for agent in agents for p in agent.mask_patterns))

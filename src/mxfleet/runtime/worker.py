@@ -1,7 +1,7 @@
 """One agent's turns. Each is a task, which begins when the one before it in its lane lets go."""
 
 import asyncio
-from collections.abc import AsyncIterator, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -37,6 +37,7 @@ class Worker:
     def __init__(self, bundle: Bundle, channel: Channel, owner: asyncio.TaskGroup) -> None:
         self.bundle = bundle
         self.tasks: dict[int, Task] = {}
+        self.finished: Callable[[Turn], None] = lambda turn: None
         self._inbox = Inbox(bundle.database, bundle.agent.id, channel)
         self._around = Surroundings(self._inbox, self.tasks.values(), asyncio.Lock())
         self._owner = owner
@@ -115,6 +116,7 @@ class Worker:
         while not task.closed:
             await self._set_aside(task)
         task.released.set()
+        self.finished(task.turn)
         del self.tasks[task.turn.id], self._running[task]
         if self._last_in_lane.get(lane) is task:
             del self._last_in_lane[lane]
