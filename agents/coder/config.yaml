@@ -1,5 +1,5 @@
 name: Coder
-description: Helps with code
+description: Explains, plans and edits code and notes
 enabled: ${ENABLE_CODER:-false}
 
 matrix:
@@ -27,6 +27,14 @@ rules:
 llm:
   # The model comes from fleet.yaml, unless a `primary` is set here.
   system_prompt_file: prompt.md
+  max_steps: 10
+
+workspace:
+  repos:
+    # Relative to this file. `mxfleet chat coder --repo DIR` works in any other folder.
+    project: ${CODER_REPO:-notes}
+  # Every change is shown as a diff, and made only after a yes.
+  writable: true
 
 tools:
   current_time: {}

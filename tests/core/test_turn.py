@@ -16,7 +16,7 @@ from mxfleet.core.journal import (
     Voted,
 )
 from mxfleet.core.mask import Mask
-from mxfleet.core.model import ModelItem, ResultItem, Usage
+from mxfleet.core.model import ModelItem, ResultItem, Usage, UserItem
 from mxfleet.core.people import Sender
 from mxfleet.core.rounds import rounds_of
 from mxfleet.core.steps import AskModel, Finish, Record, Run, Say, Wait
@@ -159,7 +159,7 @@ def test_progress_shows_each_step_and_folds_up():
 
 def test_every_call_gets_a_result_and_history_is_text_alone():
     turn = Turn(message("go", direct=False), ASK, tuple(steps("a", "a?")))
-    now = prompts.current(turn, "0", "en", (), summing_up=True)
+    now = prompts.current(turn, "0", "en", UserItem(""), summing_up=True)
     assert now[0].text == f"{ANA}: go"
     assert [item.failed for item in now if isinstance(item, ResultItem)] == [False, True]
     ((past,),) = prompts.history(None, [turn], "en")

@@ -20,7 +20,8 @@ HEAD = f'"id": "$e", "conversation": {WHERE}, "sender": {WHO}, "sent_at": 1.5'
 CALL = '{"tool": "t", "arguments": {"a": [1, {"b": null}]}, "id": "c1", "unparsed": "{"}'
 JOB = """{"tool": "ssh", "line": "uptime", "arguments": {"a": "b"},
     "hosts": [{"name": "web1", "address": "u@h:22"}],
-    "read_only": true, "timeout": 30, "parallel": 2, "audited": false}"""
+    "read_only": true, "timeout": 30, "parallel": 2, "audited": false,
+    "proposal": {"repo": "site", "diff": "+x", "stamp": "ab12"}}"""
 SAMPLES = {
     "Message": f"""{{{HEAD}, "text": "hi", "direct": true, "mentions": ["@o:x"],
         "opens_with": ["@o:x"], "bots": ["@b:x"], "reply_to": "$p", "via": ["ops"],
@@ -50,7 +51,8 @@ SAMPLES = {
     "Voted": f'{{"place": "0", "voter": {WHO}, "yes": false, "sent_at": 3.5}}',
     "Started": f'{{"place": "0", "job": {JOB}}}',
     "Ended": f"""{{"place": "0", "job": {JOB}, "at": 4.5, "seconds": 1.5,
-        "outcome": {{"status": "failed", "text": "t", "why": "w", "hosts": [{{"host": "web1",
+        "outcome": {{"status": "failed", "text": "t", "why": "w", "is_markdown": true,
+        "hosts": [{{"host": "web1",
         "status": "timed_out", "exit_code": 1, "output": "o", "why": "w", "seconds": 1.5}}]}}}}""",
     "Cancelled": '{"place": ""}',
     "AuditRecord": """{"time": "2026-01-01T00:00:00.000+00:00", "agent": "ops", "event": "finished",

@@ -11,6 +11,7 @@ from mxfleet.config.plugins import Plugin, load_plugin
 from mxfleet.config.rules import read_rule
 from mxfleet.config.ssh import read_ssh
 from mxfleet.config.triggers import read_schedule, read_webhook
+from mxfleet.config.workspace import read_workspace
 from mxfleet.core.agent import Agent
 from mxfleet.core.people import Access
 from mxfleet.core.settings import MatrixAccount
@@ -45,11 +46,11 @@ def _merge(own: Node, under: Node) -> Node:
 
 def read_agent(agent_id: str, field: Field) -> Agent:
     field.keys(*KEYS)
-    if field["workspace"]:
-        field["workspace"].fault("is not supported in this version; remove it")
-    matrix = _matrix(field["matrix"]) if field["matrix"] else None
-    access = _access(field["access"], in_matrix=bool(matrix))
-    limits, audit = field["limits"].keys("messages_per_minute"), field["audit"].keys("room")
+    # In a terminal, what only a homeserver needs may be missing or wrong.
+    online = Field(field.reading.afresh(), field.node) if field.reading.offline else field
+    matrix = _matrix(online["matrix"]) if field["matrix"] else None
+    access = _access(online["access"], in_matrix=bool(matrix))
+    limits, audit = field["limits"].keys("messages_per_minute"), online["audit"].keys("room")
     agent = Agent(
         id=agent_id,
         name=field["name"].text().strip() or agent_id,
@@ -63,6 +64,7 @@ def read_agent(agent_id: str, field: Field) -> Agent:
         tools=tools.read_tools(field["tools"], access.users, agent_id),
         mcp=tools.read_mcp(field["mcp"], access.users),
         ssh=read_ssh(field["ssh"]),
+        workspace=read_workspace(field["workspace"], access.users),
         audit_room=formats.room(audit["room"]) if audit["room"].text() else "",
         mask_patterns=tuple(formats.regex(entry).pattern for entry in field["mask"].each()),
         retention=field["retention"].duration(None),
@@ -73,11 +75,11 @@ def read_agent(agent_id: str, field: Field) -> Agent:
         offered = tools.offered(field["tools"], access.users, plugin.tools)
         agent = replace(agent, plugin_tools=(*offered, *plugin.rule_tools.values()))
     rules = [read_rule(entry, agent) for entry in field["rules"].each()]
-    webhooks = formats.named(field["webhooks"], tools.TOOL_NAME)
+    webhooks = formats.named(online["webhooks"], tools.TOOL_NAME)
     return replace(
         agent,
         rules=(*rules, *(plugin or Plugin()).rules),
-        schedules=tuple(read_schedule(entry, agent) for entry in field["schedules"].each()),
+        schedules=tuple(read_schedule(entry, agent) for entry in online["schedules"].each()),
         webhooks=tuple(read_webhook(name, entry, agent) for name, entry in webhooks.items()),
     )
 
@@ -85,12 +87,19 @@ def read_agent(agent_id: str, field: Field) -> Agent:
 def read_outline(agent_id: str, salvaged: Field) -> Agent:
     """Whether an agent whose file is not YAML is enabled, and its user ID."""
     field = Field(salvaged.reading.afresh(), salvaged.node)
-    account = MatrixAccount("", _user_id(field["matrix"]["user_id"]))
+    account = MatrixAccount("", read_user_id(field["matrix"]["user_id"]))
     return Agent(agent_id, enabled=field["enabled"].flag(True), matrix=account)
 
 
-def _user_id(field: Field) -> str:
+def read_user_id(field: Field) -> str:
     return field.matching(grants.USER_ID, 'the agent\'s user ID, such as "@bot:example.org"')
+
+
+def read_homeserver(field: Field) -> str:
+    """Empty if it is left out, also by an empty `${NAME:-}`: the user ID then leads to it."""
+    if not field or (str(field.node.value).endswith(":-}") and not field.text()):
+        return ""
+    return formats.url(field, "https://matrix.example.org").rstrip("/")
 
 
 def _matrix(field: Field) -> MatrixAccount:
@@ -101,8 +110,8 @@ def _matrix(field: Field) -> MatrixAccount:
     encryption.keys("enabled", "recovery_key", "pickle_key", "signed_devices_only")
     token, password = field["access_token"], field["password"]
     account = MatrixAccount(
-        homeserver=formats.url(field["homeserver"], "https://matrix.example.org").rstrip("/"),
-        user_id=_user_id(field["user_id"]),
+        homeserver=read_homeserver(field["homeserver"]),
+        user_id=read_user_id(field["user_id"]),
         access_token=formats.token(token),
         password=password.text(),
         encryption=encryption["enabled"].flag(True),

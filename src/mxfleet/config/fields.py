@@ -34,6 +34,7 @@ class Reading:
     folder: Path
     variables: Mapping[str, str] = field(repr=False)
     agent_ids: tuple[str, ...] = ()
+    offline: bool = False  # For a terminal, which needs no account.
     groups: Mapping[str, Node] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     faulty: set[str] = field(default_factory=set)  # Keys; only the first fault of each is told.

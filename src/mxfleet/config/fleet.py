@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mxfleet.config import formats, grants
 from mxfleet.config.agent import KEYS, read_agent, read_outline, with_defaults
+from mxfleet.config.database import read_database, secrets_of
 from mxfleet.config.document import Node, parse
 from mxfleet.config.fields import Field, Reading
 from mxfleet.config.files import read_text
@@ -18,6 +19,7 @@ from mxfleet.config.variables import read_env
 from mxfleet.core.agent import Agent
 from mxfleet.core.mask import Mask
 from mxfleet.core.people import SCHEDULE, TERMINAL
+from mxfleet.core.postgres import Postgres
 
 AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 AGENT_ID_FORM = "up to 64 ASCII letters, digits, _ and -, starting with a letter or digit"
@@ -27,6 +29,7 @@ AGENT_ID_FORM = "up to 64 ASCII letters, digits, _ and -, starting with a letter
 class Fleet:
     folder: Path
     data: Path
+    postgres: Postgres | None  # Without it, the state is in SQLite under `data`.
     listen: tuple[str, int] | None
     agents: Mapping[str, Agent]  # The sound ones, disabled or not.
     disabled: frozenset[str]  # Their problems are no errors, and are not in `broken`.
@@ -37,14 +40,17 @@ class Fleet:
     private: tuple[Path, ...]  # What no tool may read.
 
 
-def load_fleet(folder: Path, environ: Mapping[str, str] = os.environ) -> Fleet:
+def load_fleet(
+    folder: Path, environ: Mapping[str, str] = os.environ, *, offline: bool = False
+) -> Fleet:
     """Raises ConfigError only if no agent could run. It runs each plugin.py, and so may block."""
     folder = Path(os.path.realpath(folder))
     ids = _agent_ids(folder)
     variables = {**read_env(folder), **environ}
-    settings, listen = _read_settings(folder, variables)
-    shared, defaults = replace(settings.reading, agent_ids=tuple(ids)), settings["defaults"].node
-    secrets = secrets_in(defaults, variables)
+    settings, postgres, listen = _read_settings(folder, variables)
+    shared = replace(settings.reading, agent_ids=tuple(ids), offline=offline)
+    defaults = settings["defaults"].node
+    secrets = secrets_in(defaults, variables) | secrets_of(postgres)
     private = [folder / name for name in (".env", "data", "fleet.yaml")]
     configs, agents = {}, {}
     for agent_id in ids:
@@ -52,7 +58,7 @@ def load_fleet(folder: Path, environ: Mapping[str, str] = os.environ) -> Fleet:
         agents[agent_id] = (read_agent if config else read_outline)(agent_id, config)
         secrets |= secrets_in(config.node, variables)
         private += [folder / "agents" / agent_id / name for name in ("config.yaml", "plugin.py")]
-        private += _key_files(config.node, shared)
+        private += _named_files(config.node, shared)
     disabled = frozenset(name for name, agent in agents.items() if not agent.enabled)
     user_ids = {name: agent.user_id for name, agent in agents.items() if agent.user_id}
     _check_accounts(configs, {name: user_ids[name] for name in user_ids if name not in disabled})
@@ -60,6 +66,7 @@ def load_fleet(folder: Path, environ: Mapping[str, str] = os.environ) -> Fleet:
     return Fleet(
         folder=folder,
         data=folder / "data",
+        postgres=postgres,
         listen=listen,
         agents={name: agent for name, agent in agents.items() if not problems[name]},
         disabled=disabled,
@@ -92,7 +99,7 @@ def _agent_ids(folder: Path) -> list[str]:
 
 def _read_settings(
     folder: Path, variables: Mapping[str, str]
-) -> tuple[Field, tuple[str, int] | None]:
+) -> tuple[Field, Postgres | None, tuple[str, int] | None]:
     problems: list[Problem] = []
     node = Node("fleet.yaml", None, None)
     if os.path.lexists(folder / node.file):
@@ -102,11 +109,7 @@ def _read_settings(
     groups: dict[str, Node] = {}
     settings = Field(Reading(folder, variables, groups=groups, problems=problems), node)
     settings.keys("database", "http", "groups", "defaults")["defaults"].keys(*KEYS)
-    if settings["database"].node.value is not None and settings["database"].text().strip():
-        settings["database"].fault(
-            "PostgreSQL and other databases are not supported in this version; "
-            "leave it empty, for SQLite under data/"
-        )
+    postgres = read_database(settings["database"])
     listen = _listen(settings["http"].keys("listen")["listen"])
     entries = formats.named(settings["groups"])
     groups |= {name: entry.node for name, entry in entries.items()}
@@ -118,7 +121,7 @@ def _read_settings(
     fatal = [each for each in problems if not (each.variable and each.key.startswith("groups."))]
     if fatal:
         raise ConfigError(*_tidy(fatal, secrets_in(node, variables)))
-    return settings, listen
+    return settings, postgres, listen
 
 
 def _listen(field: Field) -> tuple[str, int] | None:
@@ -152,8 +155,10 @@ def _open_config(agent_id: str, shared: Reading, defaults: Node) -> Field:
         return Field(reading, salvage(text, file), present=False)
 
 
-def _key_files(config: Node, shared: Reading) -> list[Path]:
+def _named_files(config: Node, shared: Reading) -> list[Path]:
     nodes = (*config.find("ssh", "targets", "*", "key_file"), *config.find("lines", "key_file"))
+    nodes += (*config.find("ssh", "targets", "*", "known_hosts"),)
+    nodes += (*config.find("llm", "system_prompt_file"),)
     fields = (Field(shared.afresh(), node) for node in nodes)
     return [formats.path(each) for each in fields if each.text().strip()]
 

@@ -14,6 +14,7 @@ from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH, Json, ToolCall
 from mxfleet.core.commands import Argument, SshPolicy
 from mxfleet.core.rules import Rule, When
+from mxfleet.core.workspace import READING, WRITING
 
 _MATCHERS = (
     *("command", "prefix", "regex", "always", "min_power_level", "sender", "direct", "mention"),
@@ -126,6 +127,8 @@ def _tool(field: Field, agent: Agent) -> ToolCall | None:
                 args[key].expected(f"this argument of {name}")
     elif any(name.startswith(f"{server.name}_") for server in agent.mcp):
         properties = {}  # Only the running server knows its tools.
+    elif agent.workspace and name in (READING + WRITING if agent.workspace.writing else READING):
+        properties = {}  # The gate checks the arguments.
     else:
         mend = "add it there" if name in BUILT_IN else suggest(name, schemas, "add it there")
         named.fault(f"{named.written} is not under `tools` or from an `mcp` server; {mend}")

@@ -33,7 +33,7 @@ def write_fleet(folder: Path) -> dict[Path, bool]:
 
 def write_agent(folder: Path, agent_id: str) -> list[str]:
     """Write an agent and blank lines for it in .env. The result is the variables to fill in."""
-    suffix = _suffix(agent_id)
+    suffix = variable_suffix(agent_id)
     if why := _objection(folder, agent_id):
         raise ConfigError(Problem(f"agents/{agent_id}", None, "", why))
     env = read_env(folder)
@@ -57,7 +57,7 @@ def write_agent(folder: Path, agent_id: str) -> list[str]:
     return [name for name in needed if not os.environ.get(name, env.get(name))]
 
 
-def _suffix(agent_id: str) -> str:
+def variable_suffix(agent_id: str) -> str:
     return agent_id.upper().replace("-", "_")
 
 
@@ -69,7 +69,7 @@ def _objection(folder: Path, agent_id: str) -> str | None:
     for other in folder.glob("agents/*"):
         if other.name == agent_id:
             return "exists already; choose another id"
-        if _suffix(other.name) == _suffix(agent_id):
+        if variable_suffix(other.name) == variable_suffix(agent_id):
             return f"would share its variables with {other.name}; choose another id"
     return None
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from mxfleet.core import approvals, markdown, words
 from mxfleet.core.agent import Agent
-from mxfleet.core.calls import Job, Status
+from mxfleet.core.calls import SSH, SSH_COMMAND, Job, Status
 from mxfleet.core.help import granted
 from mxfleet.core.journal import Ended, Entry, Requested, Started, Turn, Voted
 from mxfleet.core.mask import Mask
@@ -95,7 +95,8 @@ def _events(turn: Turn, entry: Entry) -> list[Event]:
 
 
 def _for_hosts(record: AuditRecord, job: Job, entry: Entry) -> Iterator[AuditRecord]:
-    for target in [host.name for host in job.hosts] or [""]:
+    repo = job.proposal.repo if job.proposal else ""
+    for target in [host.name for host in job.hosts] or [repo]:
         each = replace(record, target=target)
         if isinstance(entry, Ended):
             host = next((host for host in entry.outcome.hosts if host.host == target), None)
@@ -132,7 +133,7 @@ def report(agent: Agent, recent: list[AuditRecord], user: str, room: str, direct
         record
         for record in recent
         if record.event not in ("requested", "approved", "started")
-        if record.user == user or record.target in reach
+        if record.user == user or (record.target in reach and record.tool in (SSH, SSH_COMMAND))
         if direct or record.room == room
     ]
     lines = [f"- {line(record, agent.language)}" for record in shown[-SHOWN_IN_CHAT:]]

@@ -27,6 +27,10 @@ class Approval:
 class Grant:
     users: People | None = None  # None: all who may talk to the agent.
     approval: Approval | None = None
+    within: People | None = None  # A wider list, which they must be on as well.
+
+    def admits(self, user: str) -> bool:
+        return all(user in people for people in (self.users, self.within) if people is not None)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class ToolSpec:
     read_only: bool = False  # It changes nothing, so it may run again after a crash.
     grant: Grant = Grant()
     for_models: bool = True  # False for what only a rule may call.
+    named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,15 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """A change to files, worked out before anyone is asked about it."""
+
+    repo: str
+    diff: str  # Fit to show.
+    stamp: str  # Differs once any of the files does, or the repo's name leads elsewhere.
+
+
+@dataclass(frozen=True)
 class Job:
     """Exactly what will run. Only the gate makes one."""
 
@@ -65,6 +79,7 @@ class Job:
     timeout: float = 60  # For each host.
     parallel: int = 8
     audited: bool = True
+    proposal: Proposal | None = None
 
 
 class Status(StrEnum):
@@ -94,6 +109,7 @@ class HostResult:
 @dataclass(frozen=True)
 class Outcome:
     status: Status
-    text: str = ""  # What the tool returned, as plain text.
+    text: str = ""  # What the tool returned.
     why: str = ""  # Markdown, in the agent's language: the cause, then what to do next.
     hosts: tuple[HostResult, ...] = ()
+    is_markdown: bool = False  # `text` is a whole message, to be shown as it is.

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from mxfleet.core import ssh, words
 from mxfleet.core.agent import Agent
 from mxfleet.core.amounts import duration
-from mxfleet.core.calls import SSH, SSH_COMMAND, Approval, Job, ToolCall, ToolSpec
+from mxfleet.core.calls import ASK_AGENT, SSH, SSH_COMMAND, Approval, Job, ToolCall, ToolSpec
 from mxfleet.core.mask import Mask
 from mxfleet.core.people import TERMINAL, Trust, is_matrix_user
 from mxfleet.core.ssh import Refuse, Resolved
 from mxfleet.core.wording import gate as say
 
 LONGEST_SHOWN = 6000  # Bytes. This much fits in one event however it is escaped.
+LONGEST_NAME = 1024
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Caller:
     age: float = 0
     by_model: bool = False
     relayed: bool = False  # Through another agent.
+    before_restore: bool = False  # They asked before the state was set back to a backup.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ def is_privileged(spec: ToolSpec) -> bool:
     return spec.name in (SSH, SSH_COMMAND) or bool(spec.grant.users or spec.grant.approval)
 
 
+def must_not_repeat(spec: ToolSpec) -> bool:
+    """A plugin's rule is an answer, and another agent's calls meet that agent's gate."""
+    answers = spec.name == ASK_AGENT or not spec.for_models
+    return is_privileged(spec) or not (spec.read_only or answers)
+
+
 def judge(
     agent: Agent, specs: Mapping[str, ToolSpec], call: ToolCall, caller: Caller, mask: Mask
 ) -> Verdict:
@@ -64,6 +72,8 @@ def judge(
     job, approval = resolved.job, ssh.strictest(resolved.approval, spec.grant.approval)
     if job.hosts and agent.ssh.rooms and caller.rooms.isdisjoint(agent.ssh.rooms):
         return Refuse(say.WRONG_ROOM(agent.language), job)
+    if caller.before_restore and must_not_repeat(spec):
+        return Refuse(say.BEFORE_RESTORE(agent.language, line=job.line[:200]), job)
     if is_privileged(spec) and (why := unproven(agent, caller) or stale(agent, caller, job.line)):
         return Refuse(why, job)
     if job.hosts and caller.by_model and not job.read_only:
@@ -113,7 +123,7 @@ def stale(agent: Agent, caller: Caller, line: str) -> str | None:
 
 def _resolve(agent: Agent, spec: ToolSpec, call: ToolCall, caller: Caller) -> Resolved | Refuse:
     job, language = _plain_job(call, spec), agent.language
-    if spec.grant.users is not None and caller.user not in spec.grant.users:
+    if not spec.grant.admits(caller.user):
         return Refuse(say.NOT_GRANTED(language, user=caller.user, name=spec.name), job)
     if spec.name == SSH:  # Its arguments come from our own planner.
         return ssh.resolve(agent.ssh, call.arguments, caller.user, language)
@@ -129,9 +139,12 @@ def _resolve(agent: Agent, spec: ToolSpec, call: ToolCall, caller: Caller) -> Re
 
 def _plain_job(call: ToolCall, spec: ToolSpec | None) -> Job:
     arguments = call.unparsed or json.dumps(call.arguments, ensure_ascii=False)
+    if spec and spec.named_by and not call.unparsed:
+        named = (call.arguments[name] for name in spec.named_by if name in call.arguments)
+        arguments = " → ".join(str(value)[:LONGEST_NAME] for value in named)
     read_only = bool(spec and spec.read_only)
     audited = not spec or is_privileged(spec) or not read_only
-    line = words.visible(f"{call.tool} {arguments}")
+    line = words.visible(f"{call.tool} {arguments}".rstrip())
     return Job(call.tool, line, read_only=read_only, audited=audited)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mxfleet.core import markdown, rules
+from mxfleet.core import markdown, repo_commands, rules
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH_COMMAND, ToolSpec
 from mxfleet.core.commands import Command, usage
@@ -51,7 +51,7 @@ def offered(agent: Agent, specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpe
     return tuple(
         replace(spec, description=_ssh_manual(agent, user)) if spec.name == SSH_COMMAND else spec
         for spec in specs
-        if spec.for_models and (spec.grant.users is None or user in spec.grant.users)
+        if spec.for_models and spec.grant.admits(user)
     )
 
 
@@ -65,12 +65,17 @@ def _rows(agent: Agent, message: Message) -> dict[str, str]:
         text = markdown.escape(command.help) if command.name else say.HELP["shell"](language)
         note = say.NEEDS_APPROVAL(language) if command.approval else ""
         rows[usage(command) if command.name else SSH_USAGE] = f"{text} {note}".strip()
+    repos = agent.workspace and agent.workspace.admits(message.sender.user)
+    writes = agent.workspace and agent.workspace.writing
+    asks = agent.ssh.targets or agent.tools or agent.mcp or writes
     built_in = {
+        **dict.fromkeys(repo_commands.USAGES.values(), repos),
+        repo_commands.USAGES["plan"]: repos and agent.llm,
         SSH_USAGE: mine,
         "!hosts": mine,
         "!audit": mine,
-        "!approve CODE": agent.ssh.targets or agent.tools or agent.mcp,
-        "!deny CODE": agent.ssh.targets or agent.tools or agent.mcp,
+        "!approve CODE": asks,
+        "!deny CODE": asks,
         "!cancel": mine or agent.llm,
         "!reset": agent.llm,
         "!usage": agent.llm,

@@ -32,6 +32,6 @@ def code(text: str) -> str:
     return f"{ticks}{space}{line}{space}{ticks}"
 
 
-def block(text: str) -> str:
+def block(text: str, language: str = "") -> str:
     fence = _ticks(text, 3)
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -12,6 +12,10 @@ class Conversation:
     room: str
     thread: str = ""  # The ID of the thread's first event.
 
+    @property
+    def key(self) -> str:
+        return f"{self.room} {self.thread}"
+
 
 @dataclass(frozen=True)
 class Attachment:
@@ -90,3 +94,5 @@ class Post:
     text: str  # Markdown. HTML in it is shown as text.
     fold: Fold | None = None  # Follows the text.
     mentions: tuple[str, ...] = ()  # The only people whom it may ping.
+    # Set on a version that will be replaced: what the model has written of it so far, if anything.
+    draft: str | None = None

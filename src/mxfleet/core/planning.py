@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mxfleet.core import help, results, rules, ssh, words
+from mxfleet.core import help, repo_commands, results, rules, ssh, words
 from mxfleet.core.actions import Action, Cancel, Consult, Reply, Report, Reset, Vote
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH, SSH_COMMAND, Status, ToolCall
 from mxfleet.core.messages import Message, Notice, Reaction, Trigger
 from mxfleet.core.people import is_matrix_user
 from mxfleet.core.wording import approvals, chat, gate
+from mxfleet.core.wording.workspace import NO_WORKSPACE
 
 APPROVE, STOP = "✅", "🛑"
 
@@ -88,6 +89,9 @@ def _built_in(agent: Agent, message: Message, command: words.TypedCommand) -> Pl
             return (Report("usage"),)
         case "audit":
             return (Report("audit"),)
+        case name if name in repo_commands.USAGES and agent.workspace:
+            planned = repo_commands.planned(agent, command)
+            return _refused(agent, planned) if isinstance(planned, str) else planned
     return ()
 
 
@@ -127,6 +131,8 @@ def _unknown_command(agent: Agent, message: Message, name: str) -> Plan:
     language, typed = agent.language, f"!{name[:100]}"
     if name in ("ssh", "hosts"):
         return _refused(agent, gate.NO_HOSTS(language))
+    if name in repo_commands.USAGES:
+        return _refused(agent, NO_WORKSPACE(language))
     if any(name in rules.commands_of(rule.when) for rule in agent.rules):
         return _refused(
             agent, f"{chat.NOT_FOR_YOU(language, name=typed)} {gate.SEE_HELP(language)}"

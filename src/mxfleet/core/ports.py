@@ -4,9 +4,9 @@ from asyncio import Event
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from mxfleet.core.calls import Job, Outcome, ToolSpec
+from mxfleet.core.calls import Job, Outcome, Proposal, ToolSpec
 from mxfleet.core.messages import Attachment, Conversation, File, Post, Quote, Trigger
 from mxfleet.core.model import Chunk, Request, Usage
 from mxfleet.core.people import Identity, Sender
@@ -35,6 +35,14 @@ class Tool(Protocol):
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
         """The arguments already fit the schema. A failure is an outcome, not an exception."""
+
+
+@runtime_checkable
+class Proposer(Protocol):
+    """A tool that can say exactly what it would change, so that this is what gets approved."""
+
+    async def propose(self, job: Job, trigger: Trigger) -> Proposal | Outcome:
+        """Changes nothing. An outcome ends the call with nobody asked."""
 
 
 class Undeliverable(Exception):

@@ -24,14 +24,14 @@ def underway(turn: Turn, place: str, limit: int, language: Language, writing: st
     """`writing` is what the model has written so far of its next answer."""
     rounds = rounds_of(turn, place)
     if not rounds:
-        return Post(writing)
+        return Post(writing, draft=writing)
     steps = [_step(turn, each, limit, language) for each in rounds]
     if writing or not rounds[-1].pending:
         steps.append(f"{_heading(len(rounds) + 1, limit, language)}\n{writing}".strip())
     earlier = "\n\n".join(steps[:-1])
     if len(earlier) > LONG:
-        return Post(steps[-1], Fold(say.EARLIER(language), earlier))
-    return Post("\n\n".join(steps))
+        return Post(steps[-1], Fold(say.EARLIER(language), earlier), draft=writing)
+    return Post("\n\n".join(steps), draft=writing)
 
 
 def folded(turn: Turn, place: str, limit: int, language: Language, text: str) -> Post:

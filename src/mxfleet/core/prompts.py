@@ -12,9 +12,10 @@ from mxfleet.core.actions import Action, Announce, Consult, Reply, Reset
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.journal import Briefed, Ended, Summarised, Turn
-from mxfleet.core.messages import File, Message, Quote
+from mxfleet.core.messages import Message, Quote
 from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
 from mxfleet.core.people import is_matrix_user
+from mxfleet.core.repo_commands import offers_place
 from mxfleet.core.rounds import rounds_of
 from mxfleet.core.wording import Language
 
@@ -66,12 +67,15 @@ def clip(text: str, limit: int) -> str:
 
 
 def current(
-    turn: Turn, place: str, language: Language, images: tuple[File, ...], *, summing_up: bool
+    turn: Turn, place: str, language: Language, extras: UserItem, *, summing_up: bool
 ) -> tuple[Item, ...]:
+    """`extras` go with the question and are not remembered: a repo's context, and images."""
     action = turn.plan[int(place)]
     assert isinstance(action, Consult)
     items = _retold(turn, language, before=int(place))
-    items.append(UserItem(_question(turn, place, action.prompt), images))
+    question = _question(turn, place, action.prompt)
+    text = f"{extras.text}\n\n## Task\n{question}" if extras.text else question
+    items.append(replace(extras, text=text))
     for step in rounds_of(turn, place):
         items.append(ModelItem(step.answer.text, step.answer.calls, step.answer.reasoning))
         for each in step.calls:
@@ -156,6 +160,8 @@ def _retold(turn: Turn, language: Language, before: int | None = None) -> list[I
                 typed = ""
             case Consult(prompt):
                 items += _consultation(turn, place, prompt, language)
+                saves = turn.below(Ended, offers_place(place))
+                items += [UserItem(_result(each, language)) for each in saves]
     return items
 
 

@@ -7,7 +7,6 @@ from mxfleet.core.calls import HostResult, Job, Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import status as say
 
-PLUGIN_RULE = "rule:"  # Opens the name of the tool that stands for a plugin's rule.
 LONGEST_CALL_SHOWN = 300
 
 # The worst comes first, so that no failure hides below the successes.
@@ -42,7 +41,7 @@ def host_names(job: Job) -> str:
 
 
 def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
-    if job and job.tool.startswith(PLUGIN_RULE) and outcome.status is Status.OK:
+    if outcome.is_markdown and outcome.status is Status.OK:
         return outcome.text
     if not job or outcome.status is Status.REFUSED:
         return told(outcome.status, outcome.why, language)
@@ -64,7 +63,8 @@ def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
 
 def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
     if outcome.status is Status.OK and not outcome.hosts:
-        return outcome.text or say.WORD[Status.OK](language)
+        text = markdown.plain(outcome.text) if outcome.is_markdown else outcome.text
+        return text or say.WORD[Status.OK](language)
     return markdown.plain(describe(job, outcome, language))
 
 

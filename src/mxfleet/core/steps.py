@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.actions import Amend, Cancel, React, Report, Vote
+from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.journal import Entry
 from mxfleet.core.messages import Post
@@ -17,7 +17,7 @@ class Say:
 @dataclass(frozen=True)
 class Perform:
     place: str
-    action: React | Amend | Vote | Cancel | Report
+    action: React | Amend | Vote | Cancel | Report | Reset
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ So going on after a crash, an approval or a change of machine is the same as goi
 
 from typing import assert_never
 
-from mxfleet.core import results
+from mxfleet.core import repo_commands, results
 from mxfleet.core.actions import (
     Action,
     Amend,
@@ -25,7 +25,7 @@ from mxfleet.core.consulting import consult_step
 from mxfleet.core.journal import Ended, Said, Turn
 from mxfleet.core.messages import Post, Reaction
 from mxfleet.core.steps import Finish, Perform, Record, Run, Step
-from mxfleet.core.wording import Language, chat, status
+from mxfleet.core.wording import Language, status
 
 DONE = Outcome(Status.OK)
 
@@ -43,13 +43,27 @@ def next_step(agent: Agent, turn: Turn, now: float) -> Step:
     return Finish()
 
 
+def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
+    """Whether a finished turn did all that it set out to do."""
+    refusal = results.told(Status.REFUSED, "", agent.language)
+    for index, action in enumerate(turn.plan):
+        result = _action_step(agent, turn, str(index), action, now)
+        refused = isinstance(action, Reply) and action.text.startswith(refusal)
+        if refused or not isinstance(result, Outcome) or result.status is not Status.OK:
+            return False
+    return True
+
+
 def _action_step(
-    agent: Agent, turn: Turn, place: str, action: Action, now: float
+    agent: Agent, turn: Turn, place: str, action: Action, now: float, *, by_model: bool = False
 ) -> Step | Outcome:
     """The action's next step, or its outcome once it is over and that has been said."""
     language, ended = agent.language, turn.find(Ended, place)
     if isinstance(action, Consult):
-        return consult_step(agent, turn, place, action.prompt, now)
+        result = consult_step(agent, turn, place, action.prompt, now)
+        if isinstance(result, Outcome) and result.status is Status.OK:
+            return _offer_step(agent, turn, place, result.text, now) or result
+        return result
     if ended:
         return say_once(turn, place, _ending(turn, action, ended, language)) or ended.outcome
     if turn.find(Said, place):
@@ -59,14 +73,25 @@ def _action_step(
     match action:
         case Reply(text) | Announce(text):
             return say_once(turn, place, Post(text)) or DONE
-        case Reset():
-            return say_once(turn, place, Post(chat.FORGOTTEN(language))) or DONE
         case ToolCall():
-            waiting = approval_step(turn, place, language, now, by_model=False)
+            waiting = approval_step(turn, place, language, now, by_model=by_model)
             return waiting or Run(((place, action),))
-        case React() | Amend() | Vote() | Cancel() | Report():
+        case React() | Amend() | Vote() | Cancel() | Report() | Reset():
             return Perform(place, action)
     assert_never(action)
+
+
+def _offer_step(agent: Agent, turn: Turn, place: str, answer: str, now: float) -> Step | None:
+    """A no to one block leaves the others on offer. Silence, or `!cancel`, ends them all."""
+    for at, call in repo_commands.offers(agent, turn, place, answer):
+        if turn.cancelled and not turn.find(Ended, at):
+            break
+        result = _action_step(agent, turn, at, call, now, by_model=True)
+        if not isinstance(result, Outcome):
+            return result
+        if result.status is Status.EXPIRED:
+            break
+    return None
 
 
 def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Post:

@@ -12,6 +12,7 @@ BUILT_IN_COMMANDS = (
     *("help", "ssh", "approve", "deny", "cancel", "reset", "usage", "hosts", "audit"),
     *("repos", "repo", "ls", "read", "find", "plan"),
 )
+YES = ("y", "yes", "s", "si", "sí")
 
 _COMMAND = re.compile(rf"!({COMMAND_NAME.pattern})(?:\s+(.*))?", re.DOTALL)
 _PHONE_PUNCTUATION = str.maketrans(
@@ -62,6 +63,13 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(each)[1:-1] if is_hidden(each) else each for each in text)
+
+
+def visible_lines(text: str) -> str:
+    """As `visible`, but line breaks and tabs stay."""
+    return "".join(
+        part if part in "\n\t" else visible(part) for part in re.split(r"([\n\t])", text)
+    )
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -5,6 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mxfleet.core.calls import Grant
+from mxfleet.core.people import People
+
+READING = LIST, SEARCH, READ, FIND = "repo_list", "repo_search", "repo_read", "repo_find"
+WRITING = WRITE, EDIT, COPY, MOVE = "repo_write", "repo_edit", "repo_copy", "repo_move"
+# These three are never offered to a model.
+CHOOSE, FOUND, CONTEXT = "repo_choose", "repo_found", "repo_context"
+
+STAGES = ("list", "filter", "judge", "relate", "verify")  # Of a discovery.
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,14 @@ class DiscoveryLimits:
 @dataclass(frozen=True)
 class Workspace:
     repos: Mapping[str, Path]  # The first is the one in use until someone picks another.
-    writable: bool = False
-    grant: Grant = Grant()  # Who may write, and with whose approval.
+    users: People | None = None  # Who may use it at all. None: all who may talk to the agent.
+    writing: Grant | None = None  # Who may change files, and with whose approval. None: nobody.
     exclude: tuple[str, ...] = ()  # Further patterns, as in a .gitignore.
     context: ContextLimits = ContextLimits()
     discovery: DiscoveryLimits = DiscoveryLimits()
+
+    def admits(self, user: str) -> bool:
+        return self.users is None or user in self.users
+
+    def lets_write(self, user: str) -> bool:
+        return bool(self.writing and self.writing.admits(user))

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from mxfleet.core.agent import Agent
 from mxfleet.core.ports import Chat, Tool
+from mxfleet.fleet.repos import repo_tools
 from mxfleet.fleet.shared import Shared, mask_for
 from mxfleet.llm import build_model
 from mxfleet.runtime.bundle import Bundle
@@ -17,15 +18,16 @@ from mxfleet.tools import open_tools
 @asynccontextmanager
 async def open_bundle(agent: Agent, chat: Chat, shared: Shared) -> AsyncIterator[Bundle]:
     mask, models = mask_for(shared.fleet, agent), agent.llm.models if agent.llm else ()
-    if agent.tools or agent.plugin_tools or agent.mcp:
+    if agent.tools or agent.plugin_tools or agent.mcp or agent.workspace:
         await asyncio.to_thread(import_module, "jsonschema")  # The gate checks arguments with it.
     delegation = delegation_tools(agent, shared.bundle_of)
     model = build_model(models, http=shared.http, language=agent.language, mask=mask)
     try:
+        repos = await repo_tools(shared.fleet, agent, shared.database, model if models else None)
         async with open_tools(agent, chat=chat, mask=mask, private=shared.fleet.private) as own:
 
             async def tools(wait: bool = True) -> Mapping[str, Tool]:
-                return {**await own(wait), **delegation}
+                return {**await own(wait), **delegation, **repos}
 
             yield Bundle(agent, chat, model, tools, shared.database, mask)
     finally:

@@ -80,7 +80,8 @@ async def _consult(
             if isinstance(images, Outcome):
                 return images
             summary, turns = await _remembered(task, step, policy)
-            task.prompts[step.consultation] = await briefing.request(task, summary, turns, images)
+            opening = await briefing.request(task, step, summary, turns, images)
+            task.prompts[step.consultation] = opening
         if stopped := await _over_budget(task, policy):
             return stopped
         opening = task.prompts[step.consultation]
@@ -88,7 +89,7 @@ async def _consult(
             task.turn,
             step.consultation,
             bundle.agent.language,
-            briefing.images_of(opening),
+            briefing.extras_of(opening),
             summing_up=step.summing_up,
         )
         request = replace(opening, current=current, may_call=not step.summing_up)

@@ -1,17 +1,23 @@
-"""Fetches what a question comes with: the message that it replies to, files, and the tools."""
+"""Fetches what a question comes with: the message that it replies to, files, a repo and tools."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from mxfleet.core import help, prompts
-from mxfleet.core.calls import Outcome, Status
+from mxfleet.core import help, prompts, window
+from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.journal import Briefed, Summarised, Turn
 from mxfleet.core.messages import Attachment, File, Message
 from mxfleet.core.model import Request, UserItem
+from mxfleet.core.steps import AskModel
 from mxfleet.core.wording import loop as say
+from mxfleet.core.workspace import CONTEXT, FIND, FOUND
+from mxfleet.runtime.calls import look_up
 from mxfleet.runtime.task import Task
 
 LARGEST_FILE_MIB = 5
 LONGEST_FILE_TEXT = 40_000  # Characters. A longer file keeps its head and its tail.
+CONTEXT_SHARE = 0.7  # Of what is free in the window. The rest is for the tools' results.
+LONGEST_TASK = 4000  # Characters of a question by which a repo's files are ranked.
 
 _IMAGE_SIGNS = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
@@ -42,23 +48,42 @@ async def gather(task: Task, place: str) -> tuple[File, ...] | Outcome:
 
 
 async def request(
-    task: Task, summary: Summarised | None, turns: Sequence[Turn], images: tuple[File, ...]
+    task: Task,
+    step: AskModel,
+    summary: Summarised | None,
+    turns: Sequence[Turn],
+    images: tuple[File, ...],
 ) -> Request:
     """All of a consultation's request that stays the same from step to step."""
     agent = task.bundle.agent
     specs = [tool.spec for tool in (await task.bundle.tools()).values()]
-    return Request(
+    opening = Request(
         system=prompts.system(agent),
         history=prompts.history(summary, turns, agent.language),
         current=(UserItem("", images or await _image_just_before(task, turns)),),
         tools=help.offered(agent, specs, task.turn.user),
     )
+    context = await _context(task, step, opening)
+    return replace(opening, current=(replace(extras_of(opening), text=context),))
 
 
-def images_of(opening: Request) -> tuple[File, ...]:
-    return tuple(
-        image for item in opening.current if isinstance(item, UserItem) for image in item.images
+def extras_of(opening: Request) -> UserItem:
+    return next(item for item in opening.current if isinstance(item, UserItem))
+
+
+async def _context(task: Task, step: AskModel, opening: Request) -> str:
+    agent, turn = task.bundle.agent, task.turn
+    if not (agent.workspace and agent.llm):
+        return ""
+    question = prompts.current(
+        turn, step.consultation, agent.language, extras_of(opening), summing_up=False
     )
+    used = window.request_size(replace(opening, current=question))
+    room = int(CONTEXT_SHARE * (window.window_of(agent.llm.models[0]) - used))
+    found = any(isinstance(each, ToolCall) and each.tool in (FIND, FOUND) for each in turn.plan)
+    asked = turn.trigger.text if found and isinstance(turn.trigger, Message) else step.prompt
+    arguments = {"tokens": max(0, room), "task": asked[:LONGEST_TASK], "found": found}
+    return await look_up(task, ToolCall(CONTEXT, arguments))
 
 
 async def _image_just_before(task: Task, turns: Sequence[Turn]) -> tuple[File, ...]:

@@ -28,6 +28,7 @@ class Bundle:
     database: Database
     mask: Mask
     clock: Callable[[], float] = time.time
+    refresh: float | None = None  # Seconds between a growing message's versions, if they are free.
     # A storm of alerts must not become a storm of requests to the model.
     unattended: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(UNATTENDED_AT_ONCE)

@@ -5,7 +5,7 @@ from mxfleet.core.journal import Turn
 from mxfleet.core.messages import Message
 from mxfleet.core.people import Identity, Trust, is_matrix_user
 from mxfleet.runtime.bundle import Bundle
-from mxfleet.store import identities
+from mxfleet.store import identities, restores
 
 
 async def identify(bundle: Bundle, turn: Turn, *, prove: bool, by_model: bool = False) -> Caller:
@@ -23,4 +23,5 @@ async def identify(bundle: Bundle, turn: Turn, *, prove: bool, by_model: bool = 
         age=turn.age(bundle.clock()),
         by_model=by_model,
         relayed=isinstance(trigger, Message) and bool(trigger.via),
+        before_restore=await restores.restored_since(bundle.database, trigger.sent_at),
     )

@@ -13,10 +13,11 @@ from mxfleet.core.gate import Allow, Ask, Verdict
 from mxfleet.core.journal import Ended, Requested, Started
 from mxfleet.core.mask import Mask
 from mxfleet.core.messages import Post
-from mxfleet.core.ports import CallContext, Tool
+from mxfleet.core.ports import CallContext, Proposer, Tool
 from mxfleet.core.ssh import Refuse
 from mxfleet.core.steps import Run
 from mxfleet.core.wording import status as say
+from mxfleet.core.workspace import FIND, FOUND
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.live import Live
 from mxfleet.runtime.task import Task, unless
@@ -30,10 +31,11 @@ log = structlog.get_logger()
 
 
 async def run_calls(task: Task, live: Live, step: Run) -> None:
-    by_model = step.consultation is not None
+    by_model, bundle = step.consultation is not None, task.bundle
     tools = await task.bundle.tools(wait=any(call.tool != SSH for _, call in step.calls))
     verdicts = await unless(task.cancelled, _judge(task, tools, step.calls, by_model))
-    if not verdicts or task.cancelled.is_set():
+    # After a reload, the tools are no longer those of the config that gave the verdicts.
+    if not verdicts or task.cancelled.is_set() or task.bundle is not bundle:
         return
     place, call, first = verdicts[0]
     if isinstance(first, Refuse):
@@ -41,8 +43,7 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
         await task.record(Ended(place, Outcome(Status.REFUSED, why=first.why), first.job))
     elif isinstance(first, Ask):
         await live.settle()
-        deadline = task.bundle.clock() + first.approval.expires
-        await task.record(Requested(place, await _code(task), first.job, first.approval, deadline))
+        await _ask(task, tools[call.tool], place, first)
     elif not by_model or task.turn.find(Requested, place):
         await _run(task, tools[call.tool], place, first.job, live)
     else:
@@ -50,6 +51,16 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
         async with asyncio.TaskGroup() as together:
             for place, call, verdict in verdicts:
                 together.create_task(_run(task, tools[call.tool], place, verdict.job))
+
+
+async def look_up(task: Task, call: ToolCall) -> str:
+    """What a read-only tool adds to a question: nothing, unless the gate lets the asker have it."""
+    tools = await task.bundle.tools(wait=False)
+    ((_, _, verdict),) = await _judge(task, tools, (("", call),), by_model=False)
+    if not (isinstance(verdict, Allow) and verdict.job.read_only):
+        return ""
+    context = CallContext(task.turn.trigger, task.key(call.tool), task.cancelled)
+    return (await tools[call.tool].run(verdict.job, context)).text
 
 
 async def _judge(
@@ -68,6 +79,17 @@ async def _judge(
             return verdicts or [(place, call, verdict)]
         verdicts.append((place, call, verdict))
     return verdicts
+
+
+async def _ask(task: Task, tool: Tool, place: str, verdict: Ask) -> None:
+    job, approval = verdict.job, verdict.approval
+    if isinstance(tool, Proposer):
+        proposal = await tool.propose(job, task.turn.trigger)
+        if isinstance(proposal, Outcome):
+            return await task.record(Ended(place, _masked(proposal, task.bundle.mask), job))
+        job = replace(job, proposal=proposal)
+    deadline = task.bundle.clock() + approval.expires
+    return await task.record(Requested(place, await _code(task), job, approval, deadline))
 
 
 async def _code(task: Task) -> str:
@@ -97,14 +119,20 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
         progress=lambda outcome: so_far.__setitem__(0, outcome),
         attach=lambda file: task.files.__setitem__(place, file),
     )
-    if live and job.hosts:
-        await live.show(place, lambda: Post(results.describe(job, so_far[0], language)))
+
+    def view() -> Post:
+        telling = job.hosts or so_far[0].why
+        return Post(results.describe(job, so_far[0], language) if telling else "", draft="")
+
+    if live:
+        await live.show(place, view)
     if job.audited:
         await task.record(Started(place, job), closes=False)
         log.info("started", user=task.turn.user, call=job.line[:200])
     began = bundle.clock()
     try:
-        grace = SIGNAL_GRACE if job.hosts or job.tool == ASK_AGENT else 0
+        tidies_up = job.hosts or job.proposal or job.tool in (ASK_AGENT, FIND, FOUND)
+        grace = SIGNAL_GRACE if tidies_up else 0
         outcome = await unless(task.cancelled, tool.run(job, context), grace)
     except Exception:
         log.exception("a tool broke down", tool=job.tool)

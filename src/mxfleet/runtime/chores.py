@@ -13,7 +13,7 @@ from mxfleet.core.wording.status import CHAIN_HEAD
 from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.task import patiently
 from mxfleet.store import audit as audit_log
-from mxfleet.store import history
+from mxfleet.store import discoveries, history
 from mxfleet.store.notes import Notes
 
 MIRROR_EVERY = 2.0
@@ -41,6 +41,9 @@ async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
         bundle = current()
         if retention := bundle.agent.retention:
             await history.erase(bundle.database, bundle.agent.id, bundle.clock() - retention)
+        if workspace := bundle.agent.workspace:
+            keep = min(workspace.discovery.keep, retention or workspace.discovery.keep)
+            await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
 
     while True:
         await patiently(erase)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import assert_never
 
-from mxfleet.core.actions import Amend, Cancel, React, Report, Vote
+from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote
 from mxfleet.core.calls import Outcome, Status
 from mxfleet.core.journal import Ended
 from mxfleet.core.messages import Message, Post
@@ -14,12 +14,14 @@ from mxfleet.core.people import is_matrix_user
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.steps import AskModel, Finish, Perform, Record, Run, Say, Wait
 from mxfleet.core.turn import next_step
+from mxfleet.core.wording.chat import FORGOTTEN
 from mxfleet.runtime import control
 from mxfleet.runtime.answers import ask_model
 from mxfleet.runtime.calls import run_calls
 from mxfleet.runtime.live import Live
 from mxfleet.runtime.reports import report
 from mxfleet.runtime.task import Task
+from mxfleet.store import discoveries
 from mxfleet.store.inbox import Inbox
 
 LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
@@ -89,6 +91,10 @@ async def _perform(task: Task, live: Live, step: Perform, around: Surroundings) 
             await control.cancel(task, place, step.action, around.tasks, around.deciding)
         case Report():
             await task.record(Ended(place, await report(task, step.action)))
+        case Reset():
+            bundle = task.bundle
+            await discoveries.forget(bundle.database, bundle.agent.id, task.turn.conversation.key)
+            await task.record(Ended(place, Outcome(Status.OK, FORGOTTEN(bundle.agent.language))))
         case _:
             assert_never(step.action)
 

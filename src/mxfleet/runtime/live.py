@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import structlog
 
-from mxfleet.core.journal import Drafted, Said
+from mxfleet.core.calls import Status
+from mxfleet.core.journal import Drafted, Ended, Said
 from mxfleet.core.messages import Post
 from mxfleet.core.ports import Undeliverable
 from mxfleet.runtime.task import Task
@@ -47,6 +48,8 @@ class Live:
         await self.settle()
         task = self._task
         chat, where, key = task.bundle.chat, task.turn.conversation, task.key(place)
+        if (ended := task.turn.find(Ended, place)) and ended.outcome.status is Status.REFUSED:
+            key = task.key(f"{place}-")  # Before a restore, a result may have had the usual key.
         try:
             if draft := task.turn.find(Drafted, place):
                 replaces, key = await self._send_draft(draft), task.key(f"{place}!")
@@ -65,14 +68,14 @@ class Live:
         """After a crash this is sent again, which adds nothing and tells the event's ID."""
         task, place = self._task, draft.place
         if place not in task.drafts:
-            where, key = task.turn.conversation, task.key(place)
-            task.drafts[place] = await task.bundle.chat.send(where, Post(draft.text), key)
+            where, post = task.turn.conversation, Post(draft.text, draft="")
+            task.drafts[place] = await task.bundle.chat.send(where, post, task.key(place))
         return task.drafts[place]
 
     async def _follow(self, place: str) -> None:
         task, pause, shown = self._task, FIRST_PAUSE, None
         with suppress(Undeliverable):
-            while not await self._stopped_within(pause):
+            while not await self._stopped_within(task.bundle.refresh or pause):
                 post = task.masked(self._view())
                 if not post.text.strip() or post == shown:
                     continue
@@ -80,7 +83,7 @@ class Live:
                     draft = Drafted(place, post.text[:LONGEST_DRAFT])
                     await task.record(draft, closes=False)
                     await self._send_draft(draft)
-                    shown = Post(draft.text)
+                    shown = None if task.bundle.refresh else Post(draft.text, draft=post.draft)
                     continue
                 event = await self._send_draft(draft)
                 if await task.bundle.chat.preview(task.turn.conversation, post, event):

@@ -59,9 +59,9 @@ class Task:
 
     def masked(self, post: Post) -> Post:
         mask, fold = self.bundle.mask, post.fold
-        return replace(
-            post, text=mask(post.text), fold=fold and Fold(fold.summary, mask(fold.text))
-        )
+        fold = fold and Fold(fold.summary, mask(fold.text))
+        draft = post.draft and mask(post.draft)
+        return replace(post, text=mask(post.text), fold=fold, draft=draft)
 
     async def record(self, *entries: Entry, closes: bool | None = None) -> None:
         await record([(self, entries)], closes=closes)

@@ -41,4 +41,6 @@ class PluginFunction:
             log.error("a plugin's tool raised", tool=self.spec.name, traceback=trace)
             why = say.PLUGIN_RAISED(self._language, error=type(error).__name__)
             return Outcome(Status.FAILED, why=why)
-        return Outcome(Status.OK, result_text(text, self._mask, self._language))
+        text = result_text(text, self._mask, self._language)
+        # What no model may call stands for a rule, whose result is its reply.
+        return Outcome(Status.OK, text, is_markdown=not self.spec.for_models)

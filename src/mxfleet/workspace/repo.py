@@ -96,6 +96,8 @@ def text_bytes(path: str | Path, limit: int) -> bytes | None:
             os.close(descriptor)
     except OSError:
         return None
-    if b"\0" in data or (any(mark in data for mark in _KEY_MARKS) and _PRIVATE_KEY.search(data)):
-        return None
-    return data[:limit]
+    return None if b"\0" in data or holds_key(data) else data[:limit]
+
+
+def holds_key(data: bytes) -> bool:
+    return any(mark in data for mark in _KEY_MARKS) and bool(_PRIVATE_KEY.search(data))

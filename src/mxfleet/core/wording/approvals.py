@@ -10,6 +10,15 @@ MODEL_ASKS = Sentence(
     "**Approval needed.** The model, working for {user}, asks to run this:",
     "**Hace falta aprobación.** El modelo, en nombre de {user}, pide ejecutar esto:",
 )
+CHANGES = Sentence(
+    "**Approval needed.** {user} asks for this change in {repo:code}:",
+    "**Hace falta aprobación.** {user} pide este cambio en {repo:code}:",
+)
+MODEL_CHANGES = Sentence(
+    "**Approval needed.** The model, working for {user}, proposes this change in {repo:code}:",
+    "**Hace falta aprobación.** El modelo, en nombre de {user}, propone este cambio en "
+    "{repo:code}:",
+)
 ON_HOSTS = Sentence("On: {hosts}", "En: {hosts}")
 CONFIRM = Sentence(
     "Only {user} can confirm it, within {time}.", "Solo {user} puede confirmarlo, en {time}."

@@ -41,6 +41,12 @@ HELP = {
     "cancel": Sentence("Stop what I am doing for you", "Detén lo que estoy haciendo para ti"),
     "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
     "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),
+    "repos": Sentence("My repos", "Mis repositorios"),
+    "repo": Sentence("Work in another one here", "Trabaja aquí en otro"),
+    "ls": Sentence("List a folder", "Lista una carpeta"),
+    "read": Sentence("Show a file", "Muestra un archivo"),
+    "find": Sentence("The files that matter for a task", "Los archivos que importan en una tarea"),
+    "plan": Sentence("Plan a task from those files", "Planifica una tarea con esos archivos"),
     "help": Sentence("This list", "Esta lista"),
 }
 NO_HOSTS_FOR_YOU = Sentence(

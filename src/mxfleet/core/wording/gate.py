@@ -52,6 +52,12 @@ TOO_OLD = Sentence(
     "Llegué a {line:code} {age} después de su envío, y el límite es {limit}. "
     "Envíalo de nuevo si aún lo quieres.",
 )
+BEFORE_RESTORE = Sentence(
+    "{line:code} was asked for before I was restored from a backup, so it may have run already. "
+    "Check, and send it again if you still want it.",
+    "{line:code} se pidió antes de restaurarme desde una copia, así que puede que ya se ejecutara. "
+    "Compruébalo, y envíalo de nuevo si aún lo quieres.",
+)
 WRONG_ROOM = Sentence(
     "I take no commands in this room. Ask in one that the operator lists under `ssh.rooms`.",
     "No acepto comandos en esta sala. Pídelo en una de las que figuran en `ssh.rooms`.",

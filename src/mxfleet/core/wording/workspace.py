@@ -1,0 +1,121 @@
+"""Repos: picking one, reading it and changing it."""
+
+from mxfleet.core.wording import Sentence
+
+NO_WORKSPACE = Sentence(
+    "I have no repo. The operator can add one under `workspace` in my config.",
+    "No tengo ningún repositorio. Quien me administra puede añadir uno en la sección `workspace` "
+    "de mi configuración.",
+)
+USAGE = Sentence("Write it as {usage:code}.", "Escríbelo así: {usage:code}.")
+IN_USE = Sentence("(in use)", "(en uso)")
+CHOSEN = Sentence("Working in {name:code} here.", "Aquí trabajo en {name:code}.")
+NO_SUCH_REPO = Sentence(
+    "I have no repo {name:code}. I have: {names}.",
+    "No tengo el repositorio {name:code}. Tengo: {names}.",
+)
+NOTHING_FOUND_YET = Sentence(
+    "Say what the task is, as in `!plan TASK`.", "Di cuál es la tarea, como en `!plan TASK`."
+)
+REUSING = Sentence(
+    "I will plan from the files found for {task:code}. `!find TASK` looks for others.",
+    "Planificaré con los archivos hallados para {task:code}. `!find TASK` busca otros.",
+)
+
+OUTSIDE = Sentence(
+    "{path:code} leads out of the repo. Give a path inside it, from its root.",
+    "{path:code} sale del repositorio. Indica una ruta dentro de él, desde su raíz.",
+)
+IN_GIT = Sentence(
+    "{path:code} leads into `.git`, which I never touch.",
+    "{path:code} entra en `.git`, que nunca toco.",
+)
+SECRET = Sentence(
+    "{path:code} is a file for secrets, which I never touch.",
+    "{path:code} es un archivo de secretos, que nunca toco.",
+)
+PRIVATE = Sentence(
+    "{path:code} is part of the fleet's own config or data, which I never touch.",
+    "{path:code} es parte de la configuración o los datos de la flota, que nunca toco.",
+)
+BAD_NAME = Sentence(
+    "{path:code} has a character that cannot be shown. Use another name.",
+    "{path:code} tiene un carácter que no se puede mostrar. Usa otro nombre.",
+)
+MISSING = Sentence(
+    "There is no {path:code}. List its folder for the real names.",
+    "No existe {path:code}. Lista su carpeta para ver los nombres reales.",
+)
+MISSING_BUT = Sentence(
+    "There is no {path:code}. Did you mean {guess:code}?",
+    "No existe {path:code}. ¿Querías decir {guess:code}?",
+)
+NOT_TEXT = Sentence("{path:code} is not a text file.", "{path:code} no es un archivo de texto.")
+NOT_A_FILE = Sentence(
+    "{path:code} is not a plain file. Name a file.",
+    "{path:code} no es un archivo normal. Indica un archivo.",
+)
+TOO_LARGE = Sentence(
+    "{path:code} is over {limit} MB, which is more than I take at once.",
+    "{path:code} pasa de {limit} MB, que es más de lo que manejo de una vez.",
+)
+UNUSABLE = Sentence(
+    "I cannot use {path:code}: {cause}. The operator can check its owner and mode.",
+    "No puedo usar {path:code}: {cause}. Quien me administra puede revisar su dueño y permisos.",
+)
+EMPTY = Sentence("(empty)", "(vacío)")
+GOES_ON = Sentence(
+    "[It goes on at line {line}, of {total}.]", "[Sigue en la línea {line}, de {total}.]"
+)
+PAST_THE_END = Sentence(
+    "{path:code} ends at line {total}.", "{path:code} termina en la línea {total}."
+)
+MORE = Sentence("[There are more. Ask for less.]", "[Hay más. Pide menos.]")
+NO_MATCH = Sentence("Nothing matches.", "No hay coincidencias.")
+SLOW_SEARCH = Sentence(
+    "The search took over {seconds} s. Try a simpler pattern, or one folder.",
+    "La búsqueda tardó más de {seconds} s. Prueba un patrón más simple, o una sola carpeta.",
+)
+
+NO_SUCH_TEXT = Sentence(
+    "That text is not in {path:code}. Read the file, and copy the text exactly.",
+    "Ese texto no está en {path:code}. Lee el archivo y copia el texto tal cual.",
+)
+AMBIGUOUS = Sentence(
+    "That text is in {path:code} {count} times. Give more of it, so that it is there once.",
+    "Ese texto aparece {count} veces en {path:code}. Da más texto, para que aparezca solo una.",
+)
+INTO_ITSELF = Sentence(
+    "{path:code} cannot go onto or into itself. Name another place.",
+    "{path:code} no puede ir sobre sí mismo ni dentro de sí. Indica otro lugar.",
+)
+NO_FILES = Sentence("{path:code} has no files.", "{path:code} no tiene archivos.")
+TOO_MANY = Sentence(
+    "{path:code} has over {limit} files. Take it one folder at a time.",
+    "{path:code} tiene más de {limit} archivos. Hazlo carpeta a carpeta.",
+)
+DIFF_TOO_LONG = Sentence(
+    "The diff is over {limit} KB, too long for anyone to check. Make it in smaller changes.",
+    "El diff pasa de {limit} KB, demasiado para que alguien lo revise. Hazlo en cambios menores.",
+)
+SECRET_IN_DIFF = Sentence(
+    "The change touches a line with a secret, so it cannot be shown for approval. "
+    "Edit round that line, or change it by hand.",
+    "El cambio toca una línea con un secreto, así que no se puede mostrar para aprobarlo. "
+    "Edita sin tocar esa línea, o cámbiala a mano.",
+)
+CHANGED = Sentence(
+    "The files changed after the diff was shown, so nothing was written. Ask again for a new one.",
+    "Los archivos cambiaron después de mostrar el diff, así que no se escribió nada. "
+    "Pídelo de nuevo para ver otro.",
+)
+PARTLY = Sentence(
+    "{done} of {total} files were done before that.",
+    "Antes de eso se completaron {done} de {total} archivos.",
+)
+UNCHANGED = Sentence("{path:code} has that content already.", "{path:code} ya tiene ese contenido.")
+SAVED = Sentence("**Saved** {path:code}", "**Guardado** {path:code}")
+COPIED = Sentence(
+    "**Copied** {source:code} to {path:code}", "**Copiado** {source:code} a {path:code}"
+)
+MOVED = Sentence("**Moved** {source:code} to {path:code}", "**Movido** {source:code} a {path:code}")
