@@ -1,16 +1,22 @@
 """The agent that a command names."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mxfleet.cli.options import fail
+from mxfleet.cli.options import fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
     from mxfleet.core.agent import Agent
 
 AgentId = Annotated[str, typer.Argument(metavar="ID", help="The name of the agent's folder.")]
+RepoFolder = Annotated[
+    Path | None,
+    typer.Option("--repo", metavar="DIR", help="Work in this folder, not in the agent's repos."),
+]
 
 
 def require_known(fleet: "Fleet", agent_id: str) -> None:
@@ -29,3 +35,21 @@ def require_agent(fleet: "Fleet", agent_id: str) -> "Agent":
         disabled = f"{agent_id} is disabled and its config is incomplete; enable it, then check it"
         fail("\n".join(map(str, fleet.broken.get(agent_id, [disabled]))))
     return fleet.agents[agent_id]
+
+
+def offline_agent(folder: Path, agent_id: str, repo: Path | None) -> tuple["Fleet", "Agent"]:
+    """The agent as a terminal needs it: enabled or not, and with no Matrix account."""
+    from dataclasses import replace
+
+    from mxfleet.core.words import visible
+    from mxfleet.core.workspace import Workspace
+
+    fleet = open_fleet(folder, offline=True)
+    agent = require_agent(fleet, agent_id)
+    if repo is None:
+        return fleet, agent
+    root = Path(os.path.realpath(os.path.expanduser(repo)))  # noqa: PTH111 (never raises)
+    if not os.path.isdir(root):  # noqa: PTH112 (never raises)
+        fail(visible(f"--repo takes a folder, and {repo} is none"))
+    workspace = replace(agent.workspace or Workspace({}), repos={root.name or "root": root})
+    return fleet, replace(agent, workspace=workspace)

@@ -8,7 +8,28 @@ from pathlib import Path
 
 import typer
 
-from mxfleet.cli import audit, check, demo, explain, init, new, run, trust
+from mxfleet.cli import (
+    accounts,
+    audit,
+    backup,
+    chat,
+    check,
+    completion,
+    control,
+    dashboard,
+    demo,
+    discover,
+    doctor,
+    explain,
+    init,
+    logs,
+    migrate,
+    new,
+    run,
+    status,
+    trust,
+    verify,
+)
 from mxfleet.cli.options import Folder
 
 app = typer.Typer(
@@ -32,7 +53,27 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command()(new.new)
 app.command()(check.check)
+app.command()(accounts.register)
+app.command()(accounts.login)
+app.command()(verify.verify)
 app.command()(run.run)
+app.command()(control.start)
+app.command()(control.stop)
+app.command()(control.restart)
+app.command()(control.kill)
+app.command()(control.remove)
+app.command()(control.reload)
+app.command("list")(status.list_agents)
+app.command()(status.stats)
+app.command()(logs.logs)
+app.command()(dashboard.dashboard)
+app.command()(doctor.doctor)
+app.command()(chat.chat)
+app.command()(discover.discover)
 app.command()(explain.explain)
 app.command()(trust.trust)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(migrate.migrate)
+app.command()(completion.completion)
 app.add_typer(audit.app, name="audit")

@@ -36,11 +36,11 @@ def fail(why: str, status: int = WRONG_CALL) -> NoReturn:
     raise typer.Exit(status)
 
 
-def open_fleet(folder: Path) -> "Fleet":
+def open_fleet(folder: Path, *, offline: bool = False) -> "Fleet":
     """Load the fleet, or exit with what makes it unusable."""
     from mxfleet.config import ConfigError, load_fleet
 
     try:
-        return load_fleet(folder)
+        return load_fleet(folder, offline=offline)
     except ConfigError as error:
         fail(str(error))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-YES = ("y", "yes", "s", "si", "sí")
+from mxfleet.core.words import YES
 
 
 def agrees(question: str) -> bool:

@@ -11,8 +11,8 @@ from mxfleet.core.prompts import is_remembered
 from mxfleet.store import codec, notes
 from mxfleet.store.database import Connection, Database
 
-# Whose turns they are: the launcher's, or one other agent's question.
-Channel = Literal["matrix", "relay"]
+# Whose turns they are: the launcher's, one other agent's question, or a terminal's.
+Channel = Literal["matrix", "relay", "terminal"]
 
 log = structlog.get_logger()
 
@@ -75,11 +75,16 @@ class Inbox:
             " (agent, trigger_id, channel, room, thread, received_at, opening, remembered)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
             (
-                *(self._agent, turn.trigger.id, self._channel, where.room, where.thread),
+                *(self._agent, turn.trigger.id, self._channel, where.room, thread_key(turn)),
                 *(now, codec.encode_opening(turn), int(is_remembered(turn))),
             ),
         ).fetchone()
         return int(row[0]) if row else None
+
+
+def thread_key(turn: Turn) -> str:
+    """No event's ID is longer. A forged one may be, and PostgreSQL could not index it."""
+    return turn.conversation.thread[:255]
 
 
 def load(db: Connection, turn_id: int, opening: str) -> Turn:

@@ -1,0 +1,71 @@
+"""The prompt: a banner, a few bare words for commands, and all else as a message."""
+
+from contextlib import suppress
+
+from mxfleet.core import markdown, words
+from mxfleet.core.calls import ToolCall
+from mxfleet.core.wording import terminal as say
+from mxfleet.core.wording.workspace import USAGE
+from mxfleet.core.workspace import WRITE
+from mxfleet.runtime.task import unless
+from mxfleet.terminal.keyboard import Interrupted
+from mxfleet.terminal.session import Session
+
+LEAVING = ("exit", "quit", "salir")
+# Each word, and how many may follow it. With more, the line is a question: "read it and tell me".
+COMMANDS = {"help": 0, "repos": 0, "repo": 1, "ls": 1, "read": 1, "write": 1}
+
+
+async def converse(session: Session) -> None:
+    session.screen.tell(_banner(session))
+    while True:
+        with suppress(Interrupted):
+            line = await _line(session, f"{session.agent.id}> ")
+            if line is None or line.strip().lower() in LEAVING:
+                return
+            await _obey(session, line.strip())
+
+
+async def _line(session: Session, prompt: str, *, remember: bool = True) -> str | None:
+    """A signal while it waits ends the input. At a prompt, Ctrl-C is a key and no signal."""
+    session.interrupted.clear()
+    return await unless(session.interrupted, session.keyboard.line(prompt, remember=remember))
+
+
+async def _obey(session: Session, line: str) -> None:
+    first, *rest = words.split(line[:2000]) or line.split() or [""]
+    name, language = first.lower(), session.agent.language
+    if len(rest) > COMMANDS.get(name, -1) or not (session.agent.workspace or name == "help"):
+        if line:
+            await session.say(line)
+    elif name == "write" and rest:
+        await _write(session, rest[0])
+    elif name == "write":
+        session.screen.tell(USAGE(language, usage="write PATH"))
+    else:
+        await session.say(f"!{line}")
+        if name == "help":
+            hint = say.REPO_WORDS if session.agent.workspace else say.HINT
+            session.screen.tell(markdown.plain(hint(language)))
+
+
+async def _write(session: Session, path: str) -> None:
+    agent, lines = session.agent, []
+    if not (agent.workspace and agent.workspace.writing):
+        session.screen.tell(say.READ_ONLY(agent.language))
+        return
+    session.screen.tell(say.TYPE_IT(agent.language))
+    while (line := await _line(session, "", remember=False)) not in (None, "."):
+        lines.append(f"{line}\n")
+    if not session.interrupted.is_set():
+        call = ToolCall(WRITE, {"path": path, "content": "".join(lines)})
+        await session.say(f"write {path}", call)
+
+
+def _banner(session: Session) -> str:
+    agent, language = session.agent, session.agent.language
+    models = agent.llm.models if agent.llm else ()
+    model = f"{models[0].model} ({models[0].provider})" if models else say.NO_MODEL(language)
+    repos = agent.workspace.repos if agent.workspace else {}
+    lines = [f"{agent.name} · {model}", *(f"{name}: {root}" for name, root in repos.items())]
+    return "\n".join([*lines, say.HINT(language)])

@@ -1,0 +1,30 @@
+"""Sets a terminal's session up, for one question or for a prompt."""
+
+import asyncio
+import os
+import signal
+import sys
+
+from mxfleet.config import Fleet
+from mxfleet.core.agent import Agent
+from mxfleet.fleet.offline import open_offline
+from mxfleet.terminal import prompt
+from mxfleet.terminal.keyboard import Keys, Pipe
+from mxfleet.terminal.screen import Screen
+from mxfleet.terminal.session import Session
+
+
+async def chat(fleet: Fleet, agent: Agent, question: str | None) -> bool:
+    """False if the one question failed."""
+    screen = Screen(colour=not os.environ.get("NO_COLOR"))
+    async with open_offline(fleet, agent, screen) as worker:
+        completions = [*prompt.COMMANDS, "exit", "!find", "!plan", "!reset", "!usage"]
+        present = os.isatty(0) and sys.stdout.isatty()
+        keyboard = Keys(fleet.data / "chat_history", completions) if present else Pipe()
+        session = Session(worker, screen, keyboard)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, session.interrupted.set)
+        await session.close_abandoned()
+        if question is not None:
+            return await session.say(question)
+        await prompt.converse(session)
+        return True

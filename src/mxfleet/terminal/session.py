@@ -1,0 +1,110 @@
+"""One conversation at a terminal: each line becomes a turn, and each request a yes or a no."""
+
+import asyncio
+import os
+import secrets
+import socket
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+from mxfleet.core import approvals, markdown, planning, results, words
+from mxfleet.core.actions import Action, Cancel, Reply, Vote
+from mxfleet.core.agent import Agent
+from mxfleet.core.calling import loose_ends
+from mxfleet.core.calls import Status
+from mxfleet.core.journal import Requested, Turn
+from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.people import TERMINAL, Sender
+from mxfleet.core.turn import succeeded
+from mxfleet.core.wording import terminal as say
+from mxfleet.core.wording.chat import NO_MODEL
+from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.worker import Worker
+from mxfleet.store.inbox import Inbox
+from mxfleet.terminal.keyboard import Interrupted, Keyboard
+from mxfleet.terminal.screen import Screen
+
+LONGEST_MESSAGE = 200_000  # Characters.
+
+
+def _own_thread() -> Conversation:
+    """Named after the process, so that a later one can tell whether it is still there."""
+    return Conversation(TERMINAL, f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}")
+
+
+@dataclass(frozen=True)
+class Session:
+    worker: Worker
+    screen: Screen
+    keyboard: Keyboard
+    interrupted: asyncio.Event = field(default_factory=asyncio.Event)  # By Ctrl-C.
+    where: Conversation = field(default_factory=_own_thread)
+
+    @property
+    def agent(self) -> Agent:
+        return self.worker.bundle.agent
+
+    async def say(self, text: str, *actions: Action) -> bool:
+        """See a message's turn through, with these actions or its own. False if it fails."""
+        language = self.agent.language
+        if len(text) > LONGEST_MESSAGE:
+            why = say.TOO_LONG(language, limit=LONGEST_MESSAGE)
+            self.screen.tell(markdown.plain(results.told(Status.REFUSED, why, language)))
+            return False
+        self.interrupted.clear()
+        self.screen.new_turn()
+        task = await self._begin(text, *actions)
+        while not task.closed:
+            if self.interrupted.is_set():
+                self.interrupted.clear()
+                await self._control("!cancel", Cancel())
+            elif request := self._open_request(task):
+                await self._settle(request)
+            else:
+                await asyncio.sleep(0.02)
+        if task.turn.plan == (Reply(NO_MODEL(language)),):
+            return False
+        return succeeded(self.agent, task.turn, self.worker.bundle.clock())
+
+    async def close_abandoned(self) -> None:
+        """A killed terminal's turns are not taken up again, but what they cut off is told."""
+        bundle, language = self.worker.bundle, self.agent.language
+        for turn, _ in await Inbox(bundle.database, self.agent.id, "terminal").unfinished():
+            host, pid, _ = turn.conversation.thread.rsplit(" ", 2)
+            if host != socket.gethostname() or psutil.pid_exists(int(pid)):
+                continue
+            ends = loose_ends(turn, language, giving_up=True)
+            for ended in (each for each in ends if each.outcome.status is Status.UNKNOWN):
+                told = results.describe(ended.job, ended.outcome, language)
+                self.screen.tell(markdown.plain(told))
+            await Task(turn, lambda: bundle).record(*ends, closes=True)
+
+    async def _begin(self, text: str, *actions: Action) -> Task:
+        now, sender = self.worker.bundle.clock(), Sender(TERMINAL)
+        message = Message(secrets.token_hex(16), self.where, sender, now, text, direct=True)
+        plan = actions or planning.plan(self.agent, message)
+        turn = Turn(message, () if isinstance(plan, planning.Ignored) else plan)
+        (task,) = await self.worker.submit([turn], {})
+        return task
+
+    async def _control(self, text: str, action: Action) -> None:
+        await (await self._begin(text, action)).released.wait()
+
+    def _open_request(self, task: Task) -> Requested | None:
+        return approvals.waiting(task.turn, self.worker.bundle.clock()) if task.waiting else None
+
+    async def _settle(self, request: Requested) -> None:
+        if os.isatty(0) and not sys.stdout.isatty():
+            self.screen.tell(self.screen.last)  # Or they would answer without having seen it.
+        question = say.SAVE_IT if request.job.proposal else say.RUN_IT
+        asking = self.keyboard.answer(f"{question(self.agent.language)} ")
+        with suppress(Interrupted):
+            answer = await unless(self.interrupted, asking)
+            if not self.interrupted.is_set():
+                yes = (answer or "").strip().lower() in words.YES
+                typed = f"{'!approve' if yes else '!deny'} {request.code}"
+                return await self._control(typed, Vote(yes, request.code))
+        return self.interrupted.set()
