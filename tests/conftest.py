@@ -6,9 +6,10 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("kit")
 
-# No test may reach a real provider, proxy or ssh-agent through the environment.
+# No test may reach a real provider, database, proxy or ssh-agent through the environment.
+os.environ.pop("DATABASE_URL", None)
 for name in list(os.environ):
-    if name.upper().startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "MATRIX_", "SSH_AUTH_")):
+    if name.upper().startswith(("ANTHROPIC_", "OPENAI_", "OLLAMA_", "MATRIX_", "SSH_AUTH_", "PG")):
         del os.environ[name]
 
 settings.register_profile(

@@ -75,7 +75,10 @@ def test_a_problem_names_the_file_that_holds_it(configs):
     [
         ("group: {}", "did you mean groups?"),
         ("defaults: {ruels: []}", "defaults.ruels"),
-        ("database: postgresql://me:hunter22@db/x", "not supported"),
+        ("database: postgresql://me:hunter22@db/x", "needs MXFLEET_SECRET"),
+        ("database: postgresql://me:a@hunter22@db/x", "write @ as %40"),
+        ("database: postgresql://me:hunter22/a@db/x", "/ as %2F"),
+        ("database: mysql://me:hunter22@db/x", "a URL such as postgresql://"),
         ("http: {listen: 8750}", "an address and a port"),
         ("http: {listen: 'a:99999'}", "an address and a port"),
         ("groups: {a: [ana]}", "groups.a[1]"),

@@ -4,15 +4,8 @@ from kit.turns import message
 from mxfleet.core.actions import Reply
 from mxfleet.core.journal import Said, Turn
 from mxfleet.store import history, journal
-from mxfleet.store.database import open_database
 from mxfleet.store.inbox import Inbox
 from mxfleet.store.notes import Notes
-
-
-@pytest.fixture
-async def database(tmp_path):
-    async with open_database(tmp_path) as opened:
-        yield opened
 
 
 @pytest.fixture

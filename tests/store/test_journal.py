@@ -1,5 +1,3 @@
-import sqlite3
-
 import pytest
 from kit.turns import ANA, message
 
@@ -9,7 +7,6 @@ from mxfleet.core.calls import Approval, Job
 from mxfleet.core.journal import Cancelled, Drafted, Requested, Said, Spent, Turn
 from mxfleet.core.model import Usage
 from mxfleet.store import audit, journal, spending
-from mxfleet.store.database import open_database
 from mxfleet.store.inbox import Inbox
 
 REQUEST = Requested("0", "abc234", Job("ssh", "reboot"), Approval(), 600)
@@ -29,9 +26,8 @@ class Store:
 
 
 @pytest.fixture
-async def store(tmp_path):
-    async with open_database(tmp_path) as database:
-        yield Store(database)
+def store(database):
+    return Store(database)
 
 
 def addition(turn, *entries, closes=False):
@@ -55,7 +51,7 @@ async def test_what_follows_from_an_entry_is_stored_with_it(store):
 
 async def test_several_turns_are_appended_to_together_or_not_at_all(store):
     one, other = await store.turn(), await store.turn()
-    with pytest.raises(sqlite3.IntegrityError):  # No code is given out twice.
+    with pytest.raises(Exception, match="(?i)unique"):  # No code is given out twice.
         await store.append(addition(one, SPENT, REQUEST, closes=True), addition(other, REQUEST))
     assert await store.inbox.unfinished() == [(one, 0), (other, 0)]
     assert await journal.owner_of_code(store.database, REQUEST.code) is None

@@ -18,7 +18,7 @@ def with_database(fleet: "Fleet", work: Callable[["Database"], Awaitable[T]]) ->
     from mxfleet.store.database import StoreError, open_database
 
     async def opened() -> T:
-        async with open_database(fleet.data) as database:
+        async with open_database(fleet.data, fleet.postgres) as database:
             return await work(database)
 
     try:

@@ -51,6 +51,7 @@ class Connection:
                 content = await self.encryption.megolm.seal(room, kind, content)
                 kind = "m.room.encrypted"
             where = path("rooms", room_id, "send", kind, transaction)
+            self.notes.database.check()  # A launcher that was frozen may have lost the agent.
             sent = text(await self.api.once("PUT", where, content), "event_id")
         except Refused as error:
             if error.code == "M_DUPLICATE_ANNOTATION":

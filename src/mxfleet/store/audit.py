@@ -1,6 +1,6 @@
 """The fleet's audit log. Each row's hash covers its record and the hash before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mxfleet.core.audit import AuditRecord, link
@@ -52,7 +52,7 @@ async def verify(database: Database, anchor: str = "") -> Chain:
 
     def work(db: Connection) -> Chain:
         count, head, anchored = 0, "", not anchor
-        for number, text, stored in db.execute("SELECT * FROM audit ORDER BY number"):
+        for number, text, stored in _all(db):
             if number != count + 1:
                 return Chain(count, head, f"entry {count + 1} was removed")
             if link(head, text) != stored:
@@ -63,6 +63,14 @@ async def verify(database: Database, anchor: str = "") -> Chain:
         return Chain(count, head, None if anchored else f"no entry has the hash {anchor}")
 
     return await database.read(work)
+
+
+def _all(db: Connection) -> Iterator[tuple[int, str, str]]:
+    """In pages, since PostgreSQL sends a whole result at once."""
+    query, last = "SELECT * FROM audit WHERE number > ? ORDER BY number LIMIT 1000", -(2**63)
+    while rows := db.execute(query, (last,)).fetchall():
+        yield from rows
+        last = rows[-1][0]
 
 
 def _head(db: Connection) -> tuple[int, str]:

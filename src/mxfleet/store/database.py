@@ -1,98 +1,89 @@
-"""The fleet's SQLite database. A transaction is a plain function that runs on one thread.
+"""The fleet's database, SQLite or PostgreSQL. A transaction is a plain function on one thread.
 
 So a transaction costs one thread hop, and cancelling its caller never leaves it half done.
+Writes take turns, across processes and machines, and a read sees one moment.
 """
 
-import asyncio
-import sqlite3
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from importlib.resources import files
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+from mxfleet.core.postgres import Postgres
+from mxfleet.store.errors import LeaseLost, StoreError, Unreachable
+from mxfleet.store.fence import Fence
+from mxfleet.store.sql import Connection
+from mxfleet.store.sqlite import FILE_NAME, File, open_file
+
+if TYPE_CHECKING:
+    from mxfleet.store.postgres.server import Server
+
+__all__ = [
+    "FILE_NAME",
+    "Connection",
+    "Database",
+    "LeaseLost",
+    "StoreError",
+    "Unreachable",
+    "open_database",
+]
 
 T = TypeVar("T")
-Connection = sqlite3.Connection
-
-FILE_NAME = "fleet.db"
 
 
-class StoreError(Exception):
-    """The database cannot be opened, read or written. The message says why."""
-
-
+@dataclass(eq=False)
 class Database:
-    def __init__(self, connection: Connection, thread: ThreadPoolExecutor) -> None:
-        self._connection = connection
-        self._thread = thread
+    engine: "File | Server"
+    fence: Fence | None = None  # On the handle that comes with an agent's lease.
+
+    @property
+    def server(self) -> "Server | None":
+        return None if isinstance(self.engine, File) else self.engine
+
+    @property
+    def shared(self) -> bool:
+        """Whether launchers on other machines may be using it too."""
+        return self.server is not None
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        return await _on(self._thread, lambda: _transact(self._connection, "BEGIN", work))
+        return await self.engine.read(work)
 
     async def write(self, work: Callable[[Connection], T]) -> T:
-        """On disk when this returns, or not done at all when it raises."""
-        return await _on(self._thread, lambda: _transact(self._connection, "BEGIN IMMEDIATE", work))
+        """On disk when this returns. When it raises, it was done whole or not at all."""
+        result = await self.engine.write(work, self.fence)
+        self.check()  # A process that froze after the commit must not act on it.
+        return result
+
+    def check(self) -> None:
+        """Raise `LeaseLost` if the agent may be another launcher's. It asks no server."""
+        if self.fence:
+            self.fence.check()
 
 
 @asynccontextmanager
-async def open_database(data: Path) -> AsyncIterator[Database]:
-    """Open the database in a fleet's data folder, making or migrating it as needed."""
-    with ThreadPoolExecutor(1, "store") as thread:
-        connection = await _on(thread, lambda: _connect(data))
-        try:
-            yield Database(connection, thread)
-        finally:
-            thread.submit(connection.close)
+async def open_database(data: Path, postgres: Postgres | None = None) -> AsyncIterator[Database]:
+    """Open the fleet's database, making or migrating its tables as needed."""
+    if not postgres:
+        async with open_file(data) as file:
+            yield Database(file)
+        return
+    from mxfleet.store.postgres.server import open_server
+
+    async with open_server(postgres) as server:
+        if (data / FILE_NAME).exists() and not await server.read(_has_state):
+            await _refuse_to_forget(data)
+        yield Database(server)
 
 
-async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
-    try:
-        return await asyncio.get_running_loop().run_in_executor(thread, work)
-    except (sqlite3.DatabaseError, OSError) as error:
-        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
-            raise
-        raise StoreError(f"the fleet's database cannot be used: {error}") from error
-
-
-def _transact(connection: Connection, begin: str, work: Callable[[Connection], T]) -> T:
-    connection.execute(begin)
-    with connection:
-        return work(connection)
-
-
-def _connect(data: Path) -> Connection:
-    data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path = data / FILE_NAME
-    if not path.exists():
-        path.touch(mode=0o600)
-    connection = sqlite3.connect(path, isolation_level=None, timeout=10)
-    try:
-        scripts = sorted(files(__package__).joinpath("migrations").iterdir(), key=str)
-        if (version := _version(connection)) > len(scripts):
+async def _refuse_to_forget(data: Path) -> None:
+    async with open_file(data) as file:
+        if await file.read(_has_state):
             raise StoreError(
-                f"{path} was written by a newer mxfleet (format {version}; this one reads up to "
-                f"{len(scripts)}). It was left untouched: upgrade mxfleet."
+                f"the fleet's state is in {data / FILE_NAME}, and the PostgreSQL database is "
+                "empty. Move it there with `mxfleet migrate`, or move the file away to start anew."
             )
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA secure_delete = ON")
-        if version < len(scripts):
-            texts = [script.read_text() for script in scripts]
-            _transact(connection, "BEGIN IMMEDIATE", lambda db: _migrate(db, texts))
-    except BaseException:
-        connection.close()
-        raise
-    return connection
 
 
-def _version(db: Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _migrate(db: Connection, scripts: list[str]) -> None:
-    # The version is read again under the lock: another process may have got here first.
-    for script in scripts[_version(db) :]:
-        for statement in script.split(";\n"):
-            db.execute(statement)
-    db.execute(f"PRAGMA user_version = {len(scripts)}")
+def _has_state(db: Connection) -> bool:
+    return any(db.execute(f"SELECT 1 FROM {t} LIMIT 1").fetchone() for t in ("turns", "notes"))

@@ -17,11 +17,11 @@ async def before(
         "SELECT id, opening FROM turns WHERE agent = ? AND room = ? AND thread = ?"
         " AND remembered = 1 AND id < ? ORDER BY id DESC LIMIT ?"
     )
-    where = turn.conversation
+    values = (agent, turn.conversation.room, inbox.thread_key(turn), turn.id, MOST_TURNS)
 
     def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
         summary, turns = _summary(turn), []
-        rows = db.execute(query, (agent, where.room, where.thread, turn.id, MOST_TURNS))
+        rows = db.execute(query, values)
         for turn_id, opening in rows:
             if summary and turn_id <= summary.through:
                 break

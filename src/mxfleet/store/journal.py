@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mxfleet.core.audit import AuditRecord
 from mxfleet.core.journal import Entry, Requested, Spent, Turn
-from mxfleet.store import audit, codec, spending
+from mxfleet.store import audit, codec, inbox, spending
 from mxfleet.store.database import Connection, Database
 
 
@@ -49,5 +49,5 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
     stuck = all(isinstance(entry, Spent) for entry in addition.entries)
     db.execute(
         "UPDATE turns SET thread = ?, attempts = ? * attempts, open = ? * open WHERE id = ?",
-        (turn.conversation.thread, int(stuck), int(not addition.closes), turn.id),
+        (inbox.thread_key(turn), int(stuck), int(not addition.closes), turn.id),
     )

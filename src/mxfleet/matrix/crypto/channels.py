@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-import sqlite3
 import time
 from collections.abc import Collection
 from typing import Any
@@ -16,8 +15,10 @@ from mautrix.types import EventType, Obj, ToDeviceEvent
 from mxfleet.matrix.api import Refused, path
 from mxfleet.matrix.crypto.directory import Device, Directory, is_signed
 from mxfleet.matrix.crypto.machine import Machine
+from mxfleet.matrix.crypto.stale import has_channel
 from mxfleet.matrix.fields import Json, mapping, number, text, texts
 from mxfleet.matrix.session import Session
+from mxfleet.store.database import StoreError
 
 log = structlog.get_logger()
 
@@ -100,7 +101,7 @@ class Channels:
                 # A forwarded key proves nothing about who made it, and we never ask for one.
                 if opened.type == EventType.ROOM_KEY:
                     await self._keep_room_key(opened)
-            except (sqlite3.OperationalError, OSError):  # The store's fault, not the event's.
+            except StoreError:  # The store's fault, not the event's.
                 raise
             except Exception as error:  # mautrix raises anything at all for a malformed event.
                 log.debug("unreadable to-device event", sender=sender, why=type(error).__name__)
@@ -129,9 +130,8 @@ class Channels:
 
     async def send(self, devices: Collection[Device], kind: str, content: Json) -> set[Device]:
         """The result is the devices that could be reached."""
-        has_session = self._store.has_session
         await self._open(
-            [device for device in devices if not await has_session(device.identity_key)]
+            [each for each in devices if not await has_channel(self._store, each.identity_key)]
         )
         event_type = EventType.find(kind, EventType.Class.TO_DEVICE)
         messages = {}

@@ -1,96 +1,63 @@
-"""Opens an agent's crypto store: mautrix's tables, in a SQLite file of the agent's own.
+"""Opens an agent's crypto store: mautrix's tables, in a SQLite file or a schema of its own.
 
 mautrix's SQLite driver takes a thread for each file, and leaves a cancelled transaction open.
 This one shares a thread between all agents, and rolls back.
 """
 
 import asyncio
+import os
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mautrix.crypto import PgCryptoStore
 from mautrix.util.async_db import Database, Scheme
-from yarl import URL
 
 from mxfleet.matrix.api import AccountError
+from mxfleet.matrix.crypto.statements import Statements, Tables
+from mxfleet.store.database import StoreError
+from mxfleet.store.notes import Notes
 
 T = TypeVar("T")
+
+FILE_NAME = "crypto.db"
 
 # One thread, so that statements run in the order given even when their caller is cancelled.
 _THREAD = ThreadPoolExecutor(1, "crypto")
 _PLACEHOLDER = re.compile(r"\$(?=\d)")
+_LASTING = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_READONLY", "SQLITE_PERM")
 
 
 async def _off_loop(work: Callable[[], T]) -> T:
-    return await asyncio.shield(asyncio.get_running_loop().run_in_executor(_THREAD, work))
+    try:
+        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(_THREAD, work))
+    except (sqlite3.DatabaseError, OSError) as error:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            raise
+        raise StoreError(f"the agent's crypto store cannot be used: {error}") from error
 
 
-class _Connection:
-    """What mautrix's store needs of an asyncpg connection."""
-
+class _File(Statements):
     scheme = Scheme.SQLITE
 
     def __init__(self, sqlite: sqlite3.Connection) -> None:
         self._sqlite = sqlite
-        self._in_transaction = False
 
     async def fetch(self, query: str, *values: object, timeout: object = None) -> list[Any]:
         query = _PLACEHOLDER.sub("?", query)
         return await _off_loop(lambda: self._sqlite.execute(query, values).fetchall())
 
-    execute = fetch
+    async def begin(self) -> None:
+        await self.fetch("BEGIN IMMEDIATE")
 
-    async def executemany(self, query: str, rows: Iterable[Sequence[object]]) -> None:
-        for row in rows:
-            await self.fetch(query, *row)
+    async def commit(self) -> None:
+        await self.fetch("COMMIT")
 
-    async def fetchrow(self, query: str, *values: object, timeout: object = None) -> Any:
-        return next(iter(await self.fetch(query, *values)), None)
-
-    async def fetchval(
-        self, query: str, *values: object, column: int = 0, timeout: object = None
-    ) -> Any:
-        row = await self.fetchrow(query, *values)
-        return None if row is None else row[column]
-
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[None]:
-        if self._in_transaction:
-            yield
-            return
-        self._in_transaction = True
-        try:
-            await self.execute("BEGIN IMMEDIATE")
-            yield
-            await self.execute("COMMIT")
-        except BaseException:
-            _THREAD.submit(self._sqlite.rollback)
-            raise
-        finally:
-            self._in_transaction = False
-
-
-class _File(Database):  # type: ignore[misc]
-    scheme = Scheme.SQLITE
-
-    def __init__(self, sqlite: sqlite3.Connection) -> None:
-        super().__init__(URL("sqlite:"), upgrade_table=PgCryptoStore.upgrade_table)
-        self._sqlite = sqlite
-        self._connection = _Connection(sqlite)
-        self._lock = asyncio.Lock()
-
-    @asynccontextmanager
-    async def acquire_direct(self) -> AsyncIterator[_Connection]:
-        async with self._lock:
-            yield self._connection
-
-    async def stop(self) -> None:
-        await _off_loop(self._sqlite.close)
+    def rollback_soon(self) -> None:
+        _THREAD.submit(self._sqlite.rollback)
 
 
 def _connect(file: Path) -> sqlite3.Connection:
@@ -108,20 +75,36 @@ def _connect(file: Path) -> sqlite3.Connection:
     return sqlite
 
 
+def _lasts(cause: BaseException | None, file: Path) -> bool:
+    """A full disk or a lack of file descriptors may pass, and the agent is then to come back."""
+    return (
+        isinstance(cause, PermissionError)
+        or getattr(cause, "sqlite_errorname", "").startswith(_LASTING)
+        or (file.exists() and not (file.is_file() and os.access(file, os.R_OK | os.W_OK)))
+    )
+
+
 @asynccontextmanager
-async def open_crypto_database(folder: Path) -> AsyncIterator[Database]:
-    file = folder / "crypto.db"
+async def open_crypto_database(folder: Path, notes: Notes | None = None) -> AsyncIterator[Database]:
+    """It is in `folder`, unless the agent's notes are in PostgreSQL. Then it shares their fence."""
+    if notes and notes.database.shared:
+        from mxfleet.matrix.crypto.postgres import open_schema
+
+        yield await open_schema(notes.database, notes.agent)
+        return
+    file = folder / FILE_NAME
     try:
-        database = _File(await _off_loop(lambda: _connect(file)))
-    except (sqlite3.Error, OSError) as error:
+        sqlite = await _off_loop(lambda: _connect(file))
+    except StoreError as error:
+        if not _lasts(error.__cause__, file):
+            raise
         raise AccountError(
-            f"The crypto store {file} cannot be opened: {error}. Mend its permissions, restore it "
-            "from a backup, or move it away to start as a new device."
+            f"The crypto store {file} cannot be opened: {error.__cause__}. Mend its permissions, "
+            "restore it from a backup, or move it away to start as a new device."
         ) from None
     try:
-        # As one transaction, or a kill could leave the tables without their version.
-        async with database.acquire() as connection, connection.transaction():
-            await database.start()
-        yield database
+        tables = Tables(_File(sqlite), asyncio.Lock())
+        await tables.start()
+        yield tables
     finally:
-        await database.stop()
+        await _off_loop(sqlite.close)

@@ -14,6 +14,7 @@ from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.directory import Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine, load_machine
 from mxfleet.matrix.crypto.megolm import Megolm
+from mxfleet.matrix.crypto.stale import retire_restored_channels
 from mxfleet.matrix.fields import Json, mappings, text
 from mxfleet.matrix.session import Session
 from mxfleet.store.notes import Notes
@@ -103,7 +104,8 @@ async def open_encryption(
             f"The access token of {session.user} belongs to no device, so it cannot encrypt. Use "
             "the token of an ordinary login, or matrix.password."
         )
-    async with open_crypto_database(folder) as database:
+    async with open_crypto_database(folder, notes) as database:
+        await retire_restored_channels(database, notes)
 
         async def start() -> Encryption:
             machine = await load_machine(session, database, notes)

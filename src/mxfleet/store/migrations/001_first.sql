@@ -67,3 +67,15 @@ CREATE TABLE audit_head (
     hash TEXT NOT NULL
 );
 INSERT INTO audit_head VALUES (0, '');
+
+-- Who owns which agent, where launchers share a database. A lease lasts as long as its launcher.
+CREATE TABLE launchers (
+    id TEXT PRIMARY KEY,
+    offers TEXT NOT NULL, -- The agents that it can run, as JSON.
+    expires_at REAL NOT NULL -- By the server's clock.
+);
+CREATE TABLE leases (
+    agent TEXT PRIMARY KEY,
+    launcher TEXT NOT NULL,
+    token TEXT NOT NULL
+);

@@ -1,0 +1,47 @@
+"""`mxfleet migrate`."""
+
+from pathlib import Path
+
+import typer
+
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+
+
+def migrate(folder: Folder = Path()) -> None:
+    """Move the fleet's state from SQLite to the empty PostgreSQL database in fleet.yaml.
+
+    Stop the launcher, and set `database` in fleet.yaml and MXFLEET_SECRET in .env first.
+
+    Example: mxfleet stop && mxfleet migrate && mxfleet start
+    """
+    fleet = open_fleet(folder)
+    if not fleet.postgres:
+        fail(
+            "there is no database to move to; set `database: postgresql://...` in fleet.yaml, "
+            "and MXFLEET_SECRET in .env"
+        )
+
+    import asyncio
+
+    from mxfleet.fleet.lock import AlreadyRunning, is_locked
+    from mxfleet.matrix import AccountError
+    from mxfleet.store.errors import StoreError
+    from mxfleet.store.sqlite import FILE_NAME, MOVED_NAME
+
+    try:
+        if not (fleet.data / FILE_NAME).exists():
+            why = "moved already" if (fleet.data / MOVED_NAME).exists() else "no SQLite state"
+            fail(f"nothing to move: this fleet has {why}; `mxfleet start` uses PostgreSQL", FAILURE)
+        if is_locked(fleet.data):
+            fail("a launcher is running, so nothing was moved; `mxfleet stop` it first", FAILURE)
+        from mxfleet.fleet.move import move
+
+        moved = asyncio.run(move(fleet.data, fleet.postgres))
+    except (StoreError, AccountError, AlreadyRunning, OSError) as error:
+        fail(str(error), FAILURE)
+    typer.echo(
+        f"Moved to PostgreSQL. Turns: {moved.turns}. Audit entries: {moved.audit_entries}. "
+        f"Crypto stores: {moved.crypto_stores}.\n"
+        f"Next: `mxfleet start`. Once all is well, delete {fleet.data / MOVED_NAME} and "
+        f"{fleet.data / 'agents'}/*/crypto.db, which hold the agents' keys."
+    )

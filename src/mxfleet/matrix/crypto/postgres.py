@@ -1,0 +1,102 @@
+"""An agent's crypto store as a PostgreSQL schema of its own, on a connection that agents share."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from enum import IntEnum
+from typing import Any, TypeVar
+
+from mautrix.util.async_db import Scheme
+
+from mxfleet.matrix.crypto.statements import Statements, Tables
+from mxfleet.store.database import Database, Unreachable
+from mxfleet.store.fence import Fence
+from mxfleet.store.postgres.link import Link
+
+T = TypeVar("T")
+
+# SQLite checks none of these limits, and a stranger chooses some of the values.
+_LOOSER = {r"\b(?:VAR)?CHAR\(\d+\)|\bjsonb\b": "TEXT", r"\bINTEGER\b": "BIGINT"}
+
+
+class _Schema(Statements):
+    scheme = Scheme.POSTGRES
+
+    def __init__(self, link: Link, name: str, fence: Fence | None) -> None:
+        self._link = link
+        self._fence = fence
+        # Its transactions span awaits, and hold up nothing but the agent's own takeover.
+        self._opening = (
+            f'BEGIN; SET LOCAL search_path = "{name}";'
+            " SET LOCAL idle_in_transaction_session_timeout = '5s'"
+        )
+
+    async def fetch(self, query: str, *values: object, timeout: object = None) -> list[Any]:
+        verb = query.split(maxsplit=1)[0].upper()
+        if verb in ("CREATE", "ALTER"):
+            for strict, loose in _LOOSER.items():
+                query = re.sub(strict, loose, query)
+
+        def work() -> list[Any]:
+            cursor = self._link.execute(query, _plain(values))
+            names = [column.name for column in cursor.description or ()]
+            rows = cursor.fetchall() if names else []
+            return [dict(enumerate(row)) | dict(zip(names, row, strict=True)) for row in rows]
+
+        return await self._statement(work, None if verb == "SELECT" else self._fence)
+
+    async def copy_records_to_table(
+        self, table: str, *, records: Iterable[Sequence[object]], columns: Sequence[str]
+    ) -> None:
+        rows = map(_plain, records)
+        await self._statement(lambda: self._link.copy(table, columns, rows), self._fence)
+
+    async def begin(self) -> None:
+        await self._run(lambda: self._link.begin(self._opening, self._fence))
+
+    async def commit(self) -> None:
+        await self._run(lambda: self._link.commit(self._fence))
+
+    def rollback_soon(self) -> None:
+        self._link.rollback_soon()
+
+    async def _statement(self, work: Callable[[], T], fence: Fence | None) -> T:
+        def alone() -> T:
+            with self._link.transaction(self._opening, fence):
+                return work()
+
+        return await self._run(work if self.in_transaction else alone)
+
+    async def _run(self, work: Callable[[], T]) -> T:
+        try:
+            result = await asyncio.shield(self._link.run(work))
+        except Unreachable as error:
+            # The ratchets in memory may now be ahead of the stored ones: only a new start is safe.
+            if self._fence:
+                self._fence.lose(str(error))
+            raise
+        if self._fence:
+            self._fence.check()
+        return result
+
+
+def schema_name(agent: str) -> str:
+    """PostgreSQL cuts a name off at 63 bytes, and an agent's id may be longer."""
+    readable = re.sub(r"[^a-z0-9]", "_", agent.lower())[:40]
+    return f"mxfleet_{readable}_{hashlib.sha256(agent.encode()).hexdigest()[:12]}"
+
+
+async def open_schema(database: Database, agent: str) -> Tables:
+    assert database.server
+    link, lock = database.server.crypto_link(agent)
+    name = schema_name(agent)
+    tables = Tables(_Schema(link, name, database.fence), lock)
+    async with tables.acquire() as connection, connection.transaction():
+        await connection.execute(f'CREATE SCHEMA IF NOT EXISTS "{name}"')
+        await tables.start()
+    return tables
+
+
+def _plain(values: Sequence[object]) -> list[object]:
+    return [int(value) if isinstance(value, IntEnum) else value for value in values]

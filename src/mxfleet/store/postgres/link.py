@@ -1,0 +1,207 @@
+"""One connection and its thread. Work runs in the order given, and every wait has an end."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg import errors, sql
+from psycopg.abc import Buffer, PQGen
+from psycopg.adapt import Loader
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+
+from mxfleet.store.errors import StoreError, Unreachable
+from mxfleet.store.fence import Fence
+from mxfleet.store.postgres import dialect
+
+T = TypeVar("T")
+Cursor = psycopg.Cursor[Any]
+
+PATIENCE = 10.0  # For any one answer.
+REST = 0.5  # After a failed connect, work that has queued up fails at once.
+
+_CONNECTING = {"connect_timeout": "3", "application_name": "mxfleet"}  # The URL may differ.
+# The server ends the transaction of a launcher that froze or vanished, and so frees its locks.
+_SETTINGS = """
+    SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '8s';
+    SET tcp_user_timeout = '10s'; SET tcp_keepalives_idle = '10s';
+    SET tcp_keepalives_interval = '5s'; SET default_transaction_isolation = 'read committed';
+    SET search_path = mxfleet; SET timezone = 'UTC';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class _Connection(psycopg.Connection[Any]):
+    patience: float | None = PATIENCE
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        # A frozen server's machine still acknowledges packets, so TCP would wait for ever.
+        return super().wait(gen, interval, timeout or self.patience)
+
+
+class _Text(Loader):
+    def load(self, data: Buffer) -> str:
+        return dialect.unescaped(str(data, "utf-8"))
+
+
+class _Sum(Loader):
+    def load(self, data: Buffer) -> float:
+        text = bytes(data)
+        return float(text) if b"." in text else int(text)
+
+
+class Link:
+    """Call `run` and `close` on the event loop, and the rest from the work that it runs."""
+
+    def __init__(self, url: str, patience: float = PATIENCE) -> None:
+        self._url = url
+        self._patience = patience
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._connection: _Connection | None = None
+        self._resting_until, self._last_fault = 0.0, ""
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, work)
+
+    def rollback_soon(self) -> None:
+        self._thread.submit(self._rollback)
+
+    def close(self) -> None:
+        self._thread.submit(self._drop)
+        self._thread.shutdown(wait=False)
+
+    @contextmanager
+    def transaction(self, opening: str, fence: Fence | None = None) -> Iterator[None]:
+        try:
+            self.begin(opening, fence)
+            yield
+            self.commit(fence)
+        except BaseException:
+            self._rollback()
+            raise
+
+    def begin(self, opening: str, fence: Fence | None = None) -> None:
+        if not fence:
+            self.first(opening)
+            return
+        fence.check()
+        # The row stays locked, so nobody takes the agent before this transaction has ended.
+        held = sql.SQL("SELECT FROM mxfleet.leases WHERE agent = {} AND token = {} FOR KEY SHARE")
+        cursor = self.first(f"{opening}; {held.format(fence.agent, fence.token).as_string()}")
+        while cursor.nextset():
+            pass
+        if cursor.rowcount != 1:
+            fence.lose("another launcher has taken it")
+        fence.check()
+
+    def commit(self, fence: Fence | None = None) -> None:
+        try:
+            self._open().commit()
+        except psycopg.Error:
+            # Trying again could store it twice. A new start reads what is really there.
+            if fence:
+                fence.lose("the database did not say whether a write was stored")
+            raise
+
+    def first(self, query: str, values: Sequence[object] = ()) -> Cursor:
+        """A statement that is safe to repeat, for the connection may have died while unused."""
+        if self._connection:
+            try:
+                return self.execute(query, values)
+            except psycopg.Error:
+                if not self._connection.closed:
+                    raise
+                self._drop()
+        self._connect()
+        return self.execute(query, values)
+
+    def execute(self, query: str, values: Sequence[object] = ()) -> Cursor:
+        given = [dialect.escaped(value) for value in values] or None
+        return self._open().execute(query.encode(), given, prepare=None if given else False)
+
+    def copy(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        names = sql.SQL(", ").join(map(sql.Identifier, columns))
+        statement = sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(table), names)
+        with self._open().cursor().copy(statement) as copy:
+            for row in rows:
+                copy.write_row([dialect.escaped(value) for value in row])
+
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """Within a transaction, for work whose length grows with the fleet's history."""
+        self.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+        connection = self._open()
+        connection.patience = None
+        try:
+            yield
+        finally:
+            connection.patience = self._patience
+
+    def _guard(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except errors.InsufficientPrivilege as error:
+            raise StoreError(
+                f"PostgreSQL refuses the fleet's role ({_cause(error)}); make it the database's "
+                "owner"
+            ) from None
+        except (psycopg.IntegrityError, psycopg.ProgrammingError, psycopg.DataError):
+            raise
+        except psycopg.Error as error:
+            self._drop()
+            raise Unreachable(f"the fleet's database cannot be used: {_cause(error)}") from None
+
+    def _open(self) -> _Connection:
+        if not self._connection:
+            raise Unreachable("the fleet's database cannot be used: the connection was lost")
+        return self._connection
+
+    def _connect(self) -> None:
+        try:
+            options: dict[str, Any] = {**_CONNECTING, **conninfo_to_dict(self._url)}
+        except (psycopg.Error, ValueError):  # Its text may quote the password.
+            raise StoreError(
+                "`database` in fleet.yaml is no URL that PostgreSQL accepts; check the names "
+                "after `?`, and write a % in the password as %25"
+            ) from None
+        if time.monotonic() < self._resting_until:
+            raise Unreachable(self._last_fault)
+        options |= {"client_encoding": "UTF8", "cursor_factory": psycopg.RawCursor}
+        try:
+            connection = self._connection = _Connection.connect(autocommit=True, **options)
+        except (psycopg.Error, UnicodeError) as error:
+            self._resting_until = time.monotonic() + REST
+            self._last_fault = (
+                f"cannot connect to PostgreSQL ({_cause(error)}); check the server, and "
+                "`database` in fleet.yaml"
+            )
+            raise Unreachable(self._last_fault) from None
+        connection.patience = self._patience
+        connection.adapters.register_loader("text", _Text)
+        connection.adapters.register_loader("numeric", _Sum)
+        self.execute(_SETTINGS)
+
+    def _rollback(self) -> None:
+        connection = self._connection
+        if connection and connection.info.transaction_status != TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                connection.rollback()
+                return
+        self._drop()
+
+    def _drop(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
+def _cause(error: Exception) -> str:
+    """One line, without the detail, which may quote a row."""
+    primary = error.diag.message_primary if isinstance(error, psycopg.Error) else None
+    line = (primary or str(error)).partition("\n")[0].removeprefix("connection failed: ")
+    return line.replace("wait timeout expired", "it does not answer")

@@ -1,0 +1,71 @@
+"""Makes or migrates the schema `mxfleet`, however many machines try at once."""
+
+from mxfleet.store.errors import StoreError
+from mxfleet.store.postgres import dialect, sealing
+from mxfleet.store.postgres.link import Link
+from mxfleet.store.sql import NOW, migrations, refuse_newer
+
+# Writers take turns, as in SQLite. So IDs are committed in order, the audit log has one end,
+# and a transaction may rely on what it has read. The number spells "mxfleet".
+BEGIN_WRITE = "BEGIN; SELECT pg_advisory_xact_lock(30813153762043252)"
+# A reader holds nobody up, so it may take its time.
+BEGIN_READ = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+    " SET LOCAL idle_in_transaction_session_timeout = '10min'"
+)
+
+
+def prepare(link: Link, secret: str) -> sealing.Key:
+    """The secret is tried before anything is changed."""
+    scripts = migrations()
+    with link.transaction(BEGIN_READ):
+        found = _format(link)
+    if not found:
+        locked = sealing.new_locked_key(secret)
+        with link.transaction(BEGIN_WRITE):
+            found = _format(link) or _create(link, locked)
+    version, locked = found
+    refuse_newer("the PostgreSQL database", version, len(scripts))
+    key = sealing.unlock(locked, secret)
+    if version < len(scripts):
+        with link.transaction(BEGIN_WRITE), link.unhurried():
+            _migrate(link, scripts)
+    return key
+
+
+def _format(link: Link) -> tuple[int, str] | None:
+    made = "SELECT FROM pg_tables WHERE schemaname = 'mxfleet' AND tablename = 'format'"
+    if not link.execute(made).rowcount:
+        return None
+    ((version, locked),) = link.execute("SELECT version, locked_key FROM mxfleet.format")
+    return version, locked
+
+
+def _create(link: Link, locked: str) -> tuple[int, str]:
+    ((encoding,),) = link.execute("SHOW server_encoding")
+    if encoding != "UTF8":
+        raise StoreError(
+            f"the PostgreSQL database's encoding is {encoding}, which cannot hold every message; "
+            "make one with `createdb -E UTF8 -T template0`"
+        )
+    link.execute("CREATE SCHEMA IF NOT EXISTS mxfleet")
+    link.execute("CREATE TABLE format (version INTEGER NOT NULL, locked_key TEXT NOT NULL)")
+    link.execute("INSERT INTO format VALUES (0, $1)", (locked,))
+    return 0, locked
+
+
+def _migrate(link: Link, scripts: list[list[str]]) -> None:
+    # The version is read again under the lock: another machine may have got here first.
+    ((version,),) = link.execute("SELECT version FROM format")
+    refuse_newer("the PostgreSQL database", version, len(scripts))
+    if version == len(scripts):
+        return
+    if version and link.execute(f"SELECT FROM launchers WHERE expires_at > {NOW}").rowcount:
+        raise StoreError(
+            "launchers of an older mxfleet are using the database, whose format must change; "
+            "stop them all, then start the new ones"
+        )
+    for script in scripts[version:]:
+        for statement in script:
+            link.execute(dialect.definition(statement))
+    link.execute("UPDATE format SET version = $1", (len(scripts),))

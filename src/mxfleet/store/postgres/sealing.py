@@ -1,0 +1,53 @@
+"""Encrypts stored secrets with the fleet's key, which is itself stored under MXFLEET_SECRET."""
+
+import os
+from base64 import b64decode, b64encode
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+
+from mxfleet.store.errors import StoreError
+
+SALT = 16
+NONCE = 12
+
+
+class Key:
+    def __init__(self, key: bytes) -> None:
+        self._cipher = AESGCM(key)
+
+    def seal(self, secret: str, label: str) -> str:
+        nonce = os.urandom(NONCE)
+        sealed = self._cipher.encrypt(nonce, secret.encode(), label.encode())
+        return b64encode(nonce + sealed).decode()
+
+    def unseal(self, stored: str, label: str) -> str:
+        try:
+            sealed = b64decode(stored)
+            return self._cipher.decrypt(sealed[:NONCE], sealed[NONCE:], label.encode()).decode()
+        except (InvalidTag, ValueError):
+            raise StoreError(
+                f"the stored value {label!r} was damaged or changed; restore the database"
+            ) from None
+
+
+def new_locked_key(secret: str) -> str:
+    salt = os.urandom(SALT)
+    return f"{salt.hex()}:{_derive(secret, salt).seal(os.urandom(32).hex(), 'key')}"
+
+
+def unlock(locked: str, secret: str) -> Key:
+    salt, _, sealed = locked.partition(":")
+    try:
+        return Key(bytes.fromhex(_derive(secret, bytes.fromhex(salt)).unseal(sealed, "key")))
+    except (StoreError, ValueError):
+        raise StoreError(
+            "MXFLEET_SECRET is not the one that this database was set up with. Nothing was "
+            "changed: give it the value that the fleet's other machines have."
+        ) from None
+
+
+def _derive(secret: str, salt: bytes) -> Key:
+    scrypt = Scrypt(salt, length=32, n=2**15, r=8, p=1)
+    return Key(scrypt.derive(secret.encode(errors="surrogateescape")))

@@ -1,0 +1,104 @@
+"""The fleet's database as a file in its data folder."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from mxfleet.store.errors import StoreError
+from mxfleet.store.fence import Fence
+from mxfleet.store.sql import Connection, migrations, refuse_newer
+
+T = TypeVar("T")
+
+FILE_NAME = "fleet.db"
+MOVED_NAME = "fleet.db.moved"  # What a move to PostgreSQL leaves of it.
+
+
+class _Connection(sqlite3.Connection):
+    """The file's mode guards its secrets, as it does those in .env."""
+
+    def seal(self, secret: str, label: str) -> str:
+        return secret
+
+    def unseal(self, stored: str, label: str) -> str:
+        return stored
+
+
+class File:
+    def __init__(self, connection: _Connection, thread: ThreadPoolExecutor) -> None:
+        self._connection = connection
+        self._thread = thread
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await _on(self._thread, lambda: _transact(self._connection, "BEGIN", work))
+
+    async def write(self, work: Callable[[Connection], T], fence: Fence | None) -> T:
+        """A file has one launcher, so there is no other owner to fence off."""
+        return await _on(self._thread, lambda: _transact(self._connection, "BEGIN IMMEDIATE", work))
+
+
+@asynccontextmanager
+async def open_file(data: Path) -> AsyncIterator[File]:
+    with ThreadPoolExecutor(1, "store") as thread:
+        connection = await _on(thread, lambda: connect(data))
+        try:
+            yield File(connection, thread)
+        finally:
+            thread.submit(connection.close)
+
+
+async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.get_running_loop().run_in_executor(thread, work)
+    except (sqlite3.DatabaseError, OSError) as error:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            raise
+        raise StoreError(f"the fleet's database cannot be used: {error}") from error
+
+
+def _transact(connection: _Connection, begin: str, work: Callable[[Connection], T]) -> T:
+    connection.execute(begin)
+    with connection:
+        return work(connection)
+
+
+def connect(data: Path) -> _Connection:
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = data / FILE_NAME
+    if not path.exists():
+        if (data / MOVED_NAME).exists():
+            raise StoreError(
+                "this fleet has moved to PostgreSQL, but `database` in fleet.yaml is empty; set "
+                f"it again. To go back to the state before the move, rename {data / MOVED_NAME} "
+                f"to {FILE_NAME}."
+            )
+        path.touch(mode=0o600)
+    connection = sqlite3.connect(path, isolation_level=None, timeout=10, factory=_Connection)
+    try:
+        scripts, version = migrations(), _version(connection)
+        refuse_newer(path, version, len(scripts))
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
+        if version < len(scripts):
+            _transact(connection, "BEGIN IMMEDIATE", lambda db: _migrate(db, scripts))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _version(db: Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: Connection, scripts: list[list[str]]) -> None:
+    # The version is read again under the lock: another process may have got here first.
+    for script in scripts[_version(db) :]:
+        for statement in script:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(scripts)}")
