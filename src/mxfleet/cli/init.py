@@ -10,8 +10,9 @@ from mxfleet.cli.options import FAILURE, Folder, fail
 
 NEXT_STEPS = """
 Next:{enter}
-  1. Make a Matrix account for the assistant, as you would for a person.
-  2. In .env, fill in MATRIX_HOMESERVER, MATRIX_OWNER (you), MATRIX_USER_ASSISTANT and
+  1. In .env, fill in MATRIX_HOMESERVER and MATRIX_OWNER (you).
+  2. With a Synapse admin's MATRIX_ADMIN_TOKEN, run `mxfleet register assistant`. Or make an
+     account as you would for a person, and fill in MATRIX_USER_ASSISTANT and
      MATRIX_PASSWORD_ASSISTANT. `mxfleet check` says what is still missing.
   3. Run `mxfleet run`, invite the assistant to a chat, and say !ping.
 To give it a model, uncomment one line in fleet.yaml."""

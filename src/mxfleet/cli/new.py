@@ -26,6 +26,10 @@ def new(
     except OSError as error:
         fail(f"Cannot write {error.filename}: {error.strerror}", FAILURE)
     typer.echo(f"wrote {folder / 'agents' / agent_id}\n\nNext:")
-    if unset:
-        typer.echo(f"  Fill in, in {folder / '.env'}: {', '.join(unset)}")
-    typer.echo(f"  mxfleet check\n  mxfleet run {agent_id}")
+    own = [name for name in unset if name.startswith(("MATRIX_USER_", "MATRIX_TOKEN_"))]
+    if shared := [name for name in unset if name not in own]:
+        typer.echo(f"  Fill in, in {folder / '.env'}: {', '.join(shared)}")
+    if own:
+        typer.echo(f"  mxfleet register {agent_id}, with a Synapse admin's MATRIX_ADMIN_TOKEN")
+        typer.echo(f"    Or, for an account that exists, fill in: {', '.join(own)}")
+    typer.echo("  mxfleet start")

@@ -6,6 +6,7 @@ import aiohttp
 
 from mxfleet.core.agent import Agent
 from mxfleet.matrix import AccountError
+from mxfleet.matrix.api import Unavailable
 from mxfleet.matrix.crypto.directory import Directory
 from mxfleet.matrix.session import Session
 from mxfleet.store import identities
@@ -30,7 +31,7 @@ async def look_up(agent: Agent, user: str, database: Database) -> tuple[str, str
             current = (await Directory(session.api).fresh(user)).master
     except TimeoutError:
         raise CannotLookUp(f"{agent.matrix.homeserver} does not answer; try again") from None
-    except AccountError as error:
+    except (AccountError, Unavailable) as error:
         raise CannotLookUp(str(error)) from None
     if not current:
         raise CannotLookUp(f"{user} has no identity to trust; they must set up cross-signing first")

@@ -1,14 +1,19 @@
 """Signing in: with a token as it is, or with a password once, keeping the session."""
 
+import hashlib
 import json
+from dataclasses import replace
 
 import aiohttp
 import structlog
 
 from mxfleet.core.settings import MatrixAccount
-from mxfleet.matrix.api import AccountError, Api, Refused, path
+from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, text
+from mxfleet.matrix.well_known import find_homeserver
 from mxfleet.store.notes import Notes
+
+DEVICE_NAME = "mxfleet"
 
 log = structlog.get_logger()
 
@@ -18,11 +23,11 @@ def note(user: str, name: str) -> str:
     return f"matrix/{user}/{name}"
 
 
-def password_auth(account: MatrixAccount) -> Json:
+def password_auth(user: str, password: str) -> Json:
     return {
         "type": "m.login.password",
-        "identifier": {"type": "m.id.user", "user": account.user_id},
-        "password": account.password,
+        "identifier": {"type": "m.id.user", "user": user},
+        "password": password,
     }
 
 
@@ -35,14 +40,24 @@ class Session:
         self.api.renew = self._log_in
         self._notes = notes
 
-    async def start(self) -> None:
+    async def recall(self) -> None:
+        """Settle on a homeserver and a token, if there is one, without signing in."""
+        if not self.account.homeserver:
+            self.api.homeserver = await self._discover()
+            self.account = replace(self.account, homeserver=self.api.homeserver)
         account = self.account
-        if account.password:
-            kept = json.loads(await self._notes.get(note(self.user, "session")) or "{}")
+        kept = json.loads(await self._notes.get(note(self.user, "session")) or "{}")
+        # A token that was put in the config after that login is meant to be used.
+        newer = account.access_token and text(kept, "in_place_of") != self._configured_token()
+        if account.password and not newer:
             self.device = text(kept, "device")
             # A token goes to no other address than the one that gave it.
             if text(kept, "homeserver") == account.homeserver:
                 self.api.token = text(kept, "token")
+
+    async def start(self) -> None:
+        await self.recall()
+        account = self.account
         if not self.api.token:
             self.api.token = await self._log_in()
         elif not (self.api.token.isascii() and self.api.token.isprintable()):
@@ -64,14 +79,33 @@ class Session:
         self.device = ""
         self.api.token = await self._log_in()
 
+    async def _discover(self) -> str:
+        """The last answer holds while the user's domain is down."""
+        name = note(self.user, "homeserver")
+        last = await self._notes.get(name)
+        try:
+            found = await find_homeserver(self.api.http, self.user)
+        except Unavailable:
+            if not last:
+                raise
+            return last
+        if found != last:
+            await self._notes.change({name: found})
+        return found
+
+    def _configured_token(self) -> str:
+        return hashlib.sha256(self.account.access_token.encode()).hexdigest()
+
     async def _log_in(self) -> str:
         account = self.account
         if not account.password:
             raise AccountError(
                 f"The access token of {self.user} was revoked, has expired or is mistyped. Put a "
-                "new one in matrix.access_token, or set matrix.password, and start the agent again."
+                "new one in matrix.access_token, as `mxfleet login` does, or set matrix.password, "
+                "and start the agent again."
             )
-        request = password_auth(account) | {"initial_device_display_name": "mxfleet"}
+        request = password_auth(self.user, account.password)
+        request["initial_device_display_name"] = DEVICE_NAME
         if self.device:
             request["device_id"] = self.device
         try:
@@ -87,6 +121,7 @@ class Session:
         self._check_user(given)
         self.device, token = text(given, "device_id"), text(given, "access_token")
         kept = {"homeserver": account.homeserver, "device": self.device, "token": token}
+        kept["in_place_of"] = self._configured_token()
         await self._notes.change({note(self.user, "session"): json.dumps(kept)})
         log.info("logged in", device=self.device)
         return token

@@ -9,26 +9,54 @@ from mautrix.types import SerializerError
 from mxfleet.matrix.api import AccountError, Refused
 from mxfleet.matrix.crypto.directory import Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine
-from mxfleet.matrix.fields import mapping, text
+from mxfleet.matrix.fields import mapping, mappings, text, texts
 from mxfleet.matrix.session import Session, note, password_auth
 from mxfleet.store.notes import Notes
 
 log = structlog.get_logger()
 
 
+class NotSigned(AccountError):
+    """The agent can run all the same."""
+
+    def __init__(self, why: str, mend: str) -> None:
+        super().__init__(f"The device is not cross-signed, as {why}: {mend}.")
+        self.why, self.mend = why, mend
+
+
+class NeedsPassword(NotSigned):
+    pass
+
+
+class NeedsRecoveryKey(NotSigned):
+    pass
+
+
 async def cross_sign(
     session: Session, machine: Machine, directory: Directory, notes: Notes
 ) -> None:
+    try:
+        await sign_device(session, machine, directory, notes, session.account.password)
+    except NotSigned as error:
+        log.warning(
+            "this device is not cross-signed, so clients will show a warning on its messages",
+            device=session.device,
+            why=error.why,
+            mend=error.mend,
+        )
+
+
+async def sign_device(
+    session: Session, machine: Machine, directory: Directory, notes: Notes, password: str
+) -> None:
     """Never replaces an identity. A crash at any point is made good by the next call."""
     user = session.user
-    keys = await directory.fresh(user)
-    kept = await notes.get(note(user, "seeds"))
-    seeds = CrossSigningSeeds(*map(bytes.fromhex, json.loads(kept))) if kept else None
-    ours = seeds is not None and seeds.to_keys().master_key.public_key == keys.master
+    keys, seeds = await directory.fresh(user), await _seeds(user, notes)
+    ours = _is_ours(keys, seeds)
     machine.account.shared = True
     try:
         if not keys.master or (ours and not await notes.get(note(user, "recovery_key"))):
-            await _create(user, machine, notes, seeds or CrossSigningSeeds.generate())
+            await _create(user, machine, notes, seeds or CrossSigningSeeds.generate(), password)
         elif _is_signed(keys, session):
             return
         elif ours:
@@ -37,31 +65,66 @@ async def cross_sign(
         elif session.account.recovery_key:
             await _recover(session, machine, directory)
         else:
-            log.warning(
-                "this device is not cross-signed, so clients will show a warning on its messages",
-                device=session.device,
-                mend="put the account's recovery key in matrix.encryption.recovery_key",
+            raise NeedsRecoveryKey(
+                "the account's identity was made elsewhere",
+                "put its recovery key in matrix.encryption.recovery_key, or replace the identity "
+                "with `mxfleet verify ID --reset`",
             )
     except Refused as error:
-        log.warning("this device could not be cross-signed", why=str(error), mend=_mend(error))
+        raise _explained(error) from None
 
 
-async def reset_identity(session: Session, machine: Machine, notes: Notes) -> None:
+async def kept_recovery_key(user: str, keys: Keys, notes: Notes) -> str:
+    """Empty unless it is the key to the identity that the account has now."""
+    ours = _is_ours(keys, await _seeds(user, notes))
+    return (await notes.get(note(user, "recovery_key")) if ours else "") or ""
+
+
+async def reset_identity(
+    session: Session, machine: Machine, notes: Notes, password: str = ""
+) -> None:
     """Replace the account's identity. Everyone who had trusted it is warned by their client."""
-    seeds = CrossSigningSeeds.generate()
+    seeds, password = CrossSigningSeeds.generate(), password or session.account.password
+    machine.account.shared = True
     try:
-        await machine._publish_cross_signing_keys(seeds.to_keys(), password_auth(session.account))
+        await _publish(session.user, machine, seeds, password)
+        await _create(session.user, machine, notes, seeds, password)
     except Refused as error:
-        raise AccountError(f"The identity was not reset ({error}): {_mend(error)}.") from None
-    await _create(session.user, machine, notes, seeds)
+        raise _explained(error) from None
 
 
-async def _create(user: str, machine: Machine, notes: Notes, seeds: CrossSigningSeeds) -> None:
+async def _seeds(user: str, notes: Notes) -> CrossSigningSeeds | None:
+    kept = await notes.get(note(user, "seeds"))
+    return CrossSigningSeeds(*map(bytes.fromhex, json.loads(kept))) if kept else None
+
+
+def _is_ours(keys: Keys, seeds: CrossSigningSeeds | None) -> bool:
+    return seeds is not None and seeds.to_keys().master_key.public_key == keys.master
+
+
+async def _create(
+    user: str, machine: Machine, notes: Notes, seeds: CrossSigningSeeds, password: str
+) -> None:
+    """mautrix's `generate_recovery_key` cannot answer a server that asks for the password."""
     kept = json.dumps([seed.hex() for seed in seeds])
     await notes.change({note(user, "seeds"): kept, note(user, "recovery_key"): None})
-    recovery_key = await machine.generate_recovery_key(seeds=seeds)
-    await notes.change({note(user, "recovery_key"): recovery_key})
+    await _publish(user, machine, seeds, password)
+    key = await machine.ssss.generate_and_upload_key(None)
+    await machine._upload_cross_signing_keys_to_ssss(key, seeds)
+    await machine.ssss.set_default_key_id(key.id)
+    await machine.sign_own_device(machine.own_identity)
+    await notes.change({note(user, "recovery_key"): key.recovery_key})
     log.info("made a cross-signing identity, and signed this device with it")
+
+
+async def _publish(user: str, machine: Machine, seeds: CrossSigningSeeds, password: str) -> None:
+    try:
+        await machine._publish_cross_signing_keys(seeds.to_keys())
+    except Refused as asked:
+        if not (password and _wants_password(asked)):
+            raise
+        auth = password_auth(user, password) | {"session": text(asked.body, "session")}
+        await machine._publish_cross_signing_keys(seeds.to_keys(), auth)
 
 
 async def _recover(session: Session, machine: Machine, directory: Directory) -> None:
@@ -81,8 +144,18 @@ def _is_signed(keys: Keys, session: Session) -> bool:
     return any(device.device_id == session.device for device in keys.cross_signed)
 
 
-def _mend(error: Refused) -> str:
+def _wants_password(error: Refused) -> bool:
+    return ["m.login.password"] in (texts(flow, "stages") for flow in mappings(error.body, "flows"))
+
+
+def _explained(error: Refused) -> NotSigned:
+    if _wants_password(error):
+        why = "refused the password" if error.code else "asks for the account's password"
+        return NeedsPassword(f"the homeserver {why}", "give it to `mxfleet verify ID`")
+    why = f"the homeserver refused ({error})"
     for stage in mapping(error.body, "params").values():
         if url := text(stage, "url"):
-            return f"approve it at {url}, then try again"
-    return "set up encryption for the account in a client, and give the agent its recovery key"
+            return NotSigned(why, f"approve it at {url}, then try again")
+    return NotSigned(
+        why, "set up encryption for the account in a client, and give the agent its recovery key"
+    )

@@ -1,0 +1,93 @@
+"""`mxfleet verify`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from mxfleet.cli.accounts import read_account
+from mxfleet.cli.agents import AgentId, require_agent
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+from mxfleet.cli.questions import agrees
+from mxfleet.cli.secrets import ask_secret, silence_logs
+from mxfleet.cli.stored import with_database
+
+if TYPE_CHECKING:
+    from mxfleet.config import Fleet
+    from mxfleet.core.settings import MatrixAccount
+    from mxfleet.fleet.verifying import Verified
+
+
+def verify(
+    agent_id: AgentId,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Replace the identity, if its recovery key is lost.")
+    ] = False,
+    folder: Folder = Path(),
+) -> None:
+    """Cross-sign a stopped agent's device, and print its recovery key.
+
+    It makes an identity if the account has none, and asks for a password or a recovery key only
+    where it needs one.
+
+    Example: mxfleet verify ops
+    """
+    from mxfleet.core.words import visible
+
+    fleet = open_fleet(folder)
+    account = require_agent(fleet, agent_id).matrix
+    if not account:
+        fail(f"{agent_id} has no matrix section; add one to agents/{agent_id}/config.yaml")
+    if not account.encryption:
+        fail(f"{agent_id} has no keys to sign; turn matrix.encryption.enabled on")
+    if reset:
+        typer.echo(
+            f"Everyone who knows {account.user_id} will be warned that its identity changed."
+        )
+        if not agrees("Replace it?"):
+            fail("Nothing was changed.", FAILURE)
+        account = replace(account, recovery_key="")
+    done = _sign(fleet, agent_id, account, read_account(folder, agent_id).password.value, reset)
+    typer.echo(visible(f"Device {done.device} of {account.user_id} is cross-signed."))
+    if key := done.recovery_key:
+        typer.echo(f"Recovery key: {key}")
+        typer.echo("Keep it away from this machine. It signs a new device if the state is lost.")
+    else:
+        typer.echo("Its identity was made elsewhere, and its recovery key is the one made there.")
+
+
+def _sign(
+    fleet: "Fleet", agent_id: str, account: "MatrixAccount", password: str, reset: bool
+) -> "Verified":
+    from mxfleet.core.words import visible
+    from mxfleet.fleet import verifying
+    from mxfleet.fleet.lock import AlreadyRunning
+    from mxfleet.matrix import AccountError
+    from mxfleet.matrix.crypto.cross_signing import NeedsPassword, NeedsRecoveryKey
+
+    def give_up(error: Exception) -> NoReturn:
+        fail(visible(str(error).replace("verify ID", f"verify {agent_id}")), FAILURE)
+
+    def answer(question: str, lacking: Exception) -> str:
+        return ask_secret(question) or give_up(lacking)
+
+    silence_logs()
+    try:
+        return with_database(
+            fleet,
+            lambda db: verifying.verify(fleet, agent_id, account, db, password, reset=reset),
+        )
+    except AlreadyRunning:
+        fail(
+            f"{agent_id} is running, and its keys are in use. Run `mxfleet stop {agent_id}`, then "
+            f"this, then `mxfleet start {agent_id}`. It will answer what is sent meanwhile.",
+            FAILURE,
+        )
+    except NeedsPassword as error:
+        password = answer(f"Password of {account.user_id} ({error.why})", error)
+    except NeedsRecoveryKey as error:
+        account = replace(account, recovery_key=answer(f"Recovery key of {account.user_id}", error))
+    except (AccountError, OSError) as error:
+        give_up(error)
+    return _sign(fleet, agent_id, account, password, reset)

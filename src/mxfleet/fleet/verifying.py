@@ -1,0 +1,49 @@
+"""Cross-signs an agent's device for an operator."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from mxfleet.config import Fleet
+from mxfleet.core.settings import MatrixAccount
+from mxfleet.fleet.borrowing import borrow_agent
+from mxfleet.matrix.api import AccountError, Refused, Unavailable
+from mxfleet.matrix.crypto.verification import verify_device
+from mxfleet.matrix.session import Session
+from mxfleet.matrix.signing_in import reach
+from mxfleet.store.database import Database
+from mxfleet.store.notes import Notes
+
+PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Verified:
+    device: str
+    recovery_key: str = field(repr=False)  # Empty if the identity was made elsewhere.
+
+
+async def verify(
+    fleet: Fleet,
+    agent_id: str,
+    account: MatrixAccount,
+    database: Database,
+    password: str,
+    *,
+    reset: bool,
+) -> Verified:
+    """The password only answers a server that asks, so the device is the one that a start uses."""
+    folder = fleet.data / "agents" / agent_id
+    async with borrow_agent(fleet.data, agent_id, database) as own, aiohttp.ClientSession() as http:
+        notes = Notes(own, agent_id)
+        session = Session(account, http, notes)
+        try:
+            async with asyncio.timeout(PATIENCE):
+                await session.recall()
+                await reach(http, session.api.homeserver, session.user)
+                await session.start()
+                key = await verify_device(session, folder, notes, password, reset=reset)
+        except (TimeoutError, Refused, Unavailable) as error:
+            raise AccountError(f"{str(error) or 'The homeserver stopped answering'}.") from None
+    return Verified(session.device, key)
