@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxfleet.workspace.listing import list_files
-from mxfleet.workspace.ranking import rank
+from mxfleet.workspace.ranking import SHORTLIST, rank
 from mxfleet.workspace.references import with_related
 from mxfleet.workspace.terms import folded, terms_of, word_counts
 
@@ -42,6 +42,11 @@ def test_words_are_found_however_code_spells_them(tree, task, best):
 @pytest.mark.parametrize("task", ["zebra", "what is the", "(((", ""])
 def test_a_file_that_shares_nothing_with_the_task_is_not_ranked(tree, task):
     assert ranked(tree.write(FILES), task) == []
+
+
+def test_the_shortlist_of_a_large_repo_has_the_file_with_the_rare_word(tree):
+    tree.write({f"{number}.py": "total " * 9 for number in range(SHORTLIST + 50)})
+    assert ranked(tree.write({"z.md": "Счет total"}), "total счет")[0] == "z.md"
 
 
 def test_a_file_s_commits_count(tree):

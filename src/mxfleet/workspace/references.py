@@ -13,6 +13,7 @@ from mxfleet.workspace.repo import Repo
 SEEDS = 5  # The best files, whose neighbours are added.
 _OUTWARD, _INWARD = 0.25, 0.15  # The share of its score that a file passes on.
 _MAX_REFERENCES = 500
+_MAX_NEAR = 4000  # Files that are looked through for a seed's name, the nearest first.
 _MAX_REFERRERS = 300  # Files that are parsed because they hold a seed's name.
 
 _FROM = re.compile(r"^[ \t]*+from ([\w.]++) import (\([^)]{0,2000}\)|.*)", re.MULTILINE)
@@ -30,7 +31,7 @@ _TEST_MARK = re.compile(r"^test_|[_.](?:test|spec)$|Tests?$")
 
 
 def with_related(repo: Repo, files: Sequence[str], scores: Scores, *, inward: bool) -> Scores:
-    """`inward` adds the files that refer to the best ones too, which takes a look at every file."""
+    """`inward` adds the files that refer to the best ones too, which takes a look at many files."""
     index = _Index(files)
     seeds = dict(islice(((p, s) for p, s in scores.items() if p in index.files), SEEDS))
     gains: Scores = defaultdict(float)
@@ -50,7 +51,8 @@ def with_related(repo: Repo, files: Sequence[str], scores: Scores, *, inward: bo
 def _referrers(repo: Repo, index: "_Index", seeds: list[str]) -> dict[str, set[str]]:
     names = {each.rpartition("/")[2].encode() for seed in seeds for each in _spellings(seed)}
     found, parsed = defaultdict(set), 0
-    for path in sorted(index.files, key=lambda path: (-_nearness(path, seeds[0]), path)):
+    nearest = sorted(index.files, key=lambda path: (-_nearness(path, seeds[0]), path))
+    for path in nearest[:_MAX_NEAR]:
         data = read_listed(repo, path, SCANNED_BYTES) or b""
         if any(name in data for name in names):
             for seed in index.referred_to(path, data.decode(errors="replace")) & set(seeds):

@@ -36,6 +36,7 @@ class Terms:
     words: tuple[str, ...]  # Stems, which match the start of a word.
     names: tuple[bytes, ...]  # Identifiers and neighbouring words, as `joined` spells them.
     spellings: tuple[tuple[bytes, ...], ...]  # Of each word, as `spaced` leaves them.
+    encoded: tuple[bytes, ...]  # The words again.
 
 
 def terms_of(task: str) -> Terms:
@@ -45,7 +46,8 @@ def terms_of(task: str) -> Terms:
     pairs = [a + stem(b) for a, b in pairwise(parts) if _is_telling(a) and _is_telling(b)]
     names = dict.fromkeys(joined(name.encode()) for name in (*compounds, *pairs))
     words = tuple(dict.fromkeys(stems(text)))[:_MAX_WORDS]
-    return Terms(words, tuple(names)[:_MAX_NAMES], tuple(map(_spellings, words)))
+    encoded = tuple(word.encode() for word in words)
+    return Terms(words, tuple(names)[:_MAX_NAMES], tuple(map(_spellings, words)), encoded)
 
 
 def stems(text: str) -> list[str]:
@@ -78,6 +80,12 @@ def spaced(data: bytes) -> bytes:
 def joined(data: bytes) -> bytes:
     """`invoice_total`, `InvoiceTotal` and `invoice-total` come out the same."""
     return data.lower().translate(None, b"_-")
+
+
+def may_hold(terms: Terms, data: bytes) -> bytes:
+    """The numbers of the words that stand anywhere in the text, if only inside another word."""
+    lower = data.lower() if data.isascii() else data.decode(errors="replace").lower().encode()
+    return bytes(number for number, word in enumerate(terms.encoded) if word in lower)
 
 
 def word_counts(terms: Terms, data: bytes) -> list[int]:
