@@ -1,0 +1,112 @@
+"""A backup's file: a tar of databases, with a manifest that holds each one's hash."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import tarfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from mxfleet.config.fleet import AGENT_ID
+
+MANIFEST = "mxfleet-backup.json"
+FORMAT = 1
+LARGEST_MANIFEST = 4 * 1024 * 1024
+STATE_FILE = re.compile(rf"fleet\.db|agents/{AGENT_ID.pattern}/crypto\.db")
+
+
+class BackupError(Exception):
+    """The message names the cause and the mend."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    made_at: str
+    hashes: dict[str, str]  # By the path under data/.
+
+
+def pack(folder: Path, names: Sequence[str], made_at: str, file: Path) -> None:
+    hashes = {name: _hash(folder / name) for name in names}
+    manifest = {"format": FORMAT, "made_at": made_at, "sha256": hashes}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
+    file.touch(0o600)
+    with file.open("wb") as stream:
+        compressed = file.suffix in (".gz", ".tgz")
+        with tarfile.open(fileobj=stream, mode="w:gz" if compressed else "w") as tar:
+            for name in (MANIFEST, *names):
+                (folder / name).chmod(0o600)
+                tar.add(folder / name, name)
+        _flush(stream)
+
+
+def read_manifest(file: Path) -> Manifest:
+    with _opened(file) as (_, manifest):
+        return manifest
+
+
+def unpack(file: Path, folder: Path) -> Manifest:
+    """Writes nothing but the files that the manifest names, and checks each."""
+    with _opened(file) as (tar, manifest):
+        members = [tar.getmember(name) for name in manifest.hashes]
+        if sum(member.size for member in members) > shutil.disk_usage(folder).free:
+            raise BackupError(f"{folder.parent} has too little room for it; free some")
+        for member in members:
+            path = folder / member.name
+            for parent in (path.parent.parent, path.parent):
+                parent.mkdir(mode=0o700, exist_ok=True)
+            path.touch(0o600)
+            with path.open("wb") as stream:
+                shutil.copyfileobj(_content(tar, member), stream)
+                _flush(stream)
+            if _hash(path) != manifest.hashes[member.name]:
+                raise ValueError(member.name)
+        return manifest
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[tarfile.TarFile, Manifest]]:
+    if not file.is_file():
+        raise BackupError(f"{file} is no file; name one that `mxfleet backup` wrote")
+    try:
+        with tarfile.open(file) as tar:
+            yield tar, _manifest(tar, file)
+    except (tarfile.TarError, zlib.error, EOFError, ValueError, KeyError, TypeError):
+        raise BackupError(
+            f"{file} is damaged, or was not written by `mxfleet backup`; use another"
+        ) from None
+
+
+def _manifest(tar: tarfile.TarFile, file: Path) -> Manifest:
+    # A backup that was unpacked and packed again may have it elsewhere than first.
+    found = next((member for member in tar if member.name == MANIFEST), None)
+    if not found:
+        raise KeyError(MANIFEST)
+    written = json.loads(_content(tar, found).read(LARGEST_MANIFEST))
+    if written["format"] > FORMAT:
+        raise BackupError(f"{file} was written by a newer mxfleet; upgrade mxfleet")
+    hashes = dict(written["sha256"])
+    if "fleet.db" not in hashes or not all(map(STATE_FILE.fullmatch, hashes)):
+        raise ValueError(MANIFEST)
+    return Manifest(str(written["made_at"])[:30], hashes)
+
+
+def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    if not (member.isfile() and (stream := tar.extractfile(member))):
+        raise ValueError(member.name)
+    return stream
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _flush(stream: IO[bytes]) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
