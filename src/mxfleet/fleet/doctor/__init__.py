@@ -1,0 +1,1 @@
+"""Tries all that agents depend on. It makes no keys and runs no command."""

@@ -1,0 +1,92 @@
+"""An agent's models, SSH targets and MCP servers, each reached as the agent would reach it."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from typing import Any
+
+import aiohttp
+
+from mxfleet.core import markdown
+from mxfleet.core.agent import Agent
+from mxfleet.core.findings import Finding
+from mxfleet.core.mask import Mask
+from mxfleet.core.model import Failure, Request, UserItem
+from mxfleet.core.ports import Tool
+from mxfleet.core.settings import McpServer, ModelSettings
+from mxfleet.llm import build_model
+from mxfleet.tools.mcp import FAREWELL
+from mxfleet.tools.mcp.names import Namer
+from mxfleet.tools.text import cause
+from mxfleet.tools.waiting import preload
+
+
+async def check_model(
+    settings: ModelSettings, needs_price: bool, http: aiohttp.ClientSession, mask: Mask
+) -> list[Finding]:
+    check, began = f"model {settings.model}", time.monotonic()
+    request = Request("", (), (UserItem("Reply with the one word: ok"),), needs_price=needs_price)
+    model = build_model([settings], http=http, language="en", mask=mask)
+    async with aclosing(model), aclosing(model.stream(request)) as chunks:
+        async for chunk in chunks:
+            if isinstance(chunk, Failure):
+                cause_alone = chunk.why.partition(f"{markdown.code(settings.model)}: ")[2]
+                return [Finding(check, "failed", markdown.plain(cause_alone or chunk.why))]
+    return [Finding(check, "ok", f"answered in {time.monotonic() - began:.1f} s")]
+
+
+async def check_targets(agent: Agent, mask: Mask) -> list[Finding]:
+    await preload("mxfleet.tools.ssh.connections")
+    from mxfleet.tools.ssh.connections import Connections
+    from mxfleet.tools.ssh.login import NotConnected, address
+
+    async def check(name: str) -> Finding:
+        async with few_at_once:
+            with connections.borrow(name) as (link, _):
+                try:
+                    key = (await link.connection()).get_server_host_key()
+                except NotConnected as error:
+                    return Finding(f"ssh {name}", "failed", markdown.plain(error.why))
+        target, fingerprint = agent.ssh.targets[name], key.get_fingerprint("sha256") if key else ""
+        text = f"logged in as {target.user} at {address(target)}, host key {fingerprint}"
+        return Finding(f"ssh {name}", "ok", text)
+
+    # OpenSSH begins to drop connections at ten that have not logged in, as at a jump host.
+    connections, few_at_once = Connections(agent.ssh.targets, mask, "en"), asyncio.Semaphore(8)
+    try:
+        return list(await asyncio.gather(*map(check, agent.ssh.targets)))
+    finally:
+        await connections.close()
+
+
+async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:
+    check = f"mcp {server.name}"
+    try:
+        await preload("mxfleet.tools.mcp.session")
+    except ImportError:
+        return [Finding(check, "failed", "The MCP SDK is missing. Run: pip install 'mxfleet[mcp]'")]
+    from mxfleet.tools.mcp.session import serve
+
+    listed: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+
+    def offer(tools: Sequence[Tool]) -> None:
+        if not listed.done():
+            listed.set_result(len(tools))
+
+    serving = asyncio.create_task(serve(server, Namer(server.name, [], ()), offer, mask, "en"))
+    try:
+        either: list[asyncio.Future[Any]] = [listed, serving]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if listed.done() and listed.result():
+            return [Finding(check, "ok", f"offers {listed.result()} tools")]
+        # A session that fails offers an empty list on its way out.
+        await asyncio.wait([serving], timeout=FAREWELL)
+        if not (serving.done() and (error := serving.exception())):
+            return [Finding(check, "warning", "It offers no tool. Check the server's own setup.")]
+        mend = "Check that it is up, and its url and token" if server.url else "Check its command"
+        return [Finding(check, "failed", f"It does not answer ({cause(error, mask)}). {mend}.")]
+    finally:
+        serving.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(serving, return_exceptions=True), FAREWELL)

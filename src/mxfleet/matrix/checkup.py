@@ -1,0 +1,105 @@
+"""Whether an account would let its agent start, found out without changing it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from mautrix.crypto import PgCryptoStore
+from olm import OlmAccountError
+
+from mxfleet.core.findings import Finding
+from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable
+from mxfleet.matrix.crypto.database import open_crypto_database
+from mxfleet.matrix.crypto.directory import Directory, Keys
+from mxfleet.matrix.session import Session, note
+from mxfleet.matrix.signing_in import Login, log_in, log_out, login_of, reach
+from mxfleet.store.notes import Notes
+
+KEYS = "device keys"
+
+
+async def check_token(session: Session, agent_id: str) -> tuple[Finding, Login | None]:
+    try:
+        await session.recall()
+        await reach(session.api.http, session.api.homeserver, session.user)
+    except (AccountError, Unavailable) as error:
+        return Finding("homeserver", "failed", str(error)), None
+    try:
+        login = await login_of(session.api, session.api.token)
+    except (AccountError, Unavailable) as error:
+        return Finding("token", "failed", str(error)), None
+    mend = f"`mxfleet login {agent_id}`"
+    if not login and session.account.password:
+        return await _check_password(session), None
+    if not login:
+        why = "matrix.access_token was revoked, has expired or is mistyped."
+        return Finding("token", "failed", f"{why} Get a new one with {mend}."), None
+    if login.user != session.user:
+        why = f"It belongs to {login.user}, not to {session.user}."
+        return Finding("token", "failed", f"{why} Mend matrix.user_id, or run {mend}."), None
+    where = f"{login.user} on {session.api.homeserver}, device {login.device or 'none'}"
+    return Finding("token", "ok", where), login
+
+
+async def _check_password(session: Session) -> Finding:
+    """The only proof of a password is a login, so that one is ended at once."""
+    api = Api(session.api.http, session.api.homeserver)
+    try:
+        await log_out(api, await log_in(api, session.user, session.account.password))
+    except Refused as error:
+        why = f"The login of {session.user} was refused ({error})."
+        return Finding("password", "failed", f"{why} Check matrix.user_id and matrix.password.")
+    except (AccountError, Unavailable) as error:
+        return Finding("password", "warning", f"It could not be tried: {error}")
+    if session.account.access_token:
+        why = "It no longer works, so the agent will log in with its password."
+        return Finding("token", "warning", f"{why} Remove it, or renew it with `mxfleet login`.")
+    return Finding("password", "ok", f"{session.user} will log in with it when it starts")
+
+
+async def stored_key(session: Session, device: str, folder: Path, notes: Notes) -> str:
+    """The device's Ed25519 key in the crypto store, if it is there. Raises `AccountError`."""
+    pickle_key = session.account.pickle_key or await notes.get(note(session.user, "pickle_key"))
+    async with open_crypto_database(folder, notes) as database:
+        store = PgCryptoStore(f"{session.user}/{device}", pickle_key or "none", database)
+        try:
+            account = await store.get_account()
+        except OlmAccountError:
+            raise AccountError(
+                f"The pickle key does not open the keys of device {device}. Set "
+                "matrix.encryption.pickle_key back to what it was (empty, if it was not set)."
+            ) from None
+    return str(account.signing_key) if account else ""
+
+
+async def published_keys(session: Session, login: Login) -> Keys:
+    return await Directory(Api(session.api.http, session.api.homeserver, login.token)).fresh(
+        login.user
+    )
+
+
+def judge_keys(agent_id: str, device: str, keys: Keys, stored: str | None) -> Iterator[Finding]:
+    """`stored` is None while the agent runs, which it does only if the two agree."""
+    new_device = f"`mxfleet login {agent_id} --new-device`"
+    published = next((each for each in keys.devices if each.device_id == device), None)
+    if not device:
+        why = f"The token belongs to no device, so it cannot encrypt. Run {new_device}."
+        yield Finding(KEYS, "failed", why)
+    elif not published:
+        why = f"They are not published yet. Start the agent, or run `mxfleet verify {agent_id}`."
+        yield Finding(KEYS, "warning", why)
+    elif stored not in (None, published.signing_key):
+        why = (
+            f"The homeserver holds other keys for device {device} than the agent does: its state "
+            f"was lost, or another client uses the token. Restore a backup, or run {new_device}."
+        )
+        yield Finding(KEYS, "failed", why)
+    else:
+        yield Finding(KEYS, "ok", "published, and " + ("in the store" if stored else "in use"))
+        if published in keys.cross_signed:
+            yield Finding("signature", "ok", "the device is cross-signed")
+        else:
+            why = (
+                "The device is not cross-signed, so clients warn of its messages. Stop the agent "
+                f"and run `mxfleet verify {agent_id}`."
+            )
+            yield Finding("signature", "failed", why)
