@@ -58,7 +58,8 @@ def prompt_of(request: Request) -> Prompt:
         earlier.insert(0, UserItem("[the conversation so far]"))
     if earlier and not isinstance(earlier[-1], ModelItem):
         # Merged with the question, a cancelled request would read as if it were made again.
-        earlier.append(ModelItem("[no reply]"))
+        # It is a sentence because a small model copies a mark such as "[no reply]" as its answer.
+        earlier.append(ModelItem("I have read that, and will answer your next message."))
     system = request.system if request.system.strip() else ""
     return Prompt(system, (*earlier, *current), request.tools, request.may_call)
 
