@@ -1,15 +1,19 @@
-"""The manual's examples are sound."""
+"""The manual's examples are sound, and its links lead somewhere."""
 
 import re
 from pathlib import Path
 
 import pytest
-from kit.configs import HOST_KEY
 
-DOCS = Path(__file__).parents[2] / "docs"
+from kit.configs import HOST_KEY, MATRIX
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
 VARIABLES = {
     "MATRIX_HOMESERVER": "https://example.org",
     "MATRIX_TOKEN_HELPDESK": "token",
+    "ALERT_TOKEN": "0123456789abcdef0123456789abcdef",
     "WEB1_HOST_KEY": HOST_KEY,
 }
 
@@ -18,13 +22,37 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "rules.md"])
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    "page", ["commands", "configuration", "conversations", "rules", "workspace"]
+)
 def test_each_example_loads(configs, page):
-    configs.write("agents/ops/config.yaml", "name: Ops")
-    for source in blocks(page, "python"):
+    for name in ("agents/ops/config.yaml", "agents/ops/id_ed25519", "site/index.html"):
+        configs.write(name, "name: Ops")
+    for source in blocks(f"{page}.md", "python"):
         configs.write("agents/ops/plugin.py", source)
-    assert blocks(page, "yaml")
-    for text in blocks(page, "yaml"):
-        is_fleet = text.startswith("# fleet.yaml")
-        configs.write("fleet.yaml" if is_fleet else "agents/ops/config.yaml", text)
+    assert blocks(f"{page}.md", "yaml")
+    for text in blocks(f"{page}.md", "yaml"):
+        is_fleet, beside = text.startswith("# fleet.yaml"), "beside its matrix" in text
+        configs.write(
+            "fleet.yaml" if is_fleet else "agents/ops/config.yaml", text + beside * MATRIX
+        )
         configs.agent(**VARIABLES)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
