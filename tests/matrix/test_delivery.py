@@ -176,6 +176,15 @@ async def test_an_upgrade_is_followed_but_widens_no_list(bot, ana, listed_by_id)
             assert (await bot.hears(new)).conversation.room == new.id
 
 
+async def test_an_upgrade_to_what_cannot_be_a_room_is_not_kept(bot, ana):
+    room = await ana.dm(bot.id)
+    tombstone = {"body": "moved", "replacement_room": "!" + "x" * 5000}
+    await ana.request("PUT", "rooms", room.id, "state", "m.room.tombstone", body=tombstone)
+    await bot.hears(room)
+    await bot.hears(room)
+    assert await bot.notes.under(f"matrix/{bot.id}/invite/") == {}
+
+
 async def test_a_room_stops_being_direct_and_is_judged_as_it_was(bot, ana, bo):
     room = await ana.dm(bot.id)
     assert (await bot.hears(room)).direct

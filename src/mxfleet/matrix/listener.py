@@ -21,6 +21,7 @@ from mxfleet.store.notes import Accept
 log = structlog.get_logger()
 
 SPOKEN = ("m.room.message", "m.room.encrypted", "m.reaction")
+LONGEST_ID = 255  # Bytes, by the spec. A longer one might not fit in the name of a note.
 ALIAS_DOUBT = 15.0  # An answer older than this is checked before a room is taken for unlisted.
 
 
@@ -88,7 +89,8 @@ class Listener:
             event = arrival.event
             if (event.get("type"), event.get("state_key")) == ("m.room.tombstone", ""):
                 room = text(event, "content", "replacement_room")
-                if room.startswith("!") and room not in self.sync.joined:
+                is_id = room.startswith("!") and len(room.encode()) <= LONGEST_ID
+                if is_id and room not in self.sync.joined:
                     changes |= self.invites.add(room, Invite(text(event, "sender"), arrival.room))
         return changes
 
