@@ -27,6 +27,7 @@ class CallContext:
     cancelled: Event = field(default_factory=Event)
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
+    check: Callable[[], None] = lambda: None  # Raises once the agent may be another launcher's.
 
 
 class Tool(Protocol):

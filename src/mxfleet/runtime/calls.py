@@ -118,6 +118,7 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
         task.cancelled,
         progress=lambda outcome: so_far.__setitem__(0, outcome),
         attach=lambda file: task.files.__setitem__(place, file),
+        check=bundle.database.check,
     )
 
     def view() -> Post:

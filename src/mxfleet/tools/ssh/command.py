@@ -1,6 +1,7 @@
 """Runs a command line on one host. Once it has been sent, it is never sent again."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 import asyncssh
@@ -46,8 +47,17 @@ class _Session(asyncssh.SSHClientSession[bytes]):
 
 
 class Command:
-    def __init__(self, host: str, job: Job, output: Output, mask: Mask, language: Language) -> None:
+    def __init__(
+        self,
+        host: str,
+        job: Job,
+        output: Output,
+        mask: Mask,
+        language: Language,
+        check: Callable[[], None],
+    ) -> None:
         self._host, self._job, self._mask, self._language = host, job, mask, language
+        self._check = check
         self._session = _Session(output)
         self._link: Link | None = None
 
@@ -88,6 +98,7 @@ class Command:
         async with asyncio.timeout(patience) as limit:
 
             def opened() -> _Session:
+                self._check()  # The process may have been frozen while it connected.
                 limit.reschedule(None)
                 return self._session
 

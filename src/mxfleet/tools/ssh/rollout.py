@@ -87,7 +87,8 @@ class Rollout:
 
     async def _run_on(self, host: _Host) -> None:
         name, host.started = host.result.host, time.monotonic()
-        command = Command(name, self._job, host.output, self._mask, self._language)
+        check = self._context.check
+        command = Command(name, self._job, host.output, self._mask, self._language, check)
         result = await command.run(self._connections, self._context.cancelled)
         seconds = time.monotonic() - host.started
         if result.status is not Status.OK:
