@@ -66,7 +66,7 @@ class AskAgent:
         if gate.shut_out(other.agent, gate.Caller(user, other.chat.names(room))):
             return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
         question = _question(trigger, job.arguments["question"], context.key, via)
-        return await _answer(other, first.chat, question, context)
+        return await _answer(lambda: self.bundle_of(name) or other, first.chat, question, context)
 
 
 def delegation_tools(agent: Agent, bundle_of: Callable[[str], Bundle | None]) -> dict[str, Tool]:
@@ -82,11 +82,22 @@ def _question(trigger: Trigger, text: str, key: str, via: tuple[str, ...]) -> Tu
     )
 
 
-async def _answer(other: Bundle, origin: Chat, question: Turn, context: CallContext) -> Outcome:
+async def _answer(
+    latest: Callable[[], Bundle], origin: Chat, question: Turn, context: CallContext
+) -> Outcome:
+    other = latest()
     bundle = replace(other, chat=Roomless(origin.verify, rooms=other.chat))
+
+    def reloaded() -> Bundle:
+        nonlocal other, bundle
+        if latest() is not other:
+            other, bundle = latest(), replace(latest(), chat=bundle.chat)
+        return bundle
+
     async with open_worker(bundle, "relay") as worker:
-        worker.open()
         (task,) = await worker.submit([question], {})
+        task.current_bundle = reloaded
+        worker.open()
         if not await unless(context.cancelled, task.released.wait()):
             await task.record(Cancelled())
             await task.released.wait()
