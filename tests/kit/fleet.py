@@ -12,12 +12,20 @@ import re
 import secrets
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import yaml
 
 from kit.homeserver import unique
-from kit.person import eventually
+from kit.person import PATIENCE, eventually
+from mxfleet.config import load_fleet
+from mxfleet.fleet.daemon import kill_launcher
+from mxfleet.fleet.overview import overview
+from mxfleet.fleet.problems import ControlError
+from mxfleet.store.database import open_database
 
 PING = {"when": {"command": "ping"}, "do": [{"reply": "pong {args}"}]}
 MXFLEET = [sys.executable, "-m", "mxfleet"]
@@ -88,6 +96,31 @@ class Fleet:
         options = {"env": self.env, "input": typed, "capture_output": True, "text": True}
         return await asyncio.to_thread(subprocess.run, command, timeout=120, **options)
 
+    async def listing(self, command="list"):
+        return json.loads((await self.cli(command, "--json")).stdout)
+
+    async def overview(self):
+        """What `stats` would show, without the cost of a process."""
+        fleet = await asyncio.to_thread(load_fleet, self.folder, self.env)
+        async with open_database(fleet.data, fleet.postgres) as database:
+            return await overview(fleet, database)
+
+    async def sees(self, condition):
+        """Wait until it holds for the agents' views, which it gets by ID and which are returned."""
+        deadline = time.monotonic() + PATIENCE
+        while not condition(views := {view.id: view for view in (await self.overview()).agents}):
+            assert time.monotonic() < deadline, f"waited in vain, and saw {views}"
+            await asyncio.sleep(0.1)
+        return views
+
+    async def reaches(self, **states):
+        return await self.sees(lambda views: all(views[k].state == v for k, v in states.items()))
+
+    def end_background(self):
+        """End the launcher that `mxfleet start` left in this folder, if there is one."""
+        with suppress(ControlError), ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, kill_launcher(self.folder / "data")).result()
+
     async def audit(self, *filters):
         listing = await self.cli("audit", "--json", *filters)
         return [json.loads(line) for line in listing.stdout.splitlines()]
@@ -110,6 +143,7 @@ def fleet(tmp_path, homeserver):
     made = Fleet(tmp_path / "fleet", homeserver)
     yield made
     made.kill()
+    made.end_background()
     print(made.log[-5000:])
 
 

@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
     from mxfleet.core.agent import Agent
 
-AgentId = Annotated[str, typer.Argument(metavar="ID", help="The name of the agent's folder.")]
+AgentId = Annotated[
+    str,
+    typer.Argument(metavar="ID", help="The name of the agent's folder.", autocompletion=agent_ids),
+]
 RepoFolder = Annotated[
     Path | None,
     typer.Option("--repo", metavar="DIR", help="Work in this folder, not in the agent's repos."),

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from mxfleet.config import Fleet
     from mxfleet.fleet.logs import Output
 
+DATABASE_PATIENCE = 30.0  # A service manager may start the database at the same moment.
+
 
 class LogLevel(StrEnum):
     DEBUG = "debug"
@@ -88,7 +90,7 @@ def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> N
             logs.detach(output, READY)
 
     try:
-        uvloop.run(launch(fleet, ids, output, ready))
+        uvloop.run(launch(fleet, ids, output, ready, 0 if detach else DATABASE_PATIENCE))
     except ExceptionGroup:
         structlog.get_logger().exception("the launcher broke down")
         raise typer.Exit(FAILURE) from None

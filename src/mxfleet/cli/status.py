@@ -1,6 +1,8 @@
 """`mxfleet list` and `mxfleet stats`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,7 +79,8 @@ def stats(
 def _look(folder: Path, ids: list[str]) -> "Overview":
     from mxfleet.fleet.overview import overview
 
-    fleet = open_fleet(folder)
+    with redirect_stdout(sys.stderr):  # What a plugin prints as it loads is no part of the JSON.
+        fleet = open_fleet(folder)
     for agent_id in ids:
         require_known(fleet, agent_id)
     return with_database(fleet, lambda database: overview(fleet, database))

@@ -85,7 +85,7 @@ class Hooks:
                 await self._store_alerts(agent, hook, data)
             else:
                 await self._store_json(agent, hook, data, request.headers.get("Idempotency-Key"))
-            if self._shared.database.shared and agent.id not in self._shared.workers:
+            if self._shared.database.shared:  # The agent may be another launcher's.
                 await wishes.make(self._shared.database, "resume", [agent.id])
         except Undeliverable as error:
             raise _Refused(503, str(error)) from None

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import threading
+import time
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
 
@@ -19,7 +20,7 @@ from mxfleet.fleet.reporting import Reporter
 from mxfleet.fleet.shared import Shared
 from mxfleet.fleet.stalls import Stalls
 from mxfleet.fleet.tenure import open_tenure
-from mxfleet.store.database import open_database
+from mxfleet.store.database import Database, Unreachable, open_database
 
 GRACE = 3.0  # For running turns to finish.
 LAST_MOMENT = 4.5  # A stop takes less than five seconds, come what may.
@@ -29,9 +30,16 @@ log = structlog.get_logger()
 
 
 async def launch(
-    fleet: Fleet, chosen: Collection[str], output: Output, ready: Callable[[], None]
+    fleet: Fleet,
+    chosen: Collection[str],
+    output: Output,
+    ready: Callable[[], None],
+    patience: float,
 ) -> None:
-    """`chosen` are the only agents to run, if there are any. `ready` comes once it takes wishes."""
+    """`chosen` are the only agents to run, if there are any. `ready` comes once it takes wishes.
+
+    `patience` is how long to wait for a database server that is not up yet.
+    """
     stop, stalls = _stop_on_signals(), Stalls()
     _allow_more_files()
     gc.freeze()  # What has been imported lives for good, so no collection need look at it.
@@ -41,7 +49,7 @@ async def launch(
         connector = aiohttp.TCPConnector(limit=0)
         http = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
         await enter(http)
-        database = await enter(open_database(fleet.data, fleet.postgres))
+        database = await _reach_database(fleet, stack, patience)
         tenure, owner = await enter(open_tenure(database)), asyncio.TaskGroup()
         crew = Crew(Shared(fleet, database, http), chosen, output, tenure, owner)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, crew.reload)
@@ -63,6 +71,18 @@ async def launch(
                 chore.cancel()
             for member in crew.members.values():
                 member.stop(GRACE)
+
+
+async def _reach_database(fleet: Fleet, stack: AsyncExitStack, patience: float) -> Database:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return await stack.enter_async_context(open_database(fleet.data, fleet.postgres))
+        except Unreachable as error:
+            if time.monotonic() > deadline:
+                raise
+            log.warning("waiting for the database", cause=str(error))
+            await asyncio.sleep(2)
 
 
 def _allow_more_files() -> None:

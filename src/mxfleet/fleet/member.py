@@ -13,15 +13,18 @@ from mxfleet.config import Fleet
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Status
 from mxfleet.core.journal import Ended, Turn
+from mxfleet.fleet.lock import AlreadyRunning
 from mxfleet.fleet.serving import Running, serve
 from mxfleet.fleet.shared import Shared
 from mxfleet.fleet.swaps import differs
 from mxfleet.matrix import AccountError
 from mxfleet.runtime.task import unless
+from mxfleet.store.database import StoreError
 from mxfleet.store.reports import State
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0
+STORE_PAUSE = 4.0  # It should be back soon after there is room on the disk again.
 FINISHING_TIME = 600.0  # For the running turns of an agent that is stopped on its own.
 NOTING_TIME = 0.5  # To store which turns a stop cuts off.
 CLOSING_TIME = 2.0
@@ -153,7 +156,14 @@ class Member:
                 if self.stopping:  # An error on the way out must not undo a stop.
                     return
                 pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
-                log.exception("failed, and will start again", cause=self.reason, seconds=pause)
+                if expected := isinstance(cause, StoreError | AlreadyRunning):
+                    pause = min(pause, STORE_PAUSE)
+                log.error(
+                    "failed, and will start again",
+                    cause=self.reason,
+                    seconds=pause,
+                    exc_info=not expected,
+                )
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
