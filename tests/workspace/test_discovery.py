@@ -115,7 +115,7 @@ async def test_a_real_weak_model_does_not_lose_the_right_file(find, ollama):
         context_window=2048,
         max_output_tokens=40,
         idle_timeout=200,
-        options={"options": {"temperature": 0}},
+        options={"options": {"num_thread": 1}},  # Its threads spin when they must share a core.
     )
     run = await find(settings)
     assert run.state is State.COMPLETED and run.usage.output and BY_WORDS[0] in run.files[:2]

@@ -43,6 +43,11 @@ def test_patterns_are_read_however_they_are_dressed(answer):
     assert questions.read_patterns(answer) == [r"a\w+b", "vat|tax"]
 
 
+def test_the_prompt_s_own_example_is_no_pattern():
+    example = questions.for_patterns("x", (), (), 2000).system.partition("answer:\n")[2]
+    assert example and questions.read_patterns(example) == []
+
+
 @given(st.text() | st.text('ab./\\`*"[]{}:,\n -1'))
 def test_any_answer_can_be_read(answer):
     read = [*questions.read_patterns(answer), *(questions.read_choice(answer, SHOWN) or ())]

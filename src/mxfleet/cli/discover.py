@@ -60,7 +60,8 @@ def discover(
         run = _stored(fleet, show)
         outputs = with_database(fleet, lambda database: discoveries.outputs(database, run.id))
         language = fleet.agents[run.agent].language if run.agent in fleet.agents else "en"
-        return report.show(run, outputs, language, as_json=as_json)
+        report.show(run, outputs, language, as_json=as_json)
+        return report.way_on(run, language, folder)
     if resume is not None:
         earlier = _stored(fleet, resume)
         if agent_id not in (None, earlier.agent):
@@ -72,6 +73,7 @@ def discover(
         fleet, lambda database: _search(fleet, agent, chosen, database, words, resume, no_model)
     )
     report.result(run, agent.language, as_json=as_json)
+    report.way_on(run, agent.language, folder)
     if run.state is not State.COMPLETED:
         raise typer.Exit(WRONG_CALL if run.fault is Fault.INPUT else FAILURE)
     return None

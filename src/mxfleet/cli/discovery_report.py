@@ -1,8 +1,10 @@
 """A run of discovery in a terminal. The files go to stdout and all else to stderr, for pipes."""
 
 import json
+import shlex
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Self
 
 import typer
@@ -66,8 +68,13 @@ def result(run: Run, language: Language, *, as_json: bool) -> None:
         for path in run.files:
             typer.echo(visible(path))
         _tell("\n".join(discovery.accounts(run, language)))
+
+
+def way_on(run: Run, language: Language, folder: Path) -> None:
     if run.id and run.state in RESUMABLE and run.fault is not Fault.INPUT:
-        _tell(say.TO_RESUME(language, command=f"mxfleet discover --resume {run.id}"))
+        where = [] if folder == Path() else ["-C", str(folder)]
+        command = shlex.join(["mxfleet", *where, "discover", "--resume", run.id])
+        _tell(say.TO_RESUME(language, command=command))
 
 
 def show(run: Run, outputs: Mapping[Stage, Output], language: Language, *, as_json: bool) -> None:
