@@ -1,4 +1,4 @@
-"""A real PostgreSQL server on loopback, with its default limits, and a new database for a test."""
+"""A real PostgreSQL server on loopback, with its default limits."""
 
 import itertools
 import os
@@ -102,9 +102,18 @@ def postgres_server():
         yield server
 
 
-@pytest.fixture
-def postgres_url(postgres_server):
+@pytest.fixture(scope="session")
+def _reused_database(postgres_server):
     return postgres_server.new_database()
+
+
+@pytest.fixture
+def postgres_url(_reused_database):
+    """Emptied, which is much quicker than making and deleting a database's hundreds of files."""
+    others = "FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()"
+    query(_reused_database, f"SELECT pg_terminate_backend(pid, 10000) {others}")
+    query(_reused_database, "DROP OWNED BY current_user")
+    return _reused_database
 
 
 @pytest.fixture

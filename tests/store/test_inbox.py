@@ -1,11 +1,14 @@
+import random
+from dataclasses import replace
+
 import pytest
 from kit.turns import message
 
-from mxfleet.core.actions import Reply
+from mxfleet.core.actions import Consult, Reply
 from mxfleet.core.journal import Said, Turn
 from mxfleet.store import history, journal
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Notes
+from mxfleet.store.notes import Notes, Outdated
 
 
 @pytest.fixture
@@ -61,3 +64,20 @@ async def test_a_damaged_turn_does_not_keep_the_others_waiting(database, inbox, 
     query = "UPDATE turns SET opening = ? WHERE id = ?"
     await database.write(lambda db: db.execute(query, (damage, damaged.id)))
     assert await inbox.unfinished() == [(sound, 0)]
+
+
+async def test_a_forged_thread_of_any_length_is_stored(database, inbox):
+    trigger = message("hello")
+    where = replace(trigger.conversation, thread=random.Random(1).randbytes(20_000).hex())
+    (turn,) = await inbox.add([Turn(replace(trigger, conversation=where), (Consult("hi"),))], {}, 0)
+    await journal.append(database, "ops", [journal.Addition(turn, [], closes=True)])
+    assert await history.before(database, "ops", replace(turn, id=turn.id + 1)) == (None, [turn])
+
+
+async def test_nothing_is_stored_on_the_strength_of_a_note_that_has_changed(database, inbox):
+    one, two, three = turns(3)
+    assert await inbox.add([one], {"alert": "firing"}, 0, expected={"alert": None})
+    with pytest.raises(Outdated):
+        await inbox.add([two], {"alert": "twice"}, 0, expected={"alert": None})
+    assert await inbox.find(two.trigger.id) is None
+    assert await inbox.add([three], {"alert": "over"}, 0, expected={"alert": "firing"})

@@ -23,10 +23,20 @@ class Inbox:
         self._agent = agent
         self._channel = channel
 
-    async def add(self, turns: Sequence[Turn], changes: notes.Changes, now: float) -> list[Turn]:
-        """Store turns and notes together. The result is the turns that are new, with their IDs."""
+    async def add(
+        self,
+        turns: Sequence[Turn],
+        changes: notes.Changes,
+        now: float,
+        expected: notes.Changes | None = None,
+    ) -> list[Turn]:
+        """Store turns and notes together. The result is the turns that are new, with their IDs.
+
+        `expected` are notes as the caller read them. If one has changed, it raises `Outdated`.
+        """
 
         def work(db: Connection) -> list[Turn]:
+            notes.expect(db, self._agent, expected or {})
             notes.apply(db, self._agent, changes)
             stored = ((turn, self._insert(db, turn, now)) for turn in turns)
             return [replace(turn, id=turn_id) for turn, turn_id in stored if turn_id]

@@ -22,6 +22,7 @@ from mxfleet.store.sql import NOW
 BEAT = 1.0
 TERM = 5.0
 MARGIN = 0.5
+STUCK = 5.0
 PATIENCE = 2.0  # Short enough to try a new connection within the term.
 
 _STANDING = f"""
@@ -31,6 +32,13 @@ _STANDING = f"""
 _RENEW = f"""
     INSERT INTO launchers VALUES ($1, $2, {NOW} + $3)
     ON CONFLICT (id) DO UPDATE SET offers = excluded.offers, expires_at = excluded.expires_at
+"""
+# The server's idle timeout misses a process that froze halfway through a large message.
+_END_STUCK = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = user AND application_name = 'mxfleet'
+    AND state = 'active' AND wait_event_type = 'Client'
+    AND query_start < now() - make_interval(secs => $1)
 """
 # A row is locked while its owner's write is under way, and is then left for the next try.
 _FREE = (
@@ -77,6 +85,7 @@ class Leases:
             def work() -> list[Any]:
                 self._link.first(_RENEW, (self.id, json.dumps(sorted(offers)), TERM))
                 self._link.execute(_FREE_OWN, (self.id, kept))
+                self._link.execute(_END_STUCK, (STUCK,))
                 return self._link.execute(_STANDING).fetchall()
 
             rows = await self._link.run(work)

@@ -14,6 +14,16 @@ Changes = Mapping[str, str | None]  # None removes a note.
 Accept = Callable[[Sequence[Trigger], Changes], Awaitable[None]]
 
 
+class Outdated(Exception):
+    """Another process has changed a note since it was read. Nothing was stored."""
+
+
+def expect(db: Connection, agent: str, expected: Changes) -> None:
+    for name, value in expected.items():
+        if _get(db, agent, name) != value:
+            raise Outdated(name)
+
+
 def apply(db: Connection, agent: str, changes: Changes) -> None:
     for name, value in changes.items():
         if value is None:
@@ -32,22 +42,28 @@ class Notes:
         self.agent = agent
 
     async def get(self, name: str) -> str | None:
-        query = "SELECT name, value FROM notes WHERE agent = ? AND name = ?"
-        return (await self._select(query, name)).get(name)
+        return await self.database.read(lambda db: _get(db, self.agent, name))
 
     async def under(self, prefix: str) -> dict[str, str]:
-        query = "SELECT name, value FROM notes WHERE agent = ? AND substr(name, 1, length(?)) = ?"
-        return await self._select(f"{query} ORDER BY name", prefix, prefix)
+        query = (
+            "SELECT name, value FROM notes"
+            " WHERE agent = ? AND substr(name, 1, length(?)) = ? ORDER BY name"
+        )
+
+        def work(db: Connection) -> dict[str, str]:
+            rows = db.execute(query, (self.agent, prefix, prefix))
+            return {name: db.unseal(value, _label(self.agent, name)) for name, value in rows}
+
+        return await self.database.read(work)
 
     async def change(self, changes: Changes) -> None:
         await self.database.write(lambda db: apply(db, self.agent, changes))
 
-    async def _select(self, query: str, *values: str) -> dict[str, str]:
-        def work(db: Connection) -> dict[str, str]:
-            rows = db.execute(query, (self.agent, *values))
-            return {name: db.unseal(value, _label(self.agent, name)) for name, value in rows}
 
-        return await self.database.read(work)
+def _get(db: Connection, agent: str, name: str) -> str | None:
+    query = "SELECT value FROM notes WHERE agent = ? AND name = ?"
+    row = db.execute(query, (agent, name)).fetchone()
+    return db.unseal(row[0], _label(agent, name)) if row else None
 
 
 def _label(agent: str, name: str) -> str:

@@ -101,7 +101,7 @@ class Channels:
                 # A forwarded key proves nothing about who made it, and we never ask for one.
                 if opened.type == EventType.ROOM_KEY:
                     await self._keep_room_key(opened)
-            except StoreError:  # The store's fault, not the event's.
+            except (StoreError, OSError):  # The store's fault, not the event's.
                 raise
             except Exception as error:  # mautrix raises anything at all for a malformed event.
                 log.debug("unreadable to-device event", sender=sender, why=type(error).__name__)

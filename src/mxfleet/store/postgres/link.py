@@ -23,8 +23,8 @@ Cursor = psycopg.Cursor[Any]
 
 PATIENCE = 10.0  # For any one answer.
 REST = 0.5  # After a failed connect, work that has queued up fails at once.
+CONNECT_TIMEOUT = 3  # Unless the URL gives one.
 
-_CONNECTING = {"connect_timeout": "3", "application_name": "mxfleet"}  # The URL may differ.
 # The server ends the transaction of a launcher that froze or vanished, and so frees its locks.
 _SETTINGS = """
     SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '8s';
@@ -163,7 +163,7 @@ class Link:
 
     def _connect(self) -> None:
         try:
-            options: dict[str, Any] = {**_CONNECTING, **conninfo_to_dict(self._url)}
+            options: dict[str, Any] = conninfo_to_dict(self._url)
         except (psycopg.Error, ValueError):  # Its text may quote the password.
             raise StoreError(
                 "`database` in fleet.yaml is no URL that PostgreSQL accepts; check the names "
@@ -171,9 +171,11 @@ class Link:
             ) from None
         if time.monotonic() < self._resting_until:
             raise Unreachable(self._last_fault)
-        options |= {"client_encoding": "UTF8", "cursor_factory": psycopg.RawCursor}
+        options.setdefault("connect_timeout", CONNECT_TIMEOUT)
+        options |= {"application_name": "mxfleet", "client_encoding": "UTF8"}
+        options |= {"autocommit": True, "cursor_factory": psycopg.RawCursor}
         try:
-            connection = self._connection = _Connection.connect(autocommit=True, **options)
+            connection = self._connection = _Connection.connect(**options)
         except (psycopg.Error, UnicodeError) as error:
             self._resting_until = time.monotonic() + REST
             self._last_fault = (
