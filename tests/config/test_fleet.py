@@ -95,6 +95,16 @@ def test_a_broken_fleet_file_stops_everything(configs, text, said):
     assert problem.file == "fleet.yaml" and said in str(problem) and "hunter22" not in str(problem)
 
 
+def test_the_database_and_its_passwords_are_secrets(configs):
+    url = "postgresql://me:p%40ss@db/x?sslpassword=second"
+    configs.write("fleet.yaml", "database: ${DATABASE_URL}")
+    configs.write(".env", f"DATABASE_URL={url}\nMXFLEET_SECRET=the-secret\n")
+    fleet = configs.load()
+    assert (fleet.postgres.url, fleet.postgres.secret) == (url, "the-secret")
+    assert fleet.secrets >= {url, "p%40ss", "p@ss", "second", "the-secret"}
+    assert "p%40ss" not in repr(fleet) and "the-secret" not in repr(fleet)
+
+
 def test_listen_and_an_empty_database(configs):
     configs.write("fleet.yaml", "database: ${DATABASE_URL:-}\nhttp: {listen: '[::1]:8750'}")
     assert configs.load().listen == ("::1", 8750)

@@ -74,7 +74,7 @@ def connect(data: Path) -> _Connection:
             raise StoreError(
                 "this fleet has moved to PostgreSQL, but `database` in fleet.yaml is empty; set "
                 f"it again. To go back to the state before the move, rename {data / MOVED_NAME} "
-                f"to {FILE_NAME}."
+                f"to {FILE_NAME} and run `mxfleet restore --mark-only`."
             )
         path.touch(mode=0o600)
     connection = sqlite3.connect(path, isolation_level=None, timeout=10, factory=_Connection)

@@ -13,5 +13,8 @@ defaults:
     # primary: {provider: anthropic, model: MODEL_NAME, api_key: "${ANTHROPIC_API_KEY}"}
     # primary: {provider: openai, model: MODEL_NAME, api_key: "${OPENAI_API_KEY}"}
 
+# The state is in SQLite, under data/. For launchers on several machines, keep it in PostgreSQL.
+# database: ${DATABASE_URL}
+
 # Webhooks need an address to listen on.
 # http: {listen: "127.0.0.1:8750"}

@@ -49,8 +49,8 @@ class Encryption:
         if not published:
             raise _KeysDiffer(
                 f"The homeserver holds other keys for device {self._session.device} than the "
-                "agent's crypto.db does: the file was lost, or the token is also used by another "
-                "client. Restore the file, put the token of a new login in matrix.access_token, "
+                "agent's crypto store does: it was lost, or the token is also used by another "
+                "client. Restore the store, put the token of a new login in matrix.access_token, "
                 "or set matrix.password."
             )
         await cross_sign(self._session, self._machine, self._directory, self._notes)

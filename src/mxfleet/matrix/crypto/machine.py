@@ -49,6 +49,6 @@ async def load_machine(session: Session, database: Database, notes: Notes) -> Ma
         raise AccountError(
             f"The pickle key does not open the keys of device {session.device}. Set "
             "matrix.encryption.pickle_key back to what it was (empty, if it was not set), or move "
-            "the agent's crypto.db away and sign in as a new device."
+            "the agent's crypto store away and sign in as a new device."
         ) from None
     return machine
