@@ -4,22 +4,28 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_FENCE = re.compile(r"(?P<indent> *)(?P<marks>`{3,}+|~{3,}+)(?P<info>[^`]*)")
-_AFTER_COLON = re.compile(r"[\w+#.-]*: *(\S.*)")
-_AFTER_SPACE = re.compile(r"""[\w+#.-]+ +(?:(?:title|file|filename)=)?(?:"(.+)"|([^\s="]+))""")
-_LABELLED = re.compile(r"(?i)(?:file|archivo) ?: *(\S.*?):?")
-_MARKED = re.compile(r"(?:\*\*`?([^\s*`]+?)`?:?\*\*:?|`([^\s`]+)`:)$")
-_OPENING = re.compile(r"^(?:#+|[-+*]|\d+[.)]) +")
-_FILE = re.compile(
-    r"(?:[^\s:*?<>|(){}$]*/)?"
-    r"(?:[^\s:*?<>|(){}$/]*\.[A-Za-z0-9_-]*[A-Za-z][A-Za-z0-9]*"
-    r"|[A-Z][a-z]+file|README|LICENSE|CODEOWNERS)"
-    r"|[\w.-]*(?:/[\w.-]+)+"
+_FENCE = re.compile(
+    r"(?P<indent>[ \t]*(?P<bullet>(?:[-+*]|\d+[.)]) +)?)(?P<marks>`{3,}+|~{3,}+)(?P<info>[^`]*)"
 )
+_IN_FENCE = re.compile(r"[\w+#.-]*(?:(:)(?=\S)|:?\s+(?:(?:title|file|filename)=)?)(.+)")
+_LABELLED = re.compile(r"(?i)(?:file|archivo) ?: *(\S.*)")
+_MARKED = r"(?:\*\*`?([^\s*`][^*`]*?)`?:?\*\*:?|`([^\s`][^`]*)`(?: \([^()]*\))?:)"
+_REMARK = r"(?: \([^()]*\)| [-–—] [^/]*)?"  # As in `a.py (new)`.
+# `a.py:10-20` is an excerpt, and `python:3.11` a version.
+_ANNOUNCED = re.compile(rf"""["']?(?![\d.]+$)([^:]+?\.\w+|[^\s:]+?)["']?{_REMARK}[.:]?""")
+_OPENING = re.compile(r"^(?:#+|[-+*]|\d+[.)]) +|(?<=^\*\*)\d+[.)] +")
+_FILE = re.compile(
+    r"(?!(?:Node|Next|Nuxt|Vue|React|Express)\.js$)(?:[^\s:*?<>|{}$]*/)?"
+    r"(?:[^\s:*?<>|(){}/]*\.[A-Za-z0-9_-]*[A-Za-z][A-Za-z0-9]*"
+    r"|(?:[A-Z][a-z]+|make|just)file|README|LICENSE|CODEOWNERS)"
+    r"|[\w.-]*(?:/[\w.-]+)*/[a-z][\w-]*"
+)
+# Notes have spaces in their names. So have headings, such as "Update README.md".
+_NOTE = re.compile(r"(?i)(?!(?:add|cat|create|edit|update)d? )[^:*?<>|]+\.(?:md|rst|txt|csv)")
 # Inside a sentence, `os.path.join` would pass for a file, so there the ending must be a known one.
 _KNOWN_ENDING = re.compile(
     r"(?:/[\w.-]+|file|\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|sh|sql|lua"
-    r"|html|s?css|vue|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|conf|xml|tf|service))$"
+    r"|html|s?css|vue|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|conf|xml|tf|service|\w+ignore))$"
 )
 _LONGEST_LABEL = 300
 
@@ -31,10 +37,14 @@ class NamedBlock:
 
 
 def named_blocks(answer: str) -> list[NamedBlock]:
-    found = (
-        (_name_in_fence(info) or _name_above(above), body) for above, info, body in _blocks(answer)
-    )
-    return [NamedBlock(name, body) for name, body in found if name]
+    found = []
+    for above, info, body in _blocks(answer):
+        name = _name_in_fence(info) or _name_above(above)
+        # A diff of a file, saved under that file's name, would destroy it.
+        is_diff = re.match(r"(?:diff|patch)\b", info) and not name.endswith((".diff", ".patch"))
+        if name and not is_diff:
+            found.append(NamedBlock(name, body))
+    return found
 
 
 def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
@@ -45,6 +55,7 @@ def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
             above = line.strip() or above
             continue
         body, depth, marks = list[str](), 1, opening["marks"]
+        blank = "\t" if "\t" in opening["indent"] else " "
         for inner in lines:
             fence = _FENCE.fullmatch(inner)
             if fence and fence["marks"].startswith(marks) and not _deeper(fence, opening):
@@ -53,29 +64,34 @@ def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
             if not depth:
                 yield above, opening["info"].strip(), "".join(body)
                 break
-            body.append(re.sub(f"^ {{0,{len(opening['indent'])}}}", "", inner) + "\n")
+            body.append(re.sub(f"^{blank}{{0,{len(opening['indent'])}}}", "", inner) + "\n")
         above = ""
 
 
 def _deeper(fence: re.Match[str], opening: re.Match[str]) -> bool:
-    return len(fence["indent"]) >= len(opening["indent"]) + 4
+    indent, outer = (len(each["indent"].expandtabs(4)) for each in (fence, opening))
+    return bool(fence["bullet"]) or indent >= outer + 4
 
 
 def _name_in_fence(info: str) -> str:
-    if len(info) > _LONGEST_LABEL:
-        return ""
-    if found := _AFTER_COLON.fullmatch(info):
-        return found[1].strip("\"'")
-    found = _AFTER_SPACE.fullmatch(info)
-    return (found[1] or (found[2] if _FILE.fullmatch(found[2]) else "")) if found else ""
+    found = _IN_FENCE.fullmatch(info) if len(info) <= _LONGEST_LABEL else None
+    return _name(found[2], announced=bool(found[1]) or found[2][0] == '"') if found else ""
 
 
 def _name_above(line: str) -> str:
     line = _OPENING.sub("", line[-_LONGEST_LABEL:])
     if found := _LABELLED.fullmatch(re.sub("[*`]", "", line).strip()):
-        return found[1].replace("\\_", "_")
-    if not (found := _MARKED.search(line)):
-        return ""
-    name = (found[1] or found[2]).replace("\\_", "_")
-    alone = found.start() == 0
-    return name if _FILE.fullmatch(name) and (alone or _KNOWN_ENDING.search(name)) else ""
+        return _name(found[1], announced=True)
+    if found := re.fullmatch(f"{_MARKED}{_REMARK}:?", line):
+        return _name(found[1] or found[2])
+    found = re.search(f"{_MARKED}$", line)
+    name = _name(found[1] or found[2]) if found else ""
+    return name if _KNOWN_ENDING.search(name) else ""
+
+
+def _name(text: str, *, announced: bool = False) -> str:
+    """Where the form says that a name follows, it may have spaces, or any one word will do."""
+    name = text.replace("\\_", "_")
+    if announced:
+        return found[1] if (found := _ANNOUNCED.fullmatch(name)) else ""
+    return name if _FILE.fullmatch(name) or _NOTE.fullmatch(name) else ""

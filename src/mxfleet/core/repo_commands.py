@@ -57,6 +57,8 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
         return []
     if not (agent.workspace and agent.workspace.lets_write(user)):
         return []
+    if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
+        return []  # A plan names files, but its blocks are excerpts.
     return [
         (
             f"{offers_place(place)}.{index}",
