@@ -112,6 +112,18 @@ async def test_a_long_file_is_read_in_pages_and_a_typo_gets_a_guess(site, monkey
     assert "`notes/a.md`" in (await site.call("read", path="notes/A.m")).why
 
 
+async def test_a_name_is_found_however_a_keyboard_wrote_it(site):
+    site.put("cafe\u0301/Ana’s plan — v2.md", "found\n")
+    assert (await site.call("read", path="caf\u00e9/Ana's plan -- v2.md")).text == "found"
+    (site.root / "it’s").symlink_to(site.root.parent)
+    assert (await site.call("read", path="it's/outside.txt")).status is Status.REFUSED
+
+
+@pytest.mark.parametrize(("path", "why"), [("notes/a.md/x", "for a folder"), ("n" * 300, "long")])
+async def test_nobody_is_asked_about_a_file_that_cannot_be(site, path, why):
+    assert why in (await site.call("write", pytest.fail, path=path, content="x")).why
+
+
 async def test_a_fifo_or_a_binary_is_not_read(site):
     os.mkfifo(site.root / "pipe")
     site.put("image", b"\0\1")

@@ -1,6 +1,8 @@
 """Judges a path that a person or a model gave. It is judged as written, and where it leads."""
 
+import errno
 import os
+import unicodedata
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -55,6 +57,24 @@ def existing(repo: Repo, asked: str) -> Path:
     raise Obstacle(Status.FAILED, say.MISSING, path=asked)
 
 
+def as_typed(repo: Repo, asked: str) -> Path:
+    """As `existing`, allowing for the quotes, dashes and accents that keyboards write unlike."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFC", words.mend(name))
+
+    if os.path.lexists(path := locate(repo, asked)):
+        return path
+    found = repo.root
+    for part in path.relative_to(repo.root).parts:
+        names = (each.name for each in found.iterdir()) if found.is_dir() else ()
+        alike = [name for name in names if plain(name) == plain(part)]
+        if len(alike) != 1:
+            return existing(repo, asked)
+        found = locate(repo, name_of(repo, found / alike[0]))
+    return existing(repo, name_of(repo, found))
+
+
 def names_in(repo: Repo, folder: Path, most: int = 1001) -> list[str]:
     """Those that may be named at all. A folder's ends in a slash."""
     names: list[str] = []
@@ -74,8 +94,16 @@ def name_of(repo: Repo, path: Path) -> str:
 def content(repo: Repo, path: Path) -> bytes | None:
     """Of a path that `locate` gave. None if nothing is there."""
     name = name_of(repo, path)
-    if not os.path.lexists(path):
+    try:
+        path.lstat()
+    except FileNotFoundError:
         return None
+    except NotADirectoryError:
+        raise Obstacle(Status.FAILED, say.BELOW_A_FILE, path=name) from None
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        raise Obstacle(Status.FAILED, say.NAME_TOO_LONG, path=f"{name[:100]}…") from None
     if not path.is_file():  # Merely opening a device or a FIFO can set something off.
         raise Obstacle(Status.FAILED, say.NOT_A_FILE, path=name)
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:

@@ -9,7 +9,7 @@ from mxfleet.core.mask import Mask
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace.listing import named_files
-from mxfleet.workspace.paths import Obstacle, as_text, content, existing, name_of, names_in
+from mxfleet.workspace.paths import Obstacle, as_text, as_typed, content, name_of, names_in
 from mxfleet.workspace.repo import Repo, read_text
 
 MOST_NAMES = 500
@@ -20,7 +20,7 @@ SEARCHED = 1_000_000  # Bytes of each file.
 
 
 def listing(repo: Repo, asked: str, language: Language) -> str:
-    path = existing(repo, asked)
+    path = as_typed(repo, asked)
     if not path.is_dir():
         return name_of(repo, path)
     names = names_in(repo, path, MOST_NAMES + 1)
@@ -30,7 +30,7 @@ def listing(repo: Repo, asked: str, language: Language) -> str:
 
 
 def page(repo: Repo, asked: str, first: int, mask: Mask, language: Language) -> str:
-    path = existing(repo, asked)
+    path = as_typed(repo, asked)
     if path.is_dir():
         return listing(repo, asked, language)
     # Masked before it is cut, since half a secret is no longer recognised.

@@ -55,6 +55,14 @@ NOT_A_FILE = Sentence(
     "{path:code} is not a plain file. Name a file.",
     "{path:code} no es un archivo normal. Indica un archivo.",
 )
+BELOW_A_FILE = Sentence(
+    "{path:code} takes a file for a folder. Name another place.",
+    "{path:code} toma un archivo por una carpeta. Indica otro lugar.",
+)
+NAME_TOO_LONG = Sentence(
+    "{path:code} is too long a name. Use a shorter one.",
+    "{path:code} es un nombre demasiado largo. Usa uno más corto.",
+)
 TOO_LARGE = Sentence(
     "{path:code} is over {limit} MB, which is more than I take at once.",
     "{path:code} pasa de {limit} MB, que es más de lo que manejo de una vez.",

@@ -8,7 +8,7 @@ from mxfleet.core.ports import CallContext
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace import reading
 from mxfleet.workspace.child import in_child
-from mxfleet.workspace.paths import Obstacle, existing, name_of
+from mxfleet.workspace.paths import Obstacle, as_typed, name_of
 from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.desk import PATH, Desk, Reader, takes
 
@@ -51,7 +51,7 @@ async def _read(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Ou
 
 
 async def _search(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
-    under = name_of(repo, await asyncio.to_thread(existing, repo, asked.get("path", ".")))
+    under = name_of(repo, await asyncio.to_thread(as_typed, repo, asked.get("path", ".")))
     terms = (repo, under, asked["pattern"], desk.mask, desk.agent.language)
     try:
         return Outcome(Status.OK, await in_child(SEARCH_SECONDS, reading.search, *terms))
