@@ -95,6 +95,11 @@ def test_a_repeated_placeholder_takes_one_value():
     assert read_values(twice, ["cp", "a", "b.bak"]) is None
 
 
+def test_a_long_word_that_almost_fits_is_given_up_at_once():
+    logs = command(run="cat {a}/{b}/{c}/{d}.log", args=dict.fromkeys("abcd", ".*"))
+    assert read_values(logs, ["cat", "/" * 3900]) is None  # Or it would outlast the suite.
+
+
 def test_usage_lists_short_choices_and_names_the_rest():
     logs = command(
         "logs", "x {unit} {lines}", {"unit": ("nginx", "db"), "lines": re.compile(r"\d+")}

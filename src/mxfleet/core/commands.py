@@ -115,7 +115,10 @@ def read_values(command: Command, words: list[str]) -> dict[str, str] | None:
     values: dict[str, str] = {}
     for template, word in zip(expected, words, strict=True):
         parts = _placeholders(command.args).split(template)
-        found = re.fullmatch("(.*?)".join(map(re.escape, parts[::2])), word, re.DOTALL)
+        first, *others = map(re.escape, parts[::2])
+        # Atomic, or a long word would be tried in every way that it can be cut up.
+        inner = "".join(f"(?>(.*?){text})" for text in others[:-1])
+        found = re.fullmatch(first + inner + (f"(.*){others[-1]}" if others else ""), word, re.S)
         if not found:
             return None
         for name, value in zip(parts[1::2], found.groups(), strict=True):
