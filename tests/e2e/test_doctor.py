@@ -26,10 +26,18 @@ async def test_a_sound_running_agent_passes_and_nothing_is_run(fleet, model, hos
     fleet.write("agents/tool/config.yaml", {"mcp": {"tickets": {"command": TICKETS}}})
     for config in fleet.folder.glob("agents/*/config.yaml"):
         config.chmod(0o600)
-    fleet.start()
+    await fleet.agent("keyed")
+    by_password = {"access_token": "", "password": fleet.accounts["keyed"].password}
+    fleet.configure("keyed", matrix=fleet.configs["keyed"]["matrix"] | by_password)
+    fleet.start("ops")
     room = await ana.dm(ops)
     found = await findings(fleet)
-    assert [text for text in found.values() if not text.startswith("ok")] == []
+    assert [at for at, text in found.items() if not text.startswith("ok")] == [
+        ("keyed", "device keys"),
+        ("keyed", "file modes"),
+    ]
+    device = found["keyed", "token"].split()[-1]
+    assert f"Device {device} " in (await fleet.cli("verify", "keyed")).stdout
     checks = ["token", "device keys", "signature", "model scripted", "ssh web1", "file modes"]
     assert [check for agent, check in found if agent == "ops"] == checks
     assert {("desk", "model scripted"), ("tool", "mcp tickets")} < set(found)
@@ -64,7 +72,7 @@ async def test_each_fault_is_named_with_its_mend(fleet, model, host, ssh, ana, t
         ("ops", "mcp gone"): "failed.*Check its command",
         ("fresh", "device keys"): "warning.*mxfleet verify fresh",
         ("lost", "device keys"): "failed.*other keys.*--new-device",
-        ("guess", "password"): "failed.*matrix.password",
+        ("guess", "token"): "failed.*matrix.password",
         ("typo", "config"): "failed.*did you mean name",
     }.items():
         assert re.match(wanted, found[check]), check

@@ -29,11 +29,10 @@ async def register(given: Credentials, keep: Keep, *, wants_token: bool) -> Sign
     async with _homeserver(given) as api:
         await signing_in.require_passwords(api)
         try:
-            if given.admin_token:
-                user, login = await _as_admin(api, given, password, keep), None
-            else:
+            login = None
+            if given.registration_secret:  # It comes with a token, and logins are limited.
                 login = await _with_secret(api, given, password, keep)
-                user = login.user
+            user = login.user if login else await _as_admin(api, given, password, keep)
         except registration.Taken as error:
             raise AccountError(f"{error} If it is this agent's, use {later}.") from None
         if given.user_id.value not in ("", user):

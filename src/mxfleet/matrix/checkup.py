@@ -1,4 +1,4 @@
-"""Whether an account would let its agent start, found out without changing it."""
+"""Whether an account would let its agent start."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,53 +7,34 @@ from mautrix.crypto import PgCryptoStore
 from olm import OlmAccountError
 
 from mxfleet.core.findings import Finding
-from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable
+from mxfleet.matrix.api import AccountError, Api
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.directory import Directory, Keys
 from mxfleet.matrix.session import Session, note
-from mxfleet.matrix.signing_in import Login, log_in, log_out, login_of, reach
+from mxfleet.matrix.signing_in import Login, login_of, reach
 from mxfleet.store.notes import Notes
 
+TOKEN = "token"
 KEYS = "device keys"
 
 
-async def check_token(session: Session, agent_id: str) -> tuple[Finding, Login | None]:
-    try:
-        await session.recall()
-        await reach(session.api.http, session.api.homeserver, session.user)
-    except (AccountError, Unavailable) as error:
-        return Finding("homeserver", "failed", str(error)), None
-    try:
-        login = await login_of(session.api, session.api.token)
-    except (AccountError, Unavailable) as error:
-        return Finding("token", "failed", str(error)), None
+async def working_login(session: Session) -> Login | None:
+    """The one that the agent has now. Raises `AccountError` or `Unavailable`."""
+    await session.recall()
+    await reach(session.api.http, session.api.homeserver, session.user)
+    return await login_of(session.api, session.api.token)
+
+
+def judge_token(agent_id: str, session: Session, login: Login | None) -> Finding:
     mend = f"`mxfleet login {agent_id}`"
-    if not login and session.account.password:
-        return await _check_password(session), None
     if not login:
         why = "matrix.access_token was revoked, has expired or is mistyped."
-        return Finding("token", "failed", f"{why} Get a new one with {mend}."), None
+        return Finding(TOKEN, "failed", f"{why} Get a new one with {mend}.")
     if login.user != session.user:
         why = f"It belongs to {login.user}, not to {session.user}."
-        return Finding("token", "failed", f"{why} Mend matrix.user_id, or run {mend}."), None
+        return Finding(TOKEN, "failed", f"{why} Mend matrix.user_id, or run {mend}.")
     where = f"{login.user} on {session.api.homeserver}, device {login.device or 'none'}"
-    return Finding("token", "ok", where), login
-
-
-async def _check_password(session: Session) -> Finding:
-    """The only proof of a password is a login, so that one is ended at once."""
-    api = Api(session.api.http, session.api.homeserver)
-    try:
-        await log_out(api, await log_in(api, session.user, session.account.password))
-    except Refused as error:
-        why = f"The login of {session.user} was refused ({error})."
-        return Finding("password", "failed", f"{why} Check matrix.user_id and matrix.password.")
-    except (AccountError, Unavailable) as error:
-        return Finding("password", "warning", f"It could not be tried: {error}")
-    if session.account.access_token:
-        why = "It no longer works, so the agent will log in with its password."
-        return Finding("token", "warning", f"{why} Remove it, or renew it with `mxfleet login`.")
-    return Finding("password", "ok", f"{session.user} will log in with it when it starts")
+    return Finding(TOKEN, "ok", where)
 
 
 async def stored_key(session: Session, device: str, folder: Path, notes: Notes) -> str:

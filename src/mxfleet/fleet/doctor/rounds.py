@@ -80,7 +80,7 @@ class _Rounds:
         mask, checks = self._mask, list[Awaitable[list[Finding]]]()
         if agent.matrix and self._shared:
             account = check_account(agent.id, agent.matrix, self._shared)
-            checks.append(_bounded("homeserver", account, mask))
+            checks.append(_bounded("token", account, mask))
         if llm := agent.llm:
             in_dollars = llm.budget.usd is not None or llm.budget_per_person.usd is not None
             checks += [self._model(each, in_dollars) for each in llm.models]
