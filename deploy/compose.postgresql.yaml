@@ -1,0 +1,58 @@
+# Two launchers that share the agents out through PostgreSQL. docs/deployment.md has the steps.
+# fleet.yaml must hold `database: ${DATABASE_URL}`, or each launcher would run every agent.
+name: mxfleet-postgresql
+
+x-launcher: &launcher
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  user: ${FLEET_UID:-1000}:${FLEET_GID:-1000}
+  environment:
+    DATABASE_URL: postgresql://mxfleet:${POSTGRES_PASSWORD:?set it to random letters and digits}@postgres/mxfleet
+    MXFLEET_SECRET: ${MXFLEET_SECRET:?set it to a long random text, and keep a copy}
+  volumes:
+    - type: bind
+      source: ${FLEET:?set it to the full path of the fleet's folder}
+      target: /fleet
+      bind:
+        create_host_path: false
+  init: true
+  read_only: true
+  tmpfs:
+    - /tmp
+    # Each launcher needs a data/ of its own, which holds only its lock and its log.
+    - /fleet/data:mode=0700,uid=${FLEET_UID:-1000},gid=${FLEET_GID:-1000}
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  depends_on:
+    postgres:
+      condition: service_healthy
+  restart: unless-stopped
+
+services:
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: mxfleet
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it to random letters and digits}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # By TCP, which the image's first, temporary server does not listen on.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, mxfleet]
+      interval: 5s
+      start_period: 60s
+    restart: unless-stopped
+
+  launcher-a:
+    <<: *launcher
+    ports:
+      - 127.0.0.1:8750:8750
+
+  launcher-b:
+    <<: *launcher
+    ports:
+      - 127.0.0.1:8751:8750
+
+volumes:
+  postgres:
