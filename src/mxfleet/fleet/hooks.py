@@ -10,7 +10,7 @@ import json
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from aiohttp import web
 
 from mxfleet.core import alerts, payloads
 from mxfleet.core.agent import Agent, Webhook
-from mxfleet.core.alerts import Posted
+from mxfleet.core.alerts import Alert, Posted
 from mxfleet.core.journal import Said
 from mxfleet.core.payloads import LARGEST_BODY, Delivery, Malformed
 from mxfleet.core.ports import Undeliverable
@@ -29,7 +29,7 @@ from mxfleet.runtime.task import patiently
 from mxfleet.store import wishes
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Changes, Notes
+from mxfleet.store.notes import Changes, Notes, Outdated
 
 NOTE = "alert/"
 READING_TIME = 30.0
@@ -102,18 +102,27 @@ class Hooks:
 
     async def _store_alerts(self, agent: Agent, hook: Webhook, data: object) -> None:
         listed = _sound(alerts.read(data))
-        delivery, inbox = await self._delivery(agent, hook), self._inbox(agent)
+        delivery = await self._delivery(agent, hook)
         async with self._deciding[agent.id]:
-            kept = await Notes(self._shared.database, agent.id).under(NOTE)
-            known = await asyncio.to_thread(_known, kept)
-            unheard = await _unheard(inbox, (known.get(alerts.key(hook.name, a)) for a in listed))
-            turns, changes = await asyncio.to_thread(
-                alerts.decide, delivery, listed, known, unheard
-            )
-            await inbox.add(turns, _notes(changes), delivery.now)
+            while not await self._decide(agent, delivery, listed):
+                pass  # Another launcher got one of these alerts at the same moment.
         if isinstance(data, dict) and (left_out := data.get("truncatedAlerts")):
             count = str(left_out)[:10]
             log.warning("Alertmanager left alerts out", agent=agent.id, hook=hook.name, count=count)
+
+    async def _decide(self, agent: Agent, delivery: Delivery, listed: Sequence[Alert]) -> bool:
+        """False if what it went by has changed meanwhile, and nothing was stored."""
+        inbox, kept = self._inbox(agent), await Notes(self._shared.database, agent.id).under(NOTE)
+        known = await asyncio.to_thread(_known, kept)
+        names = (alerts.key(delivery.hook.name, alert) for alert in listed)
+        unheard = await _unheard(inbox, map(known.get, names))
+        turns, changes = await asyncio.to_thread(alerts.decide, delivery, listed, known, unheard)
+        notes = _notes(changes)
+        try:
+            await inbox.add(turns, notes, delivery.now, {name: kept.get(name) for name in notes})
+        except Outdated:
+            return False
+        return True
 
     async def _delivery(self, agent: Agent, hook: Webhook) -> Delivery:
         if agent.id in self._shared.fleet.disabled or agent.id not in self._launched:

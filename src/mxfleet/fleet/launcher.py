@@ -42,7 +42,9 @@ async def launch(
     """
     stop, stalls = _stop_on_signals(), Stalls()
     _allow_more_files()
+    gc.collect()
     gc.freeze()  # What has been imported lives for good, so no collection need look at it.
+    gc.set_threshold(2000)  # The command line had put collections off.
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         # Every agent holds a long poll open, so a limit on connections would make requests queue.

@@ -64,6 +64,7 @@ class Member:
         self._grace = math.inf
         self._ended = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
+        self._watch: asyncio.Task[None] | None = None
         self._stopping: asyncio.Task[None] | None = None
 
     @property
@@ -83,8 +84,7 @@ class Member:
         self._task = self._owner.create_task(self._keep_running(delay))
         self._task.add_done_callback(lambda _: self._ended.set())
         if lost:
-            watch = self._owner.create_task(self._abandon_when(lost))
-            self._task.add_done_callback(lambda _: watch.cancel())
+            self._watch = self._owner.create_task(self._abandon_when(lost))
 
     def stop(self, grace: float = FINISHING_TIME) -> None:
         """Running turns get that long to finish. A later call can only shorten it."""
@@ -134,6 +134,8 @@ class Member:
                 self._task.cancel()
             await asyncio.wait([self._task], timeout=CLOSING_TIME)
             self._task.cancel()  # Whatever is slow to close is cut short.
+        if self._watch:
+            self._watch.cancel()
         log.info("stopped", agent=self.id)
         self.gone = True
         self._changed()
