@@ -24,6 +24,7 @@ from mxfleet.store.notes import Notes
 T = TypeVar("T")
 
 FILE_NAME = "crypto.db"
+CACHE_KIB = 96  # SQLite's own 2 MB would add up over hundreds of agents. The system caches too.
 
 # One thread, so that statements run in the order given even when their caller is cancelled.
 _THREAD = ThreadPoolExecutor(1, "crypto")
@@ -69,6 +70,7 @@ def _connect(file: Path) -> sqlite3.Connection:
     try:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
             sqlite.execute(f"PRAGMA {pragma}")
+        sqlite.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
     except sqlite3.Error:
         sqlite.close()
         raise
