@@ -1,9 +1,11 @@
 """Sends SSH commands through kills and homeserver restarts, and counts what became of them.
 
     python tests/bench/soak.py
+    python tests/bench/soak.py --postgres
     python tests/bench/soak.py --commands 100 --kills 5 --restarts 1 --seed 7
 
-It exits 1 if any command was lost, repeated, answered out of order or answered wrongly.
+With --postgres, two launchers share two agents, and are struck in turn: half of the kills become
+freezes. It exits 1 if a command was lost, repeated, answered out of order or answered wrongly.
 """
 
 import argparse
@@ -11,18 +13,20 @@ import asyncio
 import random
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, suppress
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from kit.fleet import Fleet, settle
 from kit.person import eventually, new_person
+from kit.postgres import SECRET, run_postgres
 from kit.sshd import Sshd
 
 from mxfleet.demo.synapse import Synapse
@@ -59,28 +63,29 @@ def _fate(answers, runs):
 
 
 class Driver:
-    """Of its launcher it needs only `start()` and `kill()`."""
-
-    def __init__(self, launcher, homeserver, rooms, seed):
-        self.launcher, self.homeserver, self.rooms = launcher, homeserver, rooms
+    def __init__(self, launchers, homeserver, rooms, seed):
+        self.homeserver, self.rooms = homeserver, rooms
+        self.alone, self._in_turn = len(launchers) == 1, cycle(launchers)
         self.random = random.Random(seed)
         self.sent = {room.id: [] for room in rooms}
         self.faults = Counter()
 
     async def drive(self, commands, kills, restarts):
         """Each fault strikes while a share of the commands is being sent and worked on."""
-        faults = [self._kill] * kills + [self._restart_homeserver] * restarts
+        freezes = 0 if self.alone else kills // 2
+        faults = [self._kill] * (kills - freezes) + [self._freeze] * freezes
+        faults += [self._restart_homeserver] * restarts
         self.random.shuffle(faults)
         shares = len(faults) + 1
         for number, fault in enumerate([*faults, None]):
-            words = defaultdict(list)
+            launcher, words = await self._next_launcher(), defaultdict(list)
             for job in range(commands * number // shares, commands * (number + 1) // shares):
                 words[self.random.randrange(len(self.rooms))].append(f"job{job}")
             async with asyncio.TaskGroup() as together:
                 for at, share in words.items():
                     together.create_task(self._send(self.rooms[at], share))
                 if fault:
-                    await fault()
+                    await fault(launcher)
             print(f"{number + 1}/{shares}", end="\r", file=sys.stderr)
         for room in self.rooms:  # Answers come in order, so this one is the last.
             since = len(room.events)
@@ -92,16 +97,40 @@ class Driver:
             self.sent[room.id].append(word)
             await room.send(f"!note web1 {word}")
 
-    async def _kill(self):
+    async def _next_launcher(self):
+        """Of two, it must first have an agent again, or the fault would prove nothing."""
+        launcher = next(self._in_turn)
+        mark = f":{launcher.process.pid}"
+        while not self.alone and not any(
+            view.state == "running" and view.launcher.endswith(mark)
+            for view in (await launcher.overview()).agents
+        ):
+            assert launcher.process.poll() is None, "a launcher has ended by itself"
+            await asyncio.sleep(0.5)
+        return launcher
+
+    async def _away(self):
+        """For less than a lease lasts, or for long enough that the other takes over."""
+        await asyncio.sleep(0 if self.alone else self.random.uniform(0, 12))
+
+    async def _freeze(self, launcher):
+        await self._at_work()
+        launcher.process.send_signal(signal.SIGSTOP)
+        await self._away()
+        launcher.process.send_signal(signal.SIGCONT)
+        self.faults["freezes"] += 1
+
+    async def _kill(self, launcher):
         if self.random.random() < 0.2:  # While it starts, or catches up.
             await asyncio.sleep(self.random.uniform(0, 3))
         else:
             await self._at_work()
-        self.launcher.kill()
-        self.launcher.start()
+        launcher.kill()
+        await self._away()
+        launcher.start()
         self.faults["kills"] += 1
 
-    async def _restart_homeserver(self):
+    async def _restart_homeserver(self, launcher):
         await self._at_work()
         await self.homeserver.stop()
         await self.homeserver.start()
@@ -117,6 +146,19 @@ class Driver:
         await asyncio.sleep(pause)
 
 
+async def _prepare(folder, homeserver, ssh, url):
+    """A folder and an agent for each launcher."""
+    names = ("one", "two") if url else ("one",)
+    first, *others = launchers = [Fleet(folder / name, homeserver) for name in names]
+    agents = [await first.agent(name, ssh=ssh) for name in names]
+    for other in others:
+        shutil.copytree(first.folder / "agents", other.folder / "agents", dirs_exist_ok=True)
+    for launcher in launchers if url else ():
+        launcher.write("fleet.yaml", {"database": url})
+        launcher.env["MXFLEET_SECRET"] = SECRET
+    return launchers, agents
+
+
 async def soak(options, folder):
     async with AsyncExitStack() as stack:
         # With its cache on, Synapse would hide a batch that a quick restart had lost.
@@ -125,17 +167,19 @@ async def soak(options, folder):
         await stack.enter_async_context(homeserver)
         host = stack.enter_context(Sshd(folder / "sshd"))
         ana = await stack.enter_async_context(new_person(homeserver, "ana", folder / "ana"))
-        fleet = Fleet(folder / "fleet", homeserver)
-        stack.callback(fleet.kill)
         note = {"run": f"{host.record} {{word}}", "args": {"word": r"\w+"}, "users": [ana.id]}
         ssh = {"targets": {"web1": host.target}, "commands": {"note": note}}
         # No command may grow stale, or a slow machine would pass for a fault.
-        ops = await fleet.agent(ssh=ssh | {"max_age": 2 * options.seconds})
-        fleet.start()
-        rooms = [await ana.dm(ops) for _ in range(options.rooms)]
+        ssh["max_age"] = 2 * options.seconds
+        url = stack.enter_context(run_postgres()).new_database() if options.postgres else ""
+        launchers, agents = await _prepare(folder, homeserver, ssh, url)
+        for launcher in launchers:
+            stack.callback(launcher.kill)
+            launcher.start()
+        rooms = [await ana.dm(agents[at % len(agents)]) for at in range(options.rooms)]
         await asyncio.gather(*map(settle, rooms))
 
-        driver, began = Driver(fleet, homeserver, rooms, options.seed), time.monotonic()
+        driver, began = Driver(launchers, homeserver, rooms, options.seed), time.monotonic()
         finished = False
         with suppress(TimeoutError):
             async with asyncio.timeout(options.seconds):
@@ -158,9 +202,10 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    defaults = {"commands": 1000, "rooms": 10, "kills": 50, "restarts": 3, "seconds": 1200}
+    defaults = {"commands": 1000, "rooms": 10, "kills": 50, "restarts": 3, "seconds": 1800}
     for name, default in (defaults | {"seed": 1}).items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    parser.add_argument("--postgres", action="store_true", help="two launchers on PostgreSQL")
     options = parser.parse_args()
     if min(options.commands, options.rooms, options.seconds) < 1:
         parser.error("--commands, --rooms and --seconds must be at least 1")
