@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pty
+import shlex
 import signal
 from contextlib import asynccontextmanager
 
@@ -87,11 +88,33 @@ async def test_the_model_looks_then_edits_after_a_yes(coder):
     assert (fleet.folder / "shop/invoice.py").read_text() == "def invoice_total(): return 0\n"
 
 
+async def test_the_words_between_steps_are_shown_whole_and_once(coder):
+    look, write = ("repo_list", {}), ("repo_write", {"path": "a.py", "content": ""})
+    steps = [Reply("I look first.", [look], delay=0.05), Reply("Now I write.", [write], delay=0.05)]
+    result = await (await coder([*steps, "Done."])).cli("chat", "coder", "go", typed="y\n")
+    assert result.stdout.startswith("I look first.\nNow I write.\n**Approval needed.**")
+    assert "Not run" not in result.stderr
+
+
+@pytest.mark.parametrize(("redirect", "code"), [(">/dev/full", 1), ("2>&- <&-", 0)])
+async def test_a_stream_that_is_closed_or_full_ends_in_a_no(coder, redirect, code):
+    fleet = await coder("```py:a.py\nx\n```")
+    command = shlex.join([*MXFLEET, "-C", str(fleet.folder), "chat", "coder", "go"])
+    process = await asyncio.create_subprocess_shell(f"echo y | {command} {redirect}")
+    assert await process.wait() == code and not (fleet.folder / "shop/a.py").exists()
+
+
+async def test_a_plan_offers_none_of_its_excerpts(coder):
+    fleet = await coder("1. In `invoice.py`:\n```py\nreturn 0\n```")
+    result = await fleet.cli("chat", "coder", "!plan mend the invoice total", typed="y\n")
+    assert result.stdout.endswith("return 0\n```\n") and "[y/N]" not in result.stderr
+
+
 async def test_bare_words_are_commands_and_sentences_are_questions(coder):
     fleet = await coder("An answer.")
     typed = "repo blog\nrepos\nls\nwrite new.md\nHi\n.\ny\nread new.md\nread it to me\nsalir\nls\n"
     result = await fleet.cli("chat", "coder", typed=typed)
-    assert "scripted (ollama)" in result.stderr and "`blog` (in use)" in result.stdout
+    assert "scripted (ollama)" in result.stdout and "`blog` (in use)" in result.stdout
     assert (fleet.folder / "blog/new.md").read_text() == "Hi\n"
     assert result.stdout.endswith("```\nHi\n```\nAn answer.\n")
     assert "Hello" in fleet.llm.seen[0].question and len(fleet.llm.seen) == 1

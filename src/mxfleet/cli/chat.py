@@ -25,12 +25,17 @@ def chat(
     Example: mxfleet chat coder --repo ~/src/shop "Why is the invoice total wrong?"
     """
     import asyncio
+    import os
+    import sys
 
     from mxfleet.fleet import logs
     from mxfleet.fleet.shared import mask_for
     from mxfleet.store.database import StoreError
     from mxfleet.terminal import run
 
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It is closed, and the database would get its number.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     fleet, agent = offline_agent(folder, agent_id, repo)
     logs.configure("warning", mask_for(fleet, agent))
     text = " ".join(question).encode(errors="replace").decode() if question else None

@@ -88,7 +88,7 @@ def _settle(
     post = Post(words)
     if turn.find(Drafted, above):
         words = words or say.STEP(language, number=last.number, limit=policy.max_steps)
-        post = progress.folded(turn, place, policy.max_steps, language, words)
+        post = progress.folded(turn, place, policy.max_steps, language, words, over=False)
     return say_once(turn, above, post) or step
 
 

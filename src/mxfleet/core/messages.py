@@ -95,4 +95,5 @@ class Post:
     fold: Fold | None = None  # Follows the text.
     mentions: tuple[str, ...] = ()  # The only people whom it may ping.
     # Set on a version that will be replaced: what the model has written of it so far, if anything.
+    # It ends in a line break once no more will be added.
     draft: str | None = None

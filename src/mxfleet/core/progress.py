@@ -1,5 +1,7 @@
 """The one message of a consultation: while it runs, and folded up once it has ended."""
 
+from dataclasses import replace
+
 from mxfleet.core import markdown, results
 from mxfleet.core.amounts import dollars
 from mxfleet.core.calls import Status
@@ -34,7 +36,10 @@ def underway(turn: Turn, place: str, limit: int, language: Language, writing: st
     return Post("\n\n".join(steps), draft=writing)
 
 
-def folded(turn: Turn, place: str, limit: int, language: Language, text: str) -> Post:
+def folded(
+    turn: Turn, place: str, limit: int, language: Language, text: str, *, over: bool = True
+) -> Post:
+    """Unless it is `over`, the calls that are yet to come are left to the next message."""
     rounds = rounds_of(turn, place)
     # An edit makes no sound, so the end of a long wait mentions the asker.
     late = turn.worked() > SLOW and is_matrix_user(turn.user)
@@ -44,6 +49,8 @@ def folded(turn: Turn, place: str, limit: int, language: Language, text: str) ->
     total = spent(turn.below(Spent, place))
     cost = chat.COST_UNKNOWN(language) if total.usd is None else dollars(total.usd)
     summary = " · ".join([say.HISTORY(language, count=len(rounds)), _tokens(total, language), cost])
+    if not over:
+        rounds = [replace(each, calls=tuple(c for c in each.calls if c.ended)) for each in rounds]
     steps = (_step(turn, each, limit, language, shown=text) for each in rounds)
     return Post(text, Fold(summary, "\n\n".join(steps)), mentions)
 

@@ -46,7 +46,7 @@ async def ask_model(task: Task, live: Live, step: AskModel) -> None:
     def view() -> Post:
         writing = bundle.mask.unfinished(answer.text).strip()
         if not writing and answer.restarted and task.turn.find(Drafted, place):
-            writing = say.STARTING_OVER(language)
+            writing = f"{say.STARTING_OVER(language)}\n"
         return progress.underway(task.turn, step.consultation, policy.max_steps, language, writing)
 
     await live.show(place, view)
@@ -58,6 +58,10 @@ async def ask_model(task: Task, live: Live, step: AskModel) -> None:
     if isinstance(answer.end, Stop):
         calls = () if step.summing_up or answer.end.cut_off else tuple(answer.calls)
         text, reasoning = bundle.mask(answer.text), tuple(answer.reasoning)
+        if bundle.refresh and calls and (words := text.strip()):
+            # A chat that only appends would never be shown the end of the words between steps.
+            await live.settle()
+            await bundle.chat.preview(task.turn.conversation, Post(words, draft=f"{words}\n"), "")
         answered = Answered(
             step.place, text, calls, reasoning, answer.end.cut_off, now, now - began
         )

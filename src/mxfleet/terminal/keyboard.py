@@ -67,9 +67,12 @@ class Pipe:
         if os.isatty(0):
             termios.tcflush(0, termios.TCIFLUSH)
         print(question, end="", file=sys.stderr, flush=True)
-        line = await self.line("")
-        if line is None or not os.isatty(0):
-            print(file=sys.stderr)
+        line = None
+        try:
+            line = await self.line("")
+        finally:
+            if line is None or not os.isatty(0):
+                print(file=sys.stderr)
         return line
 
 

@@ -1,5 +1,6 @@
 """The prompt: a banner, a few bare words for commands, and all else as a message."""
 
+import sys
 from contextlib import suppress
 
 from mxfleet.core import markdown, words
@@ -17,8 +18,8 @@ COMMANDS = {"help": 0, "repos": 0, "repo": 1, "ls": 1, "read": 1, "write": 1}
 
 
 async def converse(session: Session) -> None:
-    session.screen.tell(_banner(session))
-    while True:
+    session.screen.tell(_banner(session), sys.stdout)
+    while not session.screen.fault:
         with suppress(Interrupted):
             line = await _line(session, f"{session.agent.id}> ")
             if line is None or line.strip().lower() in LEAVING:
@@ -46,7 +47,7 @@ async def _obey(session: Session, line: str) -> None:
         await session.say(f"!{line}")
         if name == "help":
             hint = say.REPO_WORDS if session.agent.workspace else say.HINT
-            session.screen.tell(markdown.plain(hint(language)))
+            session.screen.tell(markdown.plain(hint(language)), sys.stdout)
 
 
 async def _write(session: Session, path: str) -> None:

@@ -4,15 +4,18 @@ It only ever appends, so scrollback and pipes get the same text. Nothing that it
 as a control sequence.
 """
 
+import os
 import re
 import shutil
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import TextIO
 
 from mxfleet.core import markdown, words
 from mxfleet.core.messages import Conversation, File, Post
+from mxfleet.core.ports import Undeliverable
 from mxfleet.runtime.roomless import Roomless
 
 _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 0))
@@ -23,14 +26,16 @@ class Screen(Roomless):
         super().__init__()
         self._colour = colour
         self._streamed = ""  # What has been printed of the message that is growing.
+        self._said = ""  # The model's last words between two steps.
         self._status = ""
         self._steps: set[str] = set()
+        self.fault: OSError | None = None  # Why answers can no longer be shown.
         self.last = ""  # The latest whole message.
 
     async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
         if post.draft is not None:
             return key
-        before, rest = "", post.text
+        rest = "" if post.text == self._said and not self._streamed else post.text
         if self._streamed and self._streamed in rest:
             before, _, rest = rest.partition(self._streamed)
             self._write(sys.stdout, _harmless(rest))
@@ -42,16 +47,23 @@ class Screen(Roomless):
             self._write(sys.stdout, f"{_styled(self.last) if coloured else self.last}\n")
         if post.fold:
             self._tell_steps(post.fold.text, post.fold.summary)
+        if self.fault:  # This ends the turn, so that nothing is approved unseen.
+            raise Undeliverable(self.fault.strerror)
         return key
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
         # The last word may yet turn out to be the start of a secret, and be masked.
-        settled = re.sub(r"\s+\S*\Z", "", post.draft or "") if " " in (post.draft or "") else ""
+        draft = post.draft or ""
+        whole = draft.endswith("\n")
+        settled = draft.rstrip() if whole else "".join(draft.rsplit(maxsplit=1)[:-1])
         if not settled.startswith(self._streamed):
             self._end_stream()
         if settled:
             self._write(sys.stdout, _harmless(settled.removeprefix(self._streamed)))
             self._streamed = settled
+            if whole:
+                self._said = settled
+                self._end_stream()
         elif not post.draft:
             lines = [line for line in post.text.splitlines() if line.strip("` ")]
             self._show_status(markdown.plain(lines[-1]).replace("**", "") if lines else "")
@@ -69,13 +81,14 @@ class Screen(Roomless):
         finally:
             self._show_status("")
 
-    def tell(self, text: str) -> None:
+    def tell(self, text: str, stream: TextIO | None = None) -> None:
         self._end_stream()
-        dim = self._colour and sys.stderr.isatty()
-        text = _harmless(text)
-        self._write(sys.stderr, f"{_DIM}{text}{_PLAIN}\n" if dim else f"{text}\n")
+        stream = stream or sys.stderr
+        dim, text = self._colour and stream.isatty(), _harmless(text)
+        self._write(stream, f"{_DIM}{text}{_PLAIN}\n" if dim else f"{text}\n")
 
     def new_turn(self) -> None:
+        self._said = ""
         self._steps.clear()
 
     def _tell_steps(self, history: str, summary: str) -> None:
@@ -97,8 +110,13 @@ class Screen(Roomless):
 
     def _write(self, stream: TextIO, text: str) -> None:
         self._show_status("")
-        with suppress(BrokenPipeError):  # As after `| head`.
+        try:
             print(text, end="", file=stream, flush=True)
+        except OSError as error:  # As after `| head`, or on a full disk.
+            with Path(os.devnull).open("w") as nowhere:  # Or Python tries again as it exits.
+                os.dup2(nowhere.fileno(), stream.fileno())
+            if stream is sys.stdout:
+                self.fault = error
 
 
 def _harmless(text: str) -> str:

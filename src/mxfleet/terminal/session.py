@@ -5,7 +5,6 @@ import os
 import secrets
 import socket
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import psutil
@@ -65,7 +64,7 @@ class Session:
                 await self._settle(request)
             else:
                 await asyncio.sleep(0.02)
-        if task.turn.plan == (Reply(NO_MODEL(language)),):
+        if self.screen.fault or task.turn.plan == (Reply(NO_MODEL(language)),):
             return False
         return succeeded(self.agent, task.turn, self.worker.bundle.clock())
 
@@ -101,10 +100,15 @@ class Session:
             self.screen.tell(self.screen.last)  # Or they would answer without having seen it.
         question = say.SAVE_IT if request.job.proposal else say.RUN_IT
         asking = self.keyboard.answer(f"{question(self.agent.language)} ")
-        with suppress(Interrupted):
-            answer = await unless(self.interrupted, asking)
+        try:
+            async with asyncio.timeout(request.expires_at - self.worker.bundle.clock()):
+                answer = await unless(self.interrupted, asking)
+        except Interrupted:
+            self.interrupted.set()
+        except TimeoutError:
+            pass  # The turn says that it has expired.
+        else:
             if not self.interrupted.is_set():
                 yes = (answer or "").strip().lower() in words.YES
                 typed = f"{'!approve' if yes else '!deny'} {request.code}"
-                return await self._control(typed, Vote(yes, request.code))
-        return self.interrupted.set()
+                await self._control(typed, Vote(yes, request.code))
