@@ -16,6 +16,10 @@ from mxfleet.tools.waiting import preload
 if TYPE_CHECKING:
     from mxfleet.tools.ssh.connections import Connections
 
+# asyncssh names these classes as it loads, and the warning would land in the log. It is set now,
+# since a filter that is added while another thread imports something can get lost.
+warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
+
 _DESCRIPTION = (
     "Run one of the operator's allowed commands over SSH, with the rights of the person who asked."
 )
@@ -32,8 +36,6 @@ class _Hosts:
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
         if self._connections is None:
-            # asyncssh names these classes as it loads; the warning would land in the log.
-            warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
             await preload("mxfleet.tools.ssh.rollout")
         from mxfleet.tools.ssh.connections import Connections
         from mxfleet.tools.ssh.rollout import Rollout
