@@ -15,7 +15,7 @@ async def test_wishes_come_in_order_and_a_repeated_one_moves_to_the_end(database
 
 
 async def test_a_launcher_that_was_taken_for_dead_reports_everything_again(database):
-    own = LauncherReport("host", 1, 0.5, 1.5, 2**33, 0.0, 0, [], [], [])
+    own = LauncherReport("host", 1, 0.5, 1.5, 2**33, 0.0, 0, offers=[], problems=[])
     before, agents = dict.fromkeys("ab", AgentReport("starting")), {"a": AgentReport("running")}
     await reports.save(database, "one", own, before, None)
     await reports.save(database, "one", own, agents, before)

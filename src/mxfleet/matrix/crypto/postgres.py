@@ -41,7 +41,7 @@ class _Schema(Statements):
         def work() -> list[Any]:
             cursor = self._link.execute(query, _plain(values))
             names = [column.name for column in cursor.description or ()]
-            rows = cursor.fetchall() if names else []
+            rows = cursor.fetchall()
             return [dict(enumerate(row)) | dict(zip(names, row, strict=True)) for row in rows]
 
         return await self._statement(work, None if verb == "SELECT" else self._fence)

@@ -44,6 +44,12 @@ class _Connection(psycopg.Connection[Any]):
         return super().wait(gen, interval, timeout or self.patience)
 
 
+class _Cursor(psycopg.RawCursor[Any]):
+    def fetchall(self) -> list[Any]:
+        """As in SQLite, a statement without a result has no rows."""
+        return super().fetchall() if self.description is not None else []
+
+
 class _Text(Loader):
     def load(self, data: Buffer) -> str:
         return dialect.unescaped(str(data, "utf-8"))
@@ -173,7 +179,7 @@ class Link:
             raise Unreachable(self._last_fault)
         options.setdefault("connect_timeout", CONNECT_TIMEOUT)
         options |= {"application_name": "mxfleet", "client_encoding": "UTF8"}
-        options |= {"autocommit": True, "cursor_factory": psycopg.RawCursor}
+        options |= {"autocommit": True, "cursor_factory": _Cursor}
         try:
             connection = self._connection = _Connection.connect(**options)
         except (psycopg.Error, UnicodeError) as error:
