@@ -24,7 +24,7 @@ FIRST_LOOK = 5.0  # At a new launcher's agents. Those that need longer are shown
 
 Ids = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[ID]...", help="With none, the launcher.", autocompletion=agent_ids),
+    typer.Argument(metavar="ID", help="With none, the launcher.", autocompletion=agent_ids),
 ]
 Level = Annotated[
     LogLevel | None, typer.Option(case_sensitive=False, help="The launcher's; info if left out.")

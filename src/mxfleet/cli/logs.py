@@ -17,7 +17,7 @@ LOOK_EVERY = 0.2
 def logs(
     agent_id: Annotated[
         str,
-        typer.Argument(metavar="[ID]", help="Only this agent's lines.", autocompletion=agent_ids),
+        typer.Argument(metavar="ID", help="Only this agent's lines.", autocompletion=agent_ids),
     ] = "",
     lines: Annotated[
         int, typer.Option("-n", "--lines", min=0, metavar="N", help="How many, from the end.")

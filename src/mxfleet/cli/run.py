@@ -29,7 +29,7 @@ class LogLevel(StrEnum):
 def run(
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Only these agents.", autocompletion=agent_ids),
+        typer.Argument(metavar="ID", help="Only these agents.", autocompletion=agent_ids),
     ] = None,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="debug says why a message was ignored.")
@@ -58,8 +58,8 @@ def run(
     try:
         with launcher_lock(fleet.data), pid_file(fleet.data):
             output.data = fleet.data
-            log_problems(fleet, ids or ())
             _require_work(fleet, ids or [])
+            log_problems(fleet, ids or ())
             _launch(fleet, ids or [], output, detach)
     except (AlreadyRunning, StoreError) as error:
         fail(str(error), FAILURE)
@@ -74,7 +74,11 @@ def _require_work(fleet: "Fleet", ids: list[str]) -> None:
         if why := objection(fleet, agent_id):
             fail(why)
     if not any(not ids or agent_id in ids for agent_id in runnable(fleet)):
-        fail("there is no agent to run; `mxfleet check` says what each one lacks")
+        broken = (found for name, found in fleet.broken.items() if not ids or name in ids)
+        problems = dict.fromkeys(str(problem) for found in broken for problem in found)
+        fail(
+            "\n".join([*problems, "there is no agent to run; `mxfleet check` says what each lacks"])
+        )
 
 
 def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> None:

@@ -46,7 +46,7 @@ def list_agents(as_json: AsJson = False, folder: Folder = Path()) -> None:
 def stats(
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Only these agents.", autocompletion=agent_ids),
+        typer.Argument(metavar="ID", help="Only these agents.", autocompletion=agent_ids),
     ] = None,
     as_json: AsJson = False,
     folder: Folder = Path(),
@@ -117,7 +117,7 @@ def _figures(view: "AgentView") -> list[str]:
 
 def _notes(view: "AgentView") -> list[str]:
     limits = ((view.tokens, view.budget_tokens), (view.usd, view.budget_usd))
-    notes = [view.reason] if view.reason else []
+    notes = [view.reason] if view.reason and view.state != "disabled" else []
     if any(limit is not None and used >= limit for used, limit in limits):
         notes.append("its budget is spent, so its model rests until 00:00 UTC")
     if view.unpriced:

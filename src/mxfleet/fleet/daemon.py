@@ -121,7 +121,7 @@ async def _find(data: Path) -> "Process | None":
             raise ControlError(
                 f"{data} is locked, but not by a process that {PID_FILE} names, so none was "
                 "signalled. A restore may be running, or a launcher in another container or of "
-                "another user: stop it where it was started."
+                "another user: stop it where it was started. `mxfleet stats` shows its PID."
             )
         await asyncio.sleep(0.05)
     return None

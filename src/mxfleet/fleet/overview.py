@@ -13,6 +13,8 @@ from mxfleet.store import leases, reports, wishes
 from mxfleet.store.database import Database
 from mxfleet.store.reports import AgentReport, LauncherReport, Reports, State
 
+_MEND = "check that the disk is not full, and see `mxfleet logs`"
+
 
 @dataclass(frozen=True)
 class AgentView:
@@ -75,6 +77,7 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
             if agent_id not in views or report.state != "failed":
                 views[agent_id] = _reported(agent_id, report, launcher, own.since + launcher.uptime)
     offered = {agent_id for own, _ in said.values() for agent_id in own.offers}
+    silent = not said and noted_pid(fleet.data) and is_locked(fleet.data)
     for agent_id in (roster.known(fleet) | offered) - views.keys():
         state: State = "stopped"
         if agent_id in fleet.disabled:
@@ -89,6 +92,8 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
             reason = f"it has no Matrix account; use `mxfleet chat {agent_id}`"
         elif said:
             reason = f"not started; use `mxfleet start {agent_id}`"
+        elif silent:
+            state, reason = "starting", f"the launcher has not reported yet; {_MEND}"
         else:
             reason = "no launcher is running; use `mxfleet start`"
         views[agent_id] = _unreported(fleet, agent_id, state, reason)
@@ -97,7 +102,9 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
 
 
 def _is_local(fleet: Fleet, own: LauncherReport) -> bool:
-    return own.pid == noted_pid(fleet.data) and is_locked(fleet.data)
+    if (pid := noted_pid(fleet.data)) is None:  # Someone may have deleted the file.
+        return time.time() - own.at < reports.OVERDUE and is_locked(fleet.data)
+    return own.pid == pid and is_locked(fleet.data)
 
 
 def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
@@ -106,10 +113,7 @@ def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
         silence = min(silence, reports.EVERY)
     trouble = ""
     if silence > reports.OVERDUE:
-        trouble = (
-            f"its launcher has not reported for {duration(silence)}; "
-            "check that the disk is not full, and see `mxfleet logs`"
-        )
+        trouble = f"its launcher has not reported for {duration(silence)}; {_MEND}"
     name, uptime = f"{own.host}:{own.pid}", own.at + silence - own.since
     return LauncherView(name, own.host, own.pid, local, uptime, own.rss, own.cpu, agents, trouble)
 
