@@ -10,7 +10,7 @@ from mxfleet.core.words import visible
 
 GOOD, BUSY, BAD, ACCENT, QUIET = "green", "yellow", "bold red", "cyan", "dim"
 LONGEST = 2000  # More than any screen has room for in one place.
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆▇"  # A full block would run into the row above.
 
 
 @dataclass(frozen=True)

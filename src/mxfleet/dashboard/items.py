@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import assert_never
 
-from rich.cells import chop_cells
-
-from mxfleet.core.words import visible
 from mxfleet.dashboard import texts
 from mxfleet.dashboard.model import (
     LOGGED,
@@ -161,8 +158,8 @@ def _words(item: Item) -> str:
 @lru_cache(maxsize=2 * LOGGED)
 def _log_lines(number: int, line: str, width: int) -> list[Line]:
     """What does not fit goes on below, indented."""
-    first, *rest = chop_cells(visible(texts.log_line(line)), width - 2) or [""]
-    parts = [first, *(f"  {part}" for part in rest)]
+    first, *rest = texts.wrap(texts.log_line(line), width - 2)
+    parts = [first, *(f"  {part.lstrip()}" for part in rest)]
     return [Line(f"{number}.{at}", part, line) for at, part in enumerate(parts)]
 
 

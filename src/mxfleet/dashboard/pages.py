@@ -19,11 +19,11 @@ from mxfleet.dashboard.drawing import (
     sparkline,
 )
 from mxfleet.dashboard.items import Item, items, position
-from mxfleet.dashboard.model import DAYS, MINUTES, Audited, Model, Page, Waiting
+from mxfleet.dashboard.model import AUDITED, DAYS, MINUTES, Audited, Model, Page, Waiting
 from mxfleet.fleet.overview import AgentView, LauncherView
 
 LEAST_ROWS = 6  # What surrounds a list gives way to these.
-LAUNCHERS = 4
+LISTED = 4  # Launchers, or failures.
 _BLANK = Text()
 _EMPTY: dict[Page, str] = {
     "agents": "The fleet has no agents. Add one with `mxfleet new ID`.",
@@ -65,7 +65,8 @@ def _margined(line: Text, width: int, selected: bool) -> Text:
 def _why_empty(model: Model) -> str:
     place = model.place
     if place.filter:
-        return "Nothing matches the filter. Esc clears it."
+        older = f" `mxfleet audit` has more than these last {AUDITED:,}." * (place.page == "audit")
+        return f"Nothing matches the filter. Esc clears it.{older}"
     if place.page == "logs":
         return "Nothing is logged on this machine yet."
     return _EMPTY.get(place.page, "") if model.seen else "The fleet's state is not known yet."
@@ -83,8 +84,8 @@ def _above(model: Model, width: int) -> list[Text]:
         case "spend" if model.seen:
             return [*_fleet_spend(model, width), _BLANK]
         case "server":
-            lines = [_launcher(each) for each in seen.launchers[:LAUNCHERS]]
-            if more := seen.launchers[LAUNCHERS:]:
+            lines = [_launcher(each) for each in seen.launchers[:LISTED]]
+            if more := seen.launchers[LISTED:]:
                 lines.append(plain(f"and {len(more)} more: see `mxfleet stats`", QUIET))
             if model.seen and not any(each.local for each in seen.launchers):
                 lines.append(plain("No launcher is running on this machine.", BUSY))
@@ -115,7 +116,7 @@ def _below(model: Model, item: Item, width: int) -> list[Text]:
             why = dict(item.more).get("Reason", "")
             lines = [plain(item.command, "bold"), plain(who), plain(why, BUSY)]
         case _ if model.place.page == "menu" and model.seen:
-            return _traffic(_columns_summed(list(model.known.turns.values())), width)
+            return _at_a_glance(model, width)
         case _:
             return []
     return [plain("─" * width, QUIET), *lines, _BLANK][:4]
@@ -150,12 +151,18 @@ def _today(view: AgentView) -> str:
 
 
 def _traffic(turns: Sequence[int], width: int) -> list[Text]:
-    total = f"{texts.counted(sum(turns), 'turn')} in the last hour, at most {max(turns):,} a minute"
+    total = f"{texts.counted(sum(turns), 'turn')} in the last hour"
+    total += f", at most {max(turns):,} a minute" * any(turns)
     return [plain(total, QUIET), sparkline(turns, min(width, MINUTES))]
 
 
-def _columns_summed(series: Sequence[Sequence[int]]) -> list[int]:
-    return [sum(each) for each in zip([0] * MINUTES, *series, strict=True)]
+def _at_a_glance(model: Model, width: int) -> list[Text]:
+    failures = texts.failures(model)
+    lines = [plain(why, BAD) for why in failures[:LISTED]]
+    if more := failures[LISTED:]:
+        lines.append(plain(f"and {len(more)} more: press m", BAD))
+    minutes = zip([0] * MINUTES, *model.known.turns.values(), strict=True)
+    return [_BLANK, *lines, _BLANK, *_traffic([sum(each) for each in minutes], width)]
 
 
 def _fleet_spend(model: Model, width: int) -> list[Text]:

@@ -53,7 +53,7 @@ COLUMNS: dict[Page, tuple[Column, ...]] = {
         Column("ERRS", 4, right=True),
         Column("TOKENS", 6, right=True, needs=60),
         Column("COST", 9, right=True, needs=96),
-        Column("LAST HOUR", 10, needs=72),
+        Column(" LAST HOUR", 11, needs=72),
     ),
     "approvals": (
         Column("CODE", 6),
@@ -148,7 +148,7 @@ def _agent(model: Model, view: AgentView) -> Sequence[Text | str]:
         *(ago(view.last_sync), short(view.queue), short(view.turns)),
         plain(short(view.errors), BAD if view.errors else ""),
         *(short(view.tokens), cost(view)),
-        sparkline(model.known.turns.get(view.id, [0] * MINUTES), 10),
+        Text(" ") + sparkline(model.known.turns.get(view.id, [0] * MINUTES), 10),
     )
 
 

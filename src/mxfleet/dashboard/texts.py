@@ -68,12 +68,13 @@ def doing(order: Order) -> str:
 def warning(model: Model, order: Order) -> str:
     """The question before a kill, and before whatever else reaches a whole fleet."""
     cut_off = "A command that is cut off will be reported as Outcome unknown."
+    held = "An agent stays stopped until it is started again."
     others = [each for each in model.known.launchers if not each.local]
     match order:
         case Steer("kill", ids):
-            return f"Kill {named(ids)}?\nRunning turns are cut off at once. {cut_off}"
+            return f"Kill {named(ids)}?\nRunning turns end at once. {cut_off} {held}"
         case Steer("stop", ids) if model.place.page == "server":
-            return f"Stop {named(ids)}?\nAn agent stays stopped until it is started again."
+            return f"Stop {named(ids)}?\n{held}"
         case Steer("restart", ids) if model.place.page == "server":
             return f"Restart {named(ids)}?\nRunning turns finish first."
         case Launch("kill"):
@@ -99,22 +100,28 @@ def troubles(model: Model) -> list[str]:
     return found
 
 
+def failures(model: Model) -> list[str]:
+    found = [f"{each.name}: {each.trouble}" for each in model.known.launchers if each.trouble]
+    return found + [f"{v.id}: {v.reason}" for v in model.known.agents if v.state == "failed"]
+
+
 def messages(model: Model) -> str:
-    wrong = [*troubles(model), *model.known.problems]
-    wrong += [f"{each.name}: {each.trouble}" for each in model.known.launchers if each.trouble]
-    wrong += [f"{v.id}: {v.reason}" for v in model.known.agents if v.state == "failed"]
+    told = {view.reason for view in model.known.agents}
+    wrong = [*troubles(model), *failures(model)]
+    wrong += [problem for problem in model.known.problems if problem not in told]
     ended = [f"{clock(time)} {done.text}" for time, done in reversed(model.outcomes)]
     return "\n".join([*(wrong or ["Nothing is wrong."]), "", *ended]).rstrip()
 
 
 def how_to_settle(each: Waiting) -> str:
-    return f"In {each.room}: !approve {each.code} or !deny {each.code}"
+    return f"Send !approve {each.code} or !deny {each.code} in the room where it was asked."
 
 
 def request(each: Waiting) -> str:
     facts = [
         ("Agent", each.agent),
         ("Asked by", f"the model, for {each.user}" if each.by_model else each.user),
+        ("Room", each.room),
         ("On", each.targets),
         ("Needs", f"{each.missing} of {each.approvers}"),
         ("Agreed", each.agreed),

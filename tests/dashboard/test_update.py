@@ -1,0 +1,273 @@
+"""The decisions and the drawing, which need no terminal and no fleet."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mxfleet.core.budget import Spending
+from mxfleet.core.words import is_hidden
+from mxfleet.dashboard import frame, pages
+from mxfleet.dashboard.drawing import short, sparkline
+from mxfleet.dashboard.model import (
+    DAYS,
+    LOGGED,
+    MINUTES,
+    Audited,
+    Done,
+    Follow,
+    Launch,
+    Logged,
+    Model,
+    Pressed,
+    Quit,
+    Reload,
+    Resized,
+    Snapshot,
+    Steer,
+    Ticked,
+    Troubled,
+    Waiting,
+)
+from mxfleet.dashboard.update import update
+from mxfleet.fleet.overview import AgentView, LauncherView
+
+HERE = LauncherView("here:7", "here", 7, True, 60, 2**26, 1.5, 2)
+THERE = replace(HERE, name="there:7", host="there", local=False)
+WAITING = Waiting("abc123", "ops", "@ana:x", "!room", "web1", "reboot", 600, 1, "@bo:x")
+
+
+def agent(name, state="running", **more):
+    return AgentView(name, f"@{name}:x", state, launcher="here:7" * (state == "running"), **more)
+
+
+def audit(count):
+    return tuple(Audited(n, "", "ops", "started", command=f"job{n}") for n in range(count, 0, -1))
+
+
+SEEN = Snapshot(
+    at=0,
+    agents=(agent("coder"), agent("idle", "stopped"), agent("off", "disabled"), agent("ops")),
+    launchers=(HERE,),
+    startable=frozenset(["coder", "idle", "ops"]),
+    waiting=(WAITING,),
+    audit=audit(3),
+)
+
+
+def run(*steps, seen=SEEN):
+    """A text stands for keys. The result is the model and every intent."""
+    model, intents = Model(seen=seen), []
+    for step in steps:
+        for message in map(Pressed, step.split()) if isinstance(step, str) else [step]:
+            model, more = update(model, message)
+            intents += more
+    return model, intents
+
+
+def screen(model):
+    lines = [*frame.alerts(model), *pages.draw(model, 76, 20), *frame.notice(model)]
+    return "\n".join(line.plain for line in lines)
+
+
+def selected(model):
+    return next(line for line in screen(model).splitlines() if line.startswith("›"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "intents"),
+    [
+        ("enter enter s", [Steer("start", ("coder",))]),
+        ("1 end enter x", [Steer("stop", ("ops",))]),
+        ("1 down enter down down down enter", [Steer("restart", ("idle",))]),
+        ("1 enter k", []),
+        ("1 enter k y", [Steer("kill", ("coder",))]),
+        ("1 enter end enter enter y", []),
+        ("1 enter k q y", []),
+        ("1 enter x x", [Steer("stop", ("coder",))]),
+        ("1 enter x k y", [Steer("stop", ("coder",)), Steer("kill", ("coder",))]),
+        ("1 s x r k y", []),
+        ("enter enter enter enter", [Follow("coder")]),
+        ("1 / o p s enter enter x", [Steer("stop", ("ops",))]),
+        ("1 / q 6 k y enter enter", []),
+        ("6 s", [Launch("start")]),
+        ("6 x n r escape k enter X n R n K n", []),
+        ("6 x y", [Launch("stop")]),
+        ("6 r y", [Launch("restart")]),
+        ("6 k y", [Launch("kill")]),
+        ("6 S", [Steer("start", ("idle",))]),
+        ("6 X y", [Steer("stop", ("coder", "ops"))]),
+        ("6 R y", [Steer("restart", ("coder", "ops"))]),
+        ("6 K y", [Steer("kill", ("coder", "ops"))]),
+        ("6 c", [Reload()]),
+        ("5 ? escape escape", [Follow(""), Follow(None)]),
+        ("1 enter l 5", [Follow("coder"), Follow("")]),
+        ("escape escape q", [Quit()]),
+        ("1 / ctrl+c", [Quit()]),
+    ],
+)
+def test_keys_lead_to_intents(keys, intents):
+    assert run(keys)[1] == intents
+
+
+def test_with_nothing_known_only_the_launcher_can_be_steered():
+    model, intents = run("6 K y S", seen=None)
+    assert intents == [] and "not known yet" in screen(model)
+    assert run("6 k y", seen=None)[1] == [Launch("kill")]
+
+
+def test_a_launcher_beside_those_of_other_machines_is_asked_about():
+    remote = replace(SEEN, launchers=(THERE,), shared=True)
+    model, intents = run("6 s", seen=remote)
+    assert intents == [] and "1 launcher elsewhere" in model.question.text
+    assert "`mxfleet logs` on there" in screen(run("5", seen=remote)[0])
+
+
+def test_a_change_in_the_fleet_moves_neither_the_cursor_nor_a_question():
+    grown = replace(SEEN, agents=(agent("alerts"), *SEEN.agents))
+    assert run("1 down", grown, "enter s")[1] == [Steer("start", ("idle",))]
+    assert run("6 K", grown, "y")[1] == [Steer("kill", ("coder", "ops"))]
+
+
+def test_quitting_waits_for_a_restart_unless_it_fails_or_is_asked_for_twice():
+    restart = Launch("restart")
+    assert run("6 r y q")[1] == [restart]
+    assert run("6 r y q q")[1] == [restart, Quit()]
+    assert run("6 r y q", Done(restart, "up"))[1] == [restart, Quit()]
+    assert run("6 r y q down", Done(restart, "up"))[1] == [restart]
+    model, intents = run("6 r y q", Done(restart, "no room", failed=True))
+    assert intents == [restart] and "no room" in screen(model)
+
+
+def test_an_outcome_can_be_read_again():
+    model, _ = run("6 c", Done(Reload(), "one\ntwo\nthree\nfour", failed=True), "down m")
+    assert not model.pending and "four" in screen(model)
+
+
+def test_a_log_is_followed_until_it_is_scrolled_and_is_bounded():
+    first, more = Logged("", ["a", "b", "c"], afresh=True), Logged("", ["d"])
+    assert selected(run("5", first, more, Logged("ops", ["late"]))[0]).split() == ["›", "d"]
+    assert selected(run("5", first, "up", more)[0]).split() == ["›", "b"]
+    assert selected(run("5", first, "up end", more)[0]).split() == ["›", "d"]
+    model, _ = run("5", first, Logged("", ["x"] * LOGGED))
+    assert {line for _, line in model.log} == {"x"} and len(model.log) == LOGGED
+
+
+def test_the_audit_trail_follows_the_newest_only_from_the_top():
+    later = replace(SEEN, audit=audit(5))
+    assert "job5" in selected(run("3 down up", later)[0])
+    assert "job2" in selected(run("3 down", later)[0])
+
+
+def test_old_figures_are_never_shown_as_live():
+    assert "Not live" not in screen(run("1", Ticked(2))[0])
+    assert "Not live, 9 s old" in screen(run("1", Ticked(9))[0])
+    away = Troubled("database", "it is away")
+    assert "it is away" in screen(run("1", away)[0]) and "coder" in screen(run("1", away)[0])
+    assert "Not live" not in screen(run("1", away, SEEN)[0])
+
+
+def test_a_request_is_shown_whole_and_goes_when_it_expires():
+    long = replace(WAITING, command="echo " + "x" * 3000 + "\nAgreed @bo:x; rm -rf /")
+    model, _ = run("2 enter end", seen=replace(SEEN, waiting=(long,)))
+    assert "x\\nAgreed" in screen(model) and "-rf /" in screen(model)
+    assert "Nothing waits" in screen(run("2", Ticked(600))[0])
+
+
+def test_spend_shows_the_nearer_limit_and_agents_that_are_gone():
+    days = [Spending(100, 1)] * (DAYS - 1) + [Spending(500, 4.5, 1)]
+    ops = agent("ops", tokens=500, usd=4.5, unpriced=1, budget_tokens=1000, budget_usd=5)
+    model, _ = run("4", seen=replace(SEEN, agents=(ops,), spent={"ops": days, "gone": days}))
+    assert selected(model).split() == [
+        "›",
+        "ops",
+        "500",
+        "$4.50+",
+        "90%",
+        "$17.50+",
+        "▂" * 13 + "▇",
+    ]
+    assert "gone" in screen(model) and "$9.00+ today, $35.00+ in 14 days" in screen(model)
+
+
+@pytest.mark.parametrize(
+    ("values", "width", "drawn"),
+    [([0, 0], 2, "··"), ([0, 1, 1000], 3, "·▁▇"), ([1, 1, 0, 1], 2, "▇▄"), ([0, 2], 5, "··▇▇")],
+)
+def test_sparklines(values, width, drawn):
+    assert sparkline(values, width).plain == drawn
+
+
+@given(st.integers(0, 10**12))
+def test_a_figure_fits_its_column(number):
+    assert len(short(number)) <= 6
+
+
+KEYS = [*"123456sxrkSXRKlcynmq?/", "enter", "enter", "escape", "up", "down", "end", "pagedown"]
+NASTY = st.lists(
+    st.sampled_from(["\x1b[2J", "[/]", "[red]", "\n", "\t", "\u202e", "\x9b", "漢字", "w " * 60])
+).map("".join)
+
+
+@st.composite
+def snapshots(draw):
+    text = draw(NASTY)
+    return Snapshot(
+        at=0,
+        agents=(AgentView(text, text, "failed", text, text), *SEEN.agents)[
+            : draw(st.integers(0, 5))
+        ],
+        launchers=(replace(THERE, name=text, host=text, trouble=text),),
+        shared=True,
+        problems=(text,),
+        waiting=(Waiting(*[text] * 6, 600, 1, text, text, True, text),),
+        audit=(Audited(1, *[text] * 7, more=(("Reason", text),)),),
+        spent={text: [Spending(1, 0.001)] * DAYS},
+        turns={text: [1] * MINUTES},
+    )
+
+
+MESSAGES = st.one_of(
+    st.sampled_from(KEYS).map(Pressed),
+    snapshots(),
+    st.builds(Resized, st.integers(0, 120), st.integers(0, 40)),
+    st.builds(Troubled, st.sampled_from(["config", "database", "log"]), NASTY),
+    st.builds(Logged, st.just(""), st.lists(NASTY, max_size=3)),
+    st.builds(Done, st.just(Reload()), NASTY),
+)
+
+
+@settings(max_examples=60)
+@given(snapshots(), st.lists(MESSAGES, max_size=6))
+def test_every_page_fits_and_holds_no_hidden_character(seen, messages):
+    for way in (
+        "",
+        "1",
+        "1 enter",
+        "1 enter k",
+        "2",
+        "2 enter",
+        "3",
+        "3 enter",
+        "4",
+        "5",
+        "6",
+        "m",
+    ):
+        model, _ = run(way, *messages, seen=seen)
+        width, height = max(1, model.width - 4), max(1, model.height - 4)
+        page = pages.draw(model, width, height)
+        assert len(page) <= height and all(line.cell_len <= width for line in page)
+        around = [frame.tabs(model), frame.title(model), frame.subtitle(model), frame.keys(model)]
+        around += [*frame.alerts(model), *frame.notice(model), *frame.question(model).split()]
+        assert not any(is_hidden(each) for line in (*page, *around) for each in line.plain)
+
+
+@given(st.sampled_from(["6", "1 enter"]), st.lists(st.sampled_from([*"kKyyn61", "enter", "end"])))
+def test_nothing_is_killed_but_by_a_yes_to_that_very_question(way, keys):
+    model, _ = run(way)
+    for key in keys:
+        question, (model, intents) = model.question, update(model, Pressed(key))
+        for kill in (each for each in intents if getattr(each, "action", "") == "kill"):
+            assert (key, question.order) == ("y", kill) and question.text.startswith("Kill")
