@@ -75,9 +75,11 @@ def site(tmp_path):
         *("dangling", ".git/config", ".GIT/new", "sub/.git/hooks/x", "hooks/config", ".env"),
         *("env.txt", "new/id_rsa", "plain.txt", "fleet/data/fleet.db", "fleet/data/new"),
         *("fleet/plugin.py", "a\0b", "a\nb", "a\u202eb"),
+        *("loop/../out/outside.txt", "loop/../hooks/config"),
     ],
 )
 async def test_no_tool_reaches_what_is_out_of_bounds(site, path):
+    (site.root / "loop").symlink_to("loop")
     outcomes = [
         await site.call("read", path=path),
         await site.call("write", path=path, content="x"),
@@ -94,6 +96,7 @@ async def test_lists_and_searches_show_nothing_forbidden(site):
     site.put("conf.txt", f"token = {SECRET}\n")
     assert (await site.call("list")).text.split() == ["conf.txt", "fleet/", "notes/", "plain.txt"]
     assert (await site.call("search", pattern="forbidden|hunter2")).text == "Nothing matches."
+    assert (await site.call("search", pattern="*.md")).text == "notes/a.md\nnotes/deep/b.md"
     assert (await site.call("search", pattern="BILL")).text == "notes/a.md:2: billing"
     assert (await site.call("search", pattern="a", path="notes/deep")).text.endswith(":1: beta")
     assert (await site.call("read", path="conf.txt")).text == "token = •••"
@@ -137,6 +140,11 @@ async def test_an_edit_keeps_the_mode_the_line_endings_and_odd_bytes(site):
     assert (await site.call("edit", path="run.sh", old="one\ntwo", new="1\n2")).status is Status.OK
     assert path.read_bytes() == b"caf\xe9\r\n1\r\n2\r\n" and path.stat().st_mode & 0o777 == 0o750
     assert site.diff.endswith("-one\n-two\n+1\n+2")
+
+
+async def test_what_is_appended_stands_on_lines_of_its_own(site):
+    await site.call("edit", path="notes/a.md", old="", new="#tag")
+    assert site.get("notes/a.md") == "alpha\nbilling\n#tag\n"
 
 
 async def test_an_edit_needs_its_text_exactly_once(site):

@@ -43,8 +43,9 @@ def edit(repo: Repo, asked: str, old: str, new: str) -> list[Change]:
     text = as_text(before, asked)
     old, new = _like(text, old), _like(text, new)
     if not old:
-        line_break = _like(text, "\n") if text and not text.endswith("\n") else ""
-        return [Change(path, before, _encoded(text + line_break + new))]
+        end = _like(text, "\n")
+        lines = (part if part.endswith("\n") else part + end for part in (text, new) if part)
+        return [Change(path, before, _encoded("".join(lines) if new else text))]
     if (count := text.count(old)) != 1:
         sentence = say.AMBIGUOUS if count else say.NO_SUCH_TEXT
         raise Obstacle(Status.FAILED, sentence, path=asked, count=count)

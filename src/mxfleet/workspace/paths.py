@@ -30,7 +30,9 @@ def locate(repo: Repo, asked: str) -> Path:
     if (shown := words.visible(asked)) != asked:
         raise Obstacle(Status.REFUSED, say.BAD_NAME, path=shown)
     real = Path(os.path.realpath(repo.root / asked))
-    if asked.startswith("~/") or not real.is_relative_to(repo.root):
+    # At a loop of links `realpath` gives up, and leaves the links that follow as they are.
+    settled = os.path.realpath(real) == str(real)
+    if asked.startswith("~/") or not settled or not real.is_relative_to(repo.root):
         raise Obstacle(Status.REFUSED, say.OUTSIDE, path=asked)
     names = PurePath(asked.removeprefix(f"{repo.root}/")), real.relative_to(repo.root)
     if any(part.lower() == ".git" for name in names for part in name.parts):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from fnmatch import fnmatch
 
 from mxfleet.core import markdown, words
 from mxfleet.core.calls import Status
@@ -65,7 +66,7 @@ def search(repo: Repo, under: str, pattern: str, mask: Mask, language: Language)
             for number, line in enumerate(lines, 1)
             if regex.search(line) or literal.search(line)
         ]
-        found += matches or ([name] if regex.search(name) else [])
+        found += matches or ([name] if regex.search(name) or fnmatch(name, pattern) else [])
         if len(found) > MOST_MATCHES:
             found[MOST_MATCHES:] = [say.MORE(language)]
             break
