@@ -64,17 +64,18 @@ def judge(
     if not spec or (caller.by_model and not spec.for_models):
         tool = words.visible(call.tool[:100])
         return Refuse(say.NO_SUCH_TOOL(agent.language, tool=tool), _plain_job(call, spec))
-    resolved = _resolve(agent, spec, call, caller)
+    resolved = _resolve(agent, spec, call, caller, mask)
     if why := shut_out(agent, caller):
         return Refuse(why, resolved.job)
     if isinstance(resolved, Refuse):
         return resolved
     job, approval = resolved.job, ssh.strictest(resolved.approval, spec.grant.approval)
+    line = mask(job.line)  # Before it is cut, since half a secret is no longer recognised.
     if job.hosts and agent.ssh.rooms and caller.rooms.isdisjoint(agent.ssh.rooms):
         return Refuse(say.WRONG_ROOM(agent.language), job)
     if caller.before_restore and must_not_repeat(spec):
-        return Refuse(say.BEFORE_RESTORE(agent.language, line=job.line[:200]), job)
-    if is_privileged(spec) and (why := unproven(agent, caller) or stale(agent, caller, job.line)):
+        return Refuse(say.BEFORE_RESTORE(agent.language, line=line[:200]), job)
+    if is_privileged(spec) and (why := unproven(agent, caller) or stale(agent, caller, line)):
         return Refuse(why, job)
     if job.hosts and caller.by_model and not job.read_only:
         approval = approval or Approval()  # Text from anywhere can steer a model.
@@ -121,7 +122,9 @@ def stale(agent: Agent, caller: Caller, line: str) -> str | None:
     return say.TOO_OLD(agent.language, line=line[:200], age=age, limit=limit)
 
 
-def _resolve(agent: Agent, spec: ToolSpec, call: ToolCall, caller: Caller) -> Resolved | Refuse:
+def _resolve(
+    agent: Agent, spec: ToolSpec, call: ToolCall, caller: Caller, mask: Mask
+) -> Resolved | Refuse:
     job, language = _plain_job(call, spec), agent.language
     if not spec.grant.admits(caller.user):
         return Refuse(say.NOT_GRANTED(language, user=caller.user, name=spec.name), job)
@@ -130,7 +133,7 @@ def _resolve(agent: Agent, spec: ToolSpec, call: ToolCall, caller: Caller) -> Re
     if call.unparsed:
         return Refuse(say.NOT_AN_OBJECT(language, tool=spec.name), job)
     if fault := _schema_fault(spec, call):
-        return Refuse(say.BAD_ARGUMENTS(language, tool=spec.name, fault=fault[:300]), job)
+        return Refuse(say.BAD_ARGUMENTS(language, tool=spec.name, fault=mask(fault)[:300]), job)
     if spec.name == SSH_COMMAND:
         request = {name: call.arguments[name] for name in ("target", "command")}
         return ssh.resolve(agent.ssh, request, caller.user, language)
@@ -166,7 +169,7 @@ def _schema_fault(spec: ToolSpec, call: ToolCall) -> str | None:
 def _unaskable(
     agent: Agent, job: Job, approval: Approval, caller: Caller, mask: Mask
 ) -> str | None:
-    language, line = agent.language, job.line[:200]
+    language, line = agent.language, mask(job.line)[:200]
     shown = " ".join([job.line, *(host.name for host in job.hosts)])
     if caller.relayed:
         return say.NO_APPROVAL_BY_PROXY(language, line=line, agent=agent.name or agent.id)

@@ -5,7 +5,7 @@ from mxfleet.core.actions import Action, Consult
 from mxfleet.core.agent import Agent
 from mxfleet.core.blocks import named_blocks
 from mxfleet.core.calls import ToolCall
-from mxfleet.core.journal import Turn
+from mxfleet.core.journal import Requested, Turn
 from mxfleet.core.messages import Message
 from mxfleet.core.people import TERMINAL, is_matrix_user
 from mxfleet.core.wording import workspace as say
@@ -55,7 +55,8 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
     present = isinstance(trigger, Message) and not trigger.via
     if not (present and (is_matrix_user(user) or user == TERMINAL)):
         return []
-    if not (agent.workspace and agent.workspace.lets_write(user)):
+    begun = turn.below(Requested, offers_place(place))  # Then it is for the gate to refuse.
+    if not (begun or (agent.workspace and agent.workspace.lets_write(user))):
         return []
     if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
         return []  # A plan names files, but its blocks are excerpts.

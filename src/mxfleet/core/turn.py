@@ -51,7 +51,7 @@ def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
         refused = isinstance(action, Reply) and action.text.startswith(refusal)
         if refused or not isinstance(result, Outcome) or result.status is not Status.OK:
             return False
-    return True
+    return not turn.cancelled
 
 
 def _action_step(

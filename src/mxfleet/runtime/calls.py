@@ -39,8 +39,9 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
         return
     place, call, first = verdicts[0]
     if isinstance(first, Refuse):
-        log.info("refused", user=task.turn.user, call=first.job.line[:200])
-        await task.record(Ended(place, Outcome(Status.REFUSED, why=first.why), first.job))
+        shown = _as_shown(first.job, bundle.mask)
+        log.info("refused", user=task.turn.user, call=shown.line[:200])
+        await task.record(Ended(place, Outcome(Status.REFUSED, why=first.why), shown))
     elif isinstance(first, Ask):
         await live.settle()
         await _ask(task, tools[call.tool], place, first)
@@ -111,7 +112,7 @@ async def _show_progress(task: Task, live: Live, place: str) -> None:
 
 async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None = None) -> None:
     bundle, language = task.bundle, task.bundle.agent.language
-    so_far = [Outcome(Status.RUNNING)]
+    so_far, shown = [Outcome(Status.RUNNING)], _as_shown(job, bundle.mask)
     context = CallContext(
         task.turn.trigger,
         task.key(f"{place}>"),
@@ -123,13 +124,13 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
 
     def view() -> Post:
         telling = job.hosts or so_far[0].why
-        return Post(results.describe(job, so_far[0], language) if telling else "", draft="")
+        return Post(results.describe(shown, so_far[0], language) if telling else "", draft="")
 
     if live:
         await live.show(place, view)
     if job.audited:
-        await task.record(Started(place, job), closes=False)
-        log.info("started", user=task.turn.user, call=job.line[:200])
+        await task.record(Started(place, shown), closes=False)
+        log.info("started", user=task.turn.user, call=shown.line[:200])
     began = bundle.clock()
     try:
         tidies_up = job.hosts or job.proposal or job.tool in (ASK_AGENT, FIND, FOUND)
@@ -142,7 +143,12 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
             outcome = Outcome(Status.FAILED, why=say.BROKE(language))
     outcome = outcome or Outcome(Status.CANCELLED, why=say.CANCELLED_MIDWAY(language))
     now = bundle.clock()
-    await task.record(Ended(place, _masked(outcome, bundle.mask), job, now, now - began))
+    await task.record(Ended(place, _masked(outcome, bundle.mask), shown, now, now - began))
+
+
+def _as_shown(job: Job, mask: Mask) -> Job:
+    """Its line gets cut short in messages, where half a secret would no longer be recognised."""
+    return replace(job, line=mask(job.line))
 
 
 def _masked(outcome: Outcome, mask: Mask) -> Outcome:
