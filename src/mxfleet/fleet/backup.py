@@ -26,7 +26,7 @@ def back_up(data: Path, file: Path) -> int:
         raise BackupError(f"{data} holds no state yet; name the fleet with -C DIR, or start it")
     file = Path(os.path.realpath(file))
     if file.exists() and not _is_replaceable(file):
-        raise BackupError(f"{file} exists and is no backup; choose another name")
+        raise BackupError(f"{file} exists and is no backup; name a new file")
     if not file.parent.is_dir():
         raise BackupError(f"there is no folder {file.parent}; make it, or choose another")
     with TemporaryDirectory(prefix=".backup-", dir=file.parent) as scratch:
@@ -96,7 +96,10 @@ def _copy(source: Path, target: Path) -> None:
     except sqlite3.Error as error:
         verdict = str(error)
     if verdict != "ok":
-        raise BackupError(f"{source} cannot be copied ({verdict}), so no backup was written")
+        raise BackupError(
+            f"{source} cannot be copied ({verdict}), so no backup was written. Check that file, "
+            "and that there is room where the backup goes."
+        )
 
 
 def _is_replaceable(file: Path) -> bool:
