@@ -124,14 +124,14 @@ def _below(model: Model, item: Item, width: int) -> list[Text]:
 
 def _agent(model: Model, view: AgentView, width: int) -> list[Text]:
     up = "" if view.uptime is None else f" for {rows.ago(view.uptime)}"
-    synced = "never" if view.last_sync is None else f"{rows.ago(view.last_sync)} ago"
+    synced = "" if view.last_sync is None else f" · last sync {rows.ago(view.last_sync)} ago"
     counts = f"Queue {view.queue:,} · turns {view.turns:,} · errors {view.errors:,}"
     style = BAD if view.state == "failed" else BUSY
     return [
         rows.marked(texts.state(view)) + plain(up),
         *(paragraph(view.reason, width, 4, style) if view.reason else []),
         _identity(model, view),
-        plain(f"{counts} · last sync {synced}"),
+        plain(counts + synced),
         plain(_today(view)),
         _BLANK,
         *_traffic(model.known.turns.get(view.id, [0] * MINUTES), width),
