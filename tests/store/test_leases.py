@@ -163,6 +163,15 @@ async def test_a_commit_without_an_answer_is_not_tried_again(launcher, postgres)
         await Notes(lease.database, "ops").change({"again": "1"})
 
 
+async def test_a_crypto_write_that_was_cut_off_ends_the_lease(launcher, tmp_path):
+    (lease,) = await (await launcher()).take(["ops"])
+    async with open_crypto_database(tmp_path, Notes(lease.database, "ops")) as crypto:
+        with pytest.raises(StoreError, match="terminating"):
+            await crypto.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    with pytest.raises(LeaseLost):
+        lease.database.check()
+
+
 async def test_agents_have_crypto_tables_of_their_own_on_a_few_connections(
     launcher, postgres, tmp_path
 ):

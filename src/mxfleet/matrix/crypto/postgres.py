@@ -69,16 +69,17 @@ class _Schema(Statements):
         return await self._run(work if self.in_transaction else alone)
 
     async def _run(self, work: Callable[[], T]) -> T:
-        try:
-            result = await asyncio.shield(self._link.run(work))
-        except Unreachable as error:
-            # The ratchets in memory may now be ahead of the stored ones: only a new start is safe.
-            if self._fence:
-                self._fence.lose(str(error))
-            raise
+        running = self._link.run(work)
+        running.add_done_callback(self._note_outage)  # Even if the caller is cancelled.
+        result = await asyncio.shield(running)
         if self._fence:
             self._fence.check()
         return result
+
+    def _note_outage(self, done: asyncio.Future[Any]) -> None:
+        """The ratchets in memory may now be ahead of the stored ones: only a new start is safe."""
+        if isinstance(error := done.exception(), Unreachable) and self._fence:
+            self._fence.lose(str(error))
 
 
 def schema_name(agent: str) -> str:

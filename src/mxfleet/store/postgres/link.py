@@ -71,8 +71,8 @@ class Link:
         self._connection: _Connection | None = None
         self._resting_until, self._last_fault = 0.0, ""
 
-    async def run(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._guard, work)
+    def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, self._guard, work)
 
     def rollback_soon(self) -> None:
         self._thread.submit(self._rollback)
