@@ -21,7 +21,7 @@ from mxfleet.store.database import StoreError
 from mxfleet.store.wishes import EVERY_AGENT, Wish
 
 POLL = 0.25  # One look at the wishes, for the whole fleet.
-STAGGER = 0.02  # Between two agents' starts, to spare the homeserver and the event loop.
+STAGGER = 0.01  # Between two agents' starts, to spare the homeserver and the event loop.
 SWAPPING_TIME = 5.0
 
 log = structlog.get_logger()

@@ -5,6 +5,7 @@ import gc
 import os
 import resource
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -42,9 +43,7 @@ async def launch(
     """
     stop, stalls = _stop_on_signals(), Stalls()
     _allow_more_files()
-    gc.collect()
-    gc.freeze()  # What has been imported lives for good, so no collection need look at it.
-    gc.set_threshold(2000)  # The command line had put collections off.
+    _tune_python()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         # Every agent holds a long poll open, so a limit on connections would make requests queue.
@@ -85,6 +84,14 @@ async def _reach_database(fleet: Fleet, stack: AsyncExitStack, patience: float) 
                 raise
             log.warning("waiting for the database", cause=str(error))
             await asyncio.sleep(2)
+
+
+def _tune_python() -> None:
+    gc.collect()
+    gc.freeze()  # What has been imported lives for good, so no collection need look at it.
+    gc.set_threshold(2000)  # The command line had put collections off.
+    # The store's thread needs the GIL after every statement, and must not wait 5 ms each time.
+    sys.setswitchinterval(0.0005)
 
 
 def _allow_more_files() -> None:
