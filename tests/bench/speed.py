@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import os
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -49,6 +50,7 @@ def main():
         parser.error(f"there is no measure {unknown[0]!r}; choose from {', '.join(MEASURES)}")
     if not 0 < options.scale <= 10:
         parser.error("--scale must be above 0 and at most 10")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends what it started.
     print("| Measure | Found | Target | |\n| --- | --- | --- | --- |", flush=True)
     met = [asyncio.run(measure(name, options.scale)) for name in options.names or MEASURES]
     sys.exit(0 if all(met) else 1)
