@@ -97,6 +97,10 @@ async def test_a_broken_config_is_shown_until_it_is_mended(configs, folder):
         await board.shows(r"╯\n agents/new/config.yaml:1: nme")
         configs.write("agents/new/config.yaml", "name: New")
         await board.drops("failed|broken|problem")
+        configs.write("fleet.yaml", "databse: x")
+        await board.shows("The config is broken")
+        await board.press("x")
+        await board.shows("new: stopped")
 
 
 async def test_a_database_that_cannot_be_opened_is_tried_again(configs, folder):

@@ -117,10 +117,12 @@ def test_with_nothing_known_only_the_launcher_can_be_steered():
     assert run("6 k y", seen=None)[1] == [Launch("kill")]
 
 
-def test_a_launcher_beside_those_of_other_machines_is_asked_about():
+def test_another_machine_is_asked_before_it_runs_agents():
     remote = replace(SEEN, launchers=(THERE,), shared=True)
-    model, intents = run("6 s", seen=remote)
-    assert intents == [] and "1 launcher elsewhere" in model.question.text
+    for keys, seen in [("6 s", remote), ("6 r", remote), ("6 S", replace(remote, launchers=()))]:
+        model, intents = run(keys, seen=seen)
+        assert intents == [] and model.question.text.startswith("Start a launcher on this machine")
+    assert run("6 S", seen=remote)[1] == [Steer("start", ("idle",))]
     assert "`mxfleet logs` on there" in screen(run("5", seen=remote)[0])
 
 

@@ -35,7 +35,8 @@ class Adapter:
 
     async def carry_out(self, order: Order) -> None:
         try:
-            done = await carry_out(order, self._folder, self._read)
+            last = self._lookout.fleet if self._lookout else None
+            done = await carry_out(order, self._folder, last, self._read)
             self._send(replace(done, text=self._masked(done.text)))
         except Exception as error:
             self._send(Done(order, self._why(error), failed=True))
@@ -92,6 +93,7 @@ class Adapter:
                     await self._look(self._lookout.fleet)
             except Exception as error:
                 self._send(Troubled("database", self._why(error)))
+                await self._rest()  # Connecting anew costs more than looking.
             await self._rest()
 
     async def _look(self, fleet: Fleet) -> None:

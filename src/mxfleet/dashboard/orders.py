@@ -18,10 +18,14 @@ _ENDINGS: dict[daemon.Ending, str] = {
 }
 
 
-async def carry_out(order: Order, folder: Path, read: Callable[[], Awaitable[Fleet]]) -> Done:
-    if isinstance(order, Launch):  # It needs neither a sound config nor the database to stop.
+async def carry_out(
+    order: Order, folder: Path, last: Fleet | None, read: Callable[[], Awaitable[Fleet]]
+) -> Done:
+    """Only what starts something needs the configs as they are now: no typo prevents a stop."""
+    if isinstance(order, Launch):
         return Done(order, await _launch(order.action, folder))
-    fleet = await read()
+    ends = isinstance(order, Steer) and order.action in ("stop", "kill")
+    fleet = last if last and ends else await read()
     async with open_database(fleet.data, fleet.postgres) as database:
         if isinstance(order, Steer):
             return _steered(order, await control.steer(fleet, database, order.action, order.ids))

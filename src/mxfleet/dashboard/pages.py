@@ -141,7 +141,7 @@ def _agent(model: Model, view: AgentView, width: int) -> list[Text]:
 def _identity(model: Model, view: AgentView) -> Text:
     where = f"on {view.launcher}" if view.launcher and model.known.shared else ""
     rooms = texts.counted(view.rooms, "room") if view.launcher else ""
-    return plain(" · ".join(filter(None, [view.user_id or "no Matrix account", rooms, where])))
+    return plain(" · ".join(filter(None, [view.user_id, rooms, where])))
 
 
 def _today(view: AgentView) -> str:

@@ -69,10 +69,18 @@ def warning(model: Model, order: Order) -> str:
     """The question before a kill, and before whatever else reaches a whole fleet."""
     cut_off = "A command that is cut off will be reported as Outcome unknown."
     held = "An agent stays stopped until it is started again."
-    others = [each for each in model.known.launchers if not each.local]
+    seen = model.known
+    # On a shared database, this may be a laptop that was never meant to run agents.
+    absent = seen.shared and not any(each.local for each in seen.launchers)
+    here = "Start a launcher on this machine?"
     match order:
         case Steer("kill", ids):
             return f"Kill {named(ids)}?\nRunning turns end at once. {cut_off} {held}"
+        case Steer("start" | "restart") if absent and not seen.launchers:
+            return f"{here}\nNone is running anywhere, so the agents would run here."
+        case Launch("start" | "restart") if absent and seen.launchers:
+            already = f"The fleet has {counted(len(seen.launchers), 'launcher')} elsewhere."
+            return f"{here}\n{already} This one would run agents too."
         case Steer("stop", ids) if model.place.page == "server":
             return f"Stop {named(ids)}?\n{held}"
         case Steer("restart", ids) if model.place.page == "server":
@@ -81,9 +89,6 @@ def warning(model: Model, order: Order) -> str:
             return f"Kill the launcher on this machine?\nAll its agents end at once. {cut_off}"
         case Launch("stop" | "restart" as action):
             return f"{action.title()} the launcher on this machine?\nAll its agents go with it."
-        case Launch("start") if others:
-            already = f"The fleet has {counted(len(others), 'launcher')} elsewhere."
-            return f"Start a launcher on this machine?\n{already} This one would run agents too."
     return ""
 
 
