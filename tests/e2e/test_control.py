@@ -168,3 +168,34 @@ async def test_starting_one_agent_says_why_it_fails_and_reads_the_mended_config(
     assert "killed" in await said(fleet, "kill")
     listed = json.loads(await said(fleet, "list", "--json"))
     assert [row["state"] for row in listed] == ["stopped", "stopped"]
+
+
+async def test_a_reload_reaches_a_question_that_another_agent_is_asking(
+    fleet, ssh, host, ana, bo, model
+):
+    reloaded = asyncio.Event()
+
+    async def once_reloaded(seen):
+        await reloaded.wait()
+        return Reply(calls=[("ssh_command", {"target": "web1", "command": f"{host.record} x"})])
+
+    def repeat(seen):
+        return str(seen.results[-1])
+
+    back = await model([once_reloaded, repeat])
+    front = await model([Reply(calls=[("ask_agent", {"agent": "back", "question": "?"})]), repeat])
+    own = {"llm": {"primary": back.config}, "tools": {"ssh_command": {}}}
+    await fleet.agent("back", ssh=ssh(ana, note={"read_only": True}), **own)
+    tools = {"ask_agent": {"agents": ["back"]}}
+    asker = await fleet.agent("front", llm={"primary": front.config}, tools=tools)
+    fleet.start()
+    await fleet.logs("agent=back event=running")
+    await (room := await ana.dm(asker)).send("ask back")
+    await eventually(lambda: back.seen, "the question to be passed on")
+    fleet.configure("back", ssh=ssh(bo, note={"read_only": True}))
+    fleet.process.send_signal(signal.SIGHUP)
+    await fleet.logs("event=reloaded")
+    await fleet.logs('agent=back event="took a new config"')
+    reloaded.set()
+    await room.expect("Refused")
+    assert not host.ran()

@@ -72,7 +72,7 @@ class _Leased:
         self._question: object = None
         self._allotted: Mapping[str, str] = {}
         self._left_since: dict[str, float] = {}
-        self._strays: set[str] = set()
+        self._rescuing = False
 
     @property
     def launchers(self) -> Mapping[str, Set[str]]:
@@ -96,9 +96,10 @@ class _Leased:
         self._left_since = {
             name: self._left_since.get(name, now) for name in others - owners.keys()
         }
-        self._strays |= {name for name, at in self._left_since.items() if now - at > STRAY_AFTER}
-        self._strays = {n for n in self._strays & others if owners.get(n) in (None, self.name)}
-        return self._strays
+        if not self._rescuing and any(now - at > STRAY_AFTER for at in self._left_since.values()):
+            log.warning("takes what another launcher has left; check that their configs are alike")
+            self._rescuing = True  # It gives nothing away either, until the launchers change.
+        return {n for n in others if self._rescuing and owners.get(n) in (None, self.name)}
 
     async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
         free = (name for name in agent_ids if self._standing.owners.get(name) in (None, self.name))
@@ -126,7 +127,7 @@ class _Leased:
                 continue
             if failing or standing.launchers.keys() != self._standing.launchers.keys():
                 log.info("shares the fleet", launchers=len(standing.launchers))
-                self._strays.clear()
+                self._rescuing = False
                 self._left_since.clear()
             failing, self._standing = False, standing
 
