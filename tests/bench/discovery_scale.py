@@ -28,6 +28,9 @@ from mxfleet.workspace.discovery.runs import discover
 from mxfleet.workspace.repo import Repo
 
 TASK = "the invoice total is wrong when a file has no default encoding"
+LONG_TASK = f"""{TASK}. A customer in Portugal uploaded a spreadsheet through the browser yesterday,
+and the nightly export then rounded every discount twice, printed the currency symbol badly, skipped
+shipping charges and mailed a duplicate receipt to the warehouse manager, who phoned support."""
 NEEDLE = "billing/invoice.py"
 LINES = 200
 TICK = 0.005
@@ -53,9 +56,9 @@ def make(root, count):
     return sum(map(len, files.values()))
 
 
-def command(root, state):
+def command(root, state, task):
     """Seconds, seconds of CPU, and the peak of all its processes' resident memory together."""
-    arguments = sys.executable, "-m", "mxfleet", "-C", root, "discover", TASK, "--json"
+    arguments = sys.executable, "-m", "mxfleet", "-C", root, "discover", task, "--json"
     began, before, peak = time.monotonic(), os.times(), 0
     environment = os.environ | {"XDG_STATE_HOME": str(state)}
     process = psutil.Popen(
@@ -92,8 +95,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve() / "repo"
         print(f"{count} files, {make(root, count) / 2**20:.0f} MiB")
-        for _ in range(3):
-            took, cpu, peak = command(root, root.with_name("state"))
+        for task in [TASK] * 3 + [LONG_TASK] * 3:
+            took, cpu, peak = command(root, root.with_name("state"), task)
+            print(f"{len(task.split())} words:", end=" ")
             print(f"{took:.1f} s ({cpu:.1f} s of CPU), {peak / 2**20:.0f} MiB at most", flush=True)
         stall = asyncio.run(longest_stall(root, root.with_name("data")))
         print(f"the event loop stalled for {stall * 1000:.0f} ms at most")
