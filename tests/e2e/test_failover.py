@@ -96,7 +96,8 @@ async def test_launchers_share_the_agents_and_either_serves_the_cli_and_the_hook
     await two.send("!ping later")
     assert await fleet.stop() == 0
     await second.reaches(one="running", two="stopped")
-    assert (await fleet.cli("start", "two")).returncode == 0  # Where no launcher runs any more.
+    shutil.rmtree(fleet.folder / "agents/two")
+    assert (await fleet.cli("start", "two")).returncode == 0  # With no launcher and no config.
     await two.expect("pong later")
     await runs_on(second, "one", "two")
     await settle(one)

@@ -11,6 +11,7 @@ import typer
 from mxfleet.cli.agents import require_known
 from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+from mxfleet.fleet.imports import import_without
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
@@ -47,6 +48,7 @@ def run(
     fleet = open_fleet(folder)
     for agent_id in ids or ():
         require_known(fleet, agent_id)
+    import_without("structlog", "rich", "twisted")  # For renderers that we do not use.
 
     from mxfleet.fleet import logs
     from mxfleet.fleet.lock import AlreadyRunning, launcher_lock, pid_file
@@ -82,6 +84,8 @@ def _require_work(fleet: "Fleet", ids: list[str]) -> None:
 
 
 def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> None:
+    import_without("mxfleet.matrix", "prometheus_client")  # For mautrix's counters, never served.
+
     import structlog
     import uvloop
 

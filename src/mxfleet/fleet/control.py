@@ -33,7 +33,8 @@ async def steer(
     """The agents as they are afterwards. If one is to start and no launcher runs, one does too."""
     ids, starts = list(dict.fromkeys(ids)), action in ("start", "restart")
     await _require_known(fleet, database, ids)
-    for agent_id in ids if starts else ():
+    here = roster.known(fleet)  # The others have a config on another machine only.
+    for agent_id in filter(here.__contains__, ids) if starts else ():
         if why := roster.objection(fleet, agent_id) or _broken(fleet, database, agent_id):
             raise ControlError(why, wrong_call=True)
     await _wish(fleet, database, action, ids)
