@@ -63,6 +63,7 @@ def load_fleet(
     user_ids = {name: agent.user_id for name, agent in agents.items() if agent.user_id}
     _check_accounts(configs, {name: user_ids[name] for name in user_ids if name not in disabled})
     problems = {name: _tidy(config.reading.problems, secrets) for name, config in configs.items()}
+    excused = frozenset() if offline else disabled  # A terminal can talk to a disabled agent.
     return Fleet(
         folder=folder,
         data=folder / "data",
@@ -70,7 +71,7 @@ def load_fleet(
         listen=listen,
         agents={name: agent for name, agent in agents.items() if not problems[name]},
         disabled=disabled,
-        broken={name: found for name, found in problems.items() if found and name not in disabled},
+        broken={name: found for name, found in problems.items() if found and name not in excused},
         user_ids=user_ids,
         secrets=frozenset(secrets),
         private=tuple(dict.fromkeys(private)),

@@ -10,8 +10,11 @@ from mxfleet.config.problems import ConfigError
 from mxfleet.core.agent import Allowance, LlmPolicy
 from mxfleet.core.settings import ModelSettings, Price
 
+_Provider = Literal["anthropic", "openai", "ollama"]
+_PROVIDERS: tuple[_Provider, ...] = ("anthropic", "openai", "ollama")
 _APIS: tuple[Literal["responses", "chat"], ...] = ("responses", "chat")
 _ALLOWANCE = ("tokens_per_day", "usd_per_day")
+OLLAMA_IDLE_TIMEOUT = 180.0  # It is silent while it loads a model and reads a long prompt.
 
 
 def read_llm(field: Field) -> LlmPolicy | None:
@@ -55,8 +58,10 @@ def _model(field: Field) -> ModelSettings:
     )
     field["provider"].required("one of anthropic, openai, ollama")
     base_url = field["base_url"]
+    provider = field["provider"].choice(_PROVIDERS, _PROVIDERS[-1])
+    patience = OLLAMA_IDLE_TIMEOUT if provider == "ollama" else ModelSettings.idle_timeout
     model = ModelSettings(
-        provider=field["provider"].choice(("anthropic", "openai", "ollama"), "ollama"),
+        provider=provider,
         model=field["model"].required("the provider's name for the model").strip(),
         api_key=formats.token(field["api_key"]),
         base_url=formats.url(base_url, "http://host:11434").rstrip("/") if base_url.text() else "",
@@ -66,7 +71,7 @@ def _model(field: Field) -> ModelSettings:
         tool_calls=field["tool_calls"].choice(("native", "text"), ModelSettings.tool_calls),
         vision=field["vision"].flag(None),
         price=_price(field["price"]) if field["price"] else None,
-        idle_timeout=field["idle_timeout"].duration(ModelSettings.idle_timeout),
+        idle_timeout=field["idle_timeout"].duration(patience),
         timeout=field["timeout"].duration(ModelSettings.timeout),
         options={name: entry.json() for name, entry in field["options"].entries().items()},
     )
