@@ -74,7 +74,7 @@ def site(tmp_path):
         *("../outside.txt", "notes/../../outside.txt", "/etc/passwd", "~/x", "out/outside.txt"),
         *("dangling", ".git/config", ".GIT/new", "sub/.git/hooks/x", "hooks/config", ".env"),
         *("env.txt", "new/id_rsa", "plain.txt", "fleet/data/fleet.db", "fleet/data/new"),
-        *("fleet/plugin.py", "a\0b", "a\nb", "a\u202eb"),
+        *("secrets/db.txt", ".envs/prod", "fleet/plugin.py", "a\0b", "a\nb", "a\u202eb"),
         *("loop/../out/outside.txt", "loop/../hooks/config"),
     ],
 )

@@ -10,6 +10,9 @@ from pathlib import Path, PurePath
 
 _SNIFF = 8192  # Read beyond the limit, so that a key which starts just inside it is seen.
 _SECRET_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"))
+_SECRET_FOLDERS |= {".env", ".envs", ".secrets"}
+# A folder named `secrets` may as well be the package that handles them.
+_SOURCE = (".py", ".go", ".rs", ".js", ".ts", ".java", ".kt", ".rb", ".c", ".h", ".cs", ".md")
 _SECRET_NAME = re.compile(
     r"""\.env([._-].*|rc|~)? | .*\.env(\.(local|bak|old|dev\w*|prod\w*|staging)|~)?
     | (id_(rsa|dsa|ecdsa|ed25519)|ssh_host_\w+_key)([_-][\w-]*)?(\.(bak|old))?
@@ -44,6 +47,8 @@ def is_secret(path: PurePath) -> bool:
     if not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parts):
         return True
     name = path.name.lower()
+    if "secrets" in map(str.lower, path.parts[:-1]) and not name.endswith(_SOURCE):
+        return True
     return bool(_SECRET_NAME.fullmatch(name)) and not _EXAMPLE.search(name)
 
 
