@@ -7,7 +7,7 @@ has_python() {
 
 run() {
     # The one that the environment was made from, if there is one.
-    python=$(readlink -f "$here/../.venv-cmd/bin/python")
+    python=$(readlink -f "$here/../.venv-cmd/bin/python") || python=
     has_python "4, 0" && exec "$python" -I "$here/bootstrap.py" "$@"
     # python-olm has wheels up to 3.12, so a newer Python is the last resort.
     for newest in "3, 12" "4, 0"; do
