@@ -24,7 +24,9 @@ from mxfleet.store.notes import Notes
 T = TypeVar("T")
 
 FILE_NAME = "crypto.db"
-CACHE_KIB = 96  # SQLite's own 2 MB would add up over hundreds of agents. The system caches too.
+# SQLite's own caches would add up over hundreds of agents, and the system caches the file too.
+CACHE_KIB = 32
+CACHED_STATEMENTS = 8
 
 # One thread, so that statements run in the order given even when their caller is cancelled.
 _THREAD = ThreadPoolExecutor(1, "crypto")
@@ -65,7 +67,12 @@ def _connect(file: Path) -> sqlite3.Connection:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not file.exists():
         file.touch(mode=0o600)
-    sqlite = sqlite3.connect(file, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES)
+    sqlite = sqlite3.connect(
+        file,
+        isolation_level=None,
+        detect_types=sqlite3.PARSE_DECLTYPES,
+        cached_statements=CACHED_STATEMENTS,
+    )
     sqlite.row_factory = sqlite3.Row
     try:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
@@ -107,6 +114,7 @@ async def open_crypto_database(folder: Path, notes: Notes | None = None) -> Asyn
     try:
         tables = Tables(_File(sqlite), asyncio.Lock())
         await tables.start()
+        await tables.execute("PRAGMA shrink_memory")  # What making the tables took.
         yield tables
     finally:
         await _off_loop(sqlite.close)
