@@ -53,6 +53,12 @@ class Metered:
         """MiB."""
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
+    @property
+    def heap(self):
+        """RSS without the pages of files, which a system may take back and so hide a leak."""
+        memory = psutil.Process(self.process.pid).memory_info()
+        return (memory.rss - memory.shared) / 2**20
+
 
 class Mxfleet(Metered, Fleet):
     def start(self):

@@ -95,9 +95,9 @@ async def streams(stage, scale):
     async def keep_streaming(room, head_start):
         await asyncio.sleep(head_start)
         while True:
-            since = len(room.events)
+            room.events.clear()
             await room.send("tell me the steps")
-            while "Fin" not in room.shown(since):
+            while not any("Fin" in event.shown.get("body", "") for event in room.events):
                 await asyncio.sleep(0.25)
 
     async with asyncio.TaskGroup() as owner:
@@ -160,8 +160,8 @@ async def growth(stage, scale):
 
     for _ in range(4):
         await asyncio.gather(*map(quarter, chats))
-        sizes.append(fleet.rss)
-    measure = f"RSS after each quarter of {4 * each * len(chats):,} messages"
+        sizes.append(fleet.heap)
+    measure = f"Anonymous RSS after each quarter of {4 * each * len(chats):,} messages"
     found = ", ".join(f"{size:.1f}" for size in sizes) + " MiB"
     yield Row(measure, found, f"within {FLAT:.0f} MiB of the first", max(sizes) - sizes[0] <= FLAT)
 
