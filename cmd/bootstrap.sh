@@ -6,6 +6,7 @@ has_python() {
 }
 
 run() {
+    unset PYTHONDONTWRITEBYTECODE # Or every process would compile its libraries anew.
     # The one that the environment was made from, if there is one.
     python=$(readlink -f "$here/../.venv-cmd/bin/python") || python=
     has_python "4, 0" && exec "$python" -I "$here/bootstrap.py" "$@"

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from kit.configs import HOST_KEY, MATRIX
 
 ROOT = Path(__file__).parents[2]

@@ -51,7 +51,7 @@ async def test_what_follows_from_an_entry_is_stored_with_it(store):
 
 async def test_several_turns_are_appended_to_together_or_not_at_all(store):
     one, other = await store.turn(), await store.turn()
-    with pytest.raises(Exception, match="(?i)unique"):  # No code is given out twice.
+    with pytest.raises(Exception, match=r"(?i)unique"):  # No code is given out twice.
         await store.append(addition(one, SPENT, REQUEST, closes=True), addition(other, REQUEST))
     assert await store.inbox.unfinished() == [(one, 0), (other, 0)]
     assert await journal.owner_of_code(store.database, REQUEST.code) is None
