@@ -271,6 +271,7 @@ async def test_a_bad_gateway_only_delays(proxied, proxy, ana, fault):
         return fault()
 
     proxy.answer = broken
+    bot.chat._connection.rooms.forget(room.id)  # So that its state must be asked for too.
     sending = asyncio.create_task(bot.say(room, "during"))
     await room.send("one")
     await room.send("two")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from mxfleet.matrix.api import Api, Refused, path
+from mxfleet.matrix.api import Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
 from mxfleet.matrix.session import note
 from mxfleet.store.notes import Notes
@@ -90,7 +90,7 @@ class Rooms:
             return room
         changes = self._changes[room_id]
         try:
-            state = await self._api.call("GET", path("rooms", room_id, "state"))
+            state = await self._api.patiently(lambda: self._state(room_id))
         except Refused:
             return None
         room = Room(room_id)
@@ -109,6 +109,13 @@ class Rooms:
             return await self.get(room_id)
         self._known[room_id] = room
         return room
+
+    async def _state(self, room_id: str) -> list[object]:
+        state = await self._api.once("GET", path("rooms", room_id, "state"))
+        if not (state and isinstance(state, list)):
+            # Taken at its word, it would say that we have left, and an answer would be dropped.
+            raise Unavailable("the answer is not a room's state")
+        return state
 
     def apply(self, room_id: str, state_events: Iterable[Json]) -> None:
         for event in state_events:

@@ -8,6 +8,7 @@ import json
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 
@@ -195,10 +196,16 @@ class Sync:
         while start:
             query = {"dir": "b", "from": start, "limit": str(PAGE), **until}
             try:
-                page = await self._api.call("GET", path("rooms", room, "messages"), None, **query)
+                page = await self._api.patiently(partial(self._page, room, query))
             except Refused as error:
                 log.warning("cannot read what was missed in a room", room=room, why=str(error))
                 return
             for arrival in _arrivals(room, mappings(page, "chunk"), time.time()):
                 yield arrival
             start = "" if text(page, "end") == start else text(page, "end")
+
+    async def _page(self, room: str, query: dict[str, str]) -> object:
+        page = await self._api.once("GET", path("rooms", room, "messages"), query=query)
+        if not (isinstance(page, dict) and "chunk" in page):
+            raise Unavailable("the answer is not a page of messages")  # It would end the gap.
+        return page
