@@ -12,7 +12,7 @@ import asyncio
 import re
 import secrets
 from collections import defaultdict
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 import pytest
@@ -20,6 +20,8 @@ import pytest
 from kit.homeserver import unique
 
 PATIENCE = 40
+
+_last_expected = {}  # For each room, the last event that anyone waited for.
 
 
 async def eventually(probe, what="", timeout=PATIENCE):
@@ -141,9 +143,15 @@ class View:
         def wanted():
             return f"{pattern!r}, and saw {self.shown(since)[-800:]!r}"
 
-        return (await eventually(matching, wanted, timeout))[0]
+        answer = (await eventually(matching, wanted, timeout))[0]
+        _last_expected[self.id] = answer.events[-1].id
+        return answer
 
     async def ask(self, body, pattern, extra=None):
+        # The answer to someone else may still be on its way here, and would pass for this one's.
+        if last := _last_expected.get(self.id):
+            with suppress(AssertionError):  # It never comes to a device that joined since.
+                await eventually(lambda: any(each.id == last for each in self.events), timeout=3)
         since = len(self.events)
         await self.send(body, extra)
         return await self.expect(pattern, since)
