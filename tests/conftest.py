@@ -1,7 +1,9 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("kit")
@@ -21,3 +23,12 @@ settings.load_profile("seeded")
 pytest_plugins = [
     f"kit.{path.stem}" for path in sorted(Path(__file__).parent.glob("kit/[a-z]*.py"))
 ]
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """A command that runs in this process sets logging up, which must not outlast its test."""
+    handlers = logging.root.handlers[:]
+    yield
+    structlog.reset_defaults()
+    logging.root.handlers[:] = [each for each in logging.root.handlers if each in handlers]

@@ -158,7 +158,9 @@ async def test_long_loud_and_far_flung_commands(fleet, host, ssh, ana):
     commands = {
         "slow": {"run": "echo begun; sleep 60"},
         "loud": {"run": "seq 50000"},
-        "leak": {"run": f"cat {fleet.folder}/agents/ops/config.yaml | grep token; echo card=4242"},
+        "leak": {
+            "run": f"cat {fleet.folder}/agents/ops/config.yaml | grep token; echo card=42421717"
+        },
     }
     targets = {"web1": web, "web2": web, "web3": web | {"port": free_port()}}
     ops = await fleet.agent(ssh=ssh(ana, commands=commands, targets=targets), mask=[r"card=\d+"])
@@ -171,7 +173,7 @@ async def test_long_loud_and_far_flung_commands(fleet, host, ssh, ana):
     assert (await room.download(file)).split()[-50000:] == [b"%d" % n for n in range(1, 50001)]
     leak = await room.ask("!leak web1", "exit 0")
     assert fleet.accounts["ops"].access_token not in leak.text + fleet.log
-    assert "4242" not in leak.text + fleet.log
+    assert "42421717" not in leak.text + fleet.log
     await room.ask("!note web x", "Failed.* 1 of 3 hosts.*web3.*exit 0.* web1, web2")
 
 

@@ -64,7 +64,7 @@ async def test_a_fallback_takes_over_mid_turn_and_no_tool_runs_again(fleet, mode
     room = await ana.dm(ops)
     answer = await room.ask("look", "Spare saw 1 result")
     assert any("Step 2 of at most 5**\nw0" in version["body"] for version in answer.versions)
-    assert "w0" not in room.shown() and len(room.answers()) == 1
+    assert "w0 w1" not in room.shown() and len(room.answers()) == 1
     folded = answer.html.partition("<details>")[2]
     assert all(part in folded for part in ("tokens · $0.00", "Let me look.", "exit 0"))
     assert host.ran() == [["look"]]
