@@ -12,7 +12,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
 VARIABLES = {
     "MATRIX_HOMESERVER": "https://example.org",
     "MATRIX_TOKEN_HELPDESK": "token",
-    "ALERT_TOKEN": "0123456789abcdef0123456789abcdef",
+    "MATRIX_TOKEN_OPS": "token",
     "WEB1_HOST_KEY": HOST_KEY,
 }
 
@@ -26,7 +26,7 @@ def prose(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["commands", "configuration", "conversations", "rules", "workspace"]
+    "page", ["../README", "commands", "configuration", "conversations", "rules", "workspace"]
 )
 def test_each_example_loads(configs, page):
     for name in ("agents/ops/config.yaml", "agents/ops/id_ed25519", "site/index.html"):
