@@ -4,7 +4,6 @@ from mxfleet.core.wording import Sentence
 
 STEP = Sentence("Step {number} of at most {limit}", "Paso {number} de un máximo de {limit}")
 SUMMING_UP = Sentence("Summing up", "Resumen")
-ANSWER = Sentence("Answer", "Respuesta")
 HISTORY = Sentence("Steps: {count}", "Pasos: {count}")
 EARLIER = Sentence("Earlier steps", "Pasos anteriores")
 STARTING_OVER = Sentence(
