@@ -136,9 +136,12 @@ class View:
 
         return await download(self.person.user.connection.api, source_of(answer.content), 2**30)
 
-    async def expect(self, pattern, since=0, timeout=PATIENCE):
+    def _matching(self, pattern, since=0):
+        return [each for each in self.answers(since) if re.search(pattern, each.text, re.DOTALL)]
+
+    async def expect(self, pattern, since=0, timeout=PATIENCE, but_for=()):
         def matching():
-            return [a for a in self.answers(since) if re.search(pattern, a.text, re.DOTALL)]
+            return [each for each in self._matching(pattern, since) if each.id not in but_for]
 
         def wanted():
             return f"{pattern!r}, and saw {self.shown(since)[-800:]!r}"
@@ -152,9 +155,11 @@ class View:
         if last := _last_expected.get(self.id):
             with suppress(AssertionError):  # It never comes to a device that joined since.
                 await eventually(lambda: any(each.id == last for each in self.events), timeout=3)
+        # So would the final edit of a slow answer, whose draft already said the same.
+        earlier = {each.id for each in self._matching(pattern)}
         since = len(self.events)
         await self.send(body, extra)
-        return await self.expect(pattern, since)
+        return await self.expect(pattern, since, but_for=earlier)
 
     async def invite(self, user):
         await self.person.request("POST", "rooms", self.id, "invite", body={"user_id": user})
