@@ -12,7 +12,7 @@ from mxfleet.core.messages import Post
 from mxfleet.core.ports import Undeliverable
 from mxfleet.runtime.task import Task
 
-FIRST_PAUSE = 1.2  # What ends sooner is one message with no edit.
+FIRST_PAUSE = 1.2  # From the first words. What ends sooner is one message with no edit.
 SLOWING = 1.3
 LONGEST_PAUSE = 15.0
 LONGEST_DRAFT = 1500  # Characters: one event in any script, so that an edit replaces all of it.
@@ -74,6 +74,8 @@ class Live:
 
     async def _follow(self, place: str) -> None:
         task, pause, shown = self._task, FIRST_PAUSE, None
+        if not task.bundle.refresh:
+            await self._first_words()
         with suppress(Undeliverable):
             while not await self._stopped_within(task.bundle.refresh or pause):
                 post = task.masked(self._view())
@@ -90,6 +92,12 @@ class Live:
                     shown, pause = post, min(pause * SLOWING, LONGEST_PAUSE)
                 else:
                     pause = LONGEST_PAUSE  # What the rate limit allows is for the final version.
+
+    async def _first_words(self) -> None:
+        """A phone notifies on the first version, so that should be more than a word or two."""
+        while not await self._stopped_within(FIRST_PAUSE / 10):
+            if self._view().text.strip():
+                return
 
     async def _stopped_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
