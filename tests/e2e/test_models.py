@@ -62,7 +62,9 @@ async def test_a_fallback_takes_over_mid_turn_and_no_tool_runs_again(fleet, mode
     )
     fleet.start()
     room = await ana.dm(ops)
-    answer = await room.ask("look", "Spare saw 1 result")
+    await room.ask("look", "Spare saw 1 result")
+    await eventually(lambda: "<details>" in room.answers()[0].html)
+    answer = room.answers()[0]
     assert any("Step 2 of at most 5**\nw0" in version["body"] for version in answer.versions)
     assert "w0 w1" not in room.shown() and len(room.answers()) == 1
     folded = answer.html.partition("<details>")[2]
@@ -168,6 +170,7 @@ async def test_budgets_stop_the_model_and_nothing_else(fleet, model, ana, bo, ev
     await first.ask("hello", "Stopped.*Your budget")
     await first.ask("!usage", r"everyone: 600000 tokens, \$0.60. Left of the budget: \$0.40")
     await second.ask("hello", "costly")
+    await settle(second)  # A draft comes before its cost is known.
     await third.ask("hello", "Stopped.*My budget")
     await settle(third)
     assert len(llm.seen) == 2

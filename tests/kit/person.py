@@ -92,10 +92,10 @@ class View:
         """Everyone else's events, as `Seen`. `len(events)` is a position for `since`."""
         return self.person.seen[self.id]
 
-    def answers(self, since=0):
+    def answers(self, since=0, until=None):
         """The messages that came or changed from a position on, but for other test people's."""
         found = {}
-        for position, event in enumerate(self.events):
+        for position, event in enumerate(self.events[:until]):
             if event.type == "m.room.message" and event.sender not in Person.everyone:
                 first = event.replaces or event.id
                 answer = found.setdefault(first, Answer(first, event.sender))
@@ -136,12 +136,15 @@ class View:
 
         return await download(self.person.user.connection.api, source_of(answer.content), 2**30)
 
-    def _matching(self, pattern, since=0):
-        return [each for each in self.answers(since) if re.search(pattern, each.text, re.DOTALL)]
+    async def expect(self, pattern, since=0, timeout=PATIENCE):
+        def matches(answer):
+            return re.search(pattern, answer.text, re.DOTALL)
 
-    async def expect(self, pattern, since=0, timeout=PATIENCE, but_for=()):
+        # The last edit of a slow answer is no new answer, if its draft already said the same.
+        earlier = {each.id for each in self.answers(until=since) if matches(each)}
+
         def matching():
-            return [each for each in self._matching(pattern, since) if each.id not in but_for]
+            return [a for a in self.answers(since) if matches(a) and a.id not in earlier]
 
         def wanted():
             return f"{pattern!r}, and saw {self.shown(since)[-800:]!r}"
@@ -155,11 +158,9 @@ class View:
         if last := _last_expected.get(self.id):
             with suppress(AssertionError):  # It never comes to a device that joined since.
                 await eventually(lambda: any(each.id == last for each in self.events), timeout=3)
-        # So would the final edit of a slow answer, whose draft already said the same.
-        earlier = {each.id for each in self._matching(pattern)}
         since = len(self.events)
         await self.send(body, extra)
-        return await self.expect(pattern, since, but_for=earlier)
+        return await self.expect(pattern, since)
 
     async def invite(self, user):
         await self.person.request("POST", "rooms", self.id, "invite", body={"user_id": user})

@@ -4,6 +4,7 @@ import asyncio
 
 from kit.models import Reply
 from kit.turns import message
+
 from mxfleet.runtime import live
 
 
