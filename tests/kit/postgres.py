@@ -38,6 +38,21 @@ class PostgresServer:
     def stop(self, mode="fast"):
         self._run("pg_ctl", "-m", mode, "stop")
 
+    def demand_tls_and_passwords(self):
+        """From now on. The result is the certificate, which is for 127.0.0.1."""
+        self.stop()
+        making = (
+            "req -x509 -newkey rsa:2048 -nodes -subj /CN=db -addext subjectAltName=IP:127.0.0.1"
+        )
+        command = [need("openssl"), *making.split(), "-keyout", "server.key", "-out", "server.crt"]
+        data = self.folder / "db"
+        subprocess.run(command, cwd=data, user=self._user, check=True, capture_output=True)
+        (data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
+        with (data / "postgresql.conf").open("a") as settings:
+            settings.write("ssl = on\n")
+        self.start()
+        return data / "server.crt"
+
     @contextmanager
     def frozen(self):
         """Connections stay open, and nothing answers."""

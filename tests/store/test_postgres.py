@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kit.postgres import SECRET, query
+from kit.postgres import SECRET, query, run_postgres
 from kit.programs import free_port
 
 from mxfleet.core.postgres import Postgres
@@ -78,6 +78,25 @@ async def test_a_database_that_cannot_serve_is_explained(tmp_path, postgres_serv
         with pytest.raises(StoreError, match=said) as raised:
             await open_once(tmp_path, Postgres(url, SECRET))
         assert "hunter22" not in str(raised.value) and "\n" not in str(raised.value)
+
+
+async def test_a_server_that_demands_tls_and_a_password(tmp_path):
+    with run_postgres() as server:
+        plain = server.new_database()
+        query(plain, "ALTER ROLE current_user PASSWORD 'hunter22 @/%'")
+        checked = f"?sslmode=verify-full&sslrootcert={server.demand_tls_and_passwords()}"
+        url = plain.replace("@", ":hunter22%20%40%2F%25@")
+        async with open_database(tmp_path, Postgres(url + checked, SECRET)) as database:
+            await Notes(database, "ops").change({"over": "tls"})
+            assert await Notes(database, "ops").get("over") == "tls"
+        for wrong, said in [
+            (plain.replace("@", ":hunter22@") + checked, "password authentication failed"),
+            (f"{url}?sslmode=disable", "no encryption"),
+            (url.replace("127.0.0.1", "localhost") + checked, "does not match host name"),
+        ]:
+            with pytest.raises(StoreError, match=said) as raised:
+                await open_once(tmp_path, Postgres(wrong, SECRET))
+            assert "hunter22" not in str(raised.value)
 
 
 async def test_it_comes_back_with_the_server(tmp_path, postgres, postgres_server, monkeypatch):
