@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -18,7 +19,7 @@ from kit.values import (
     policy,
 )
 
-from mxfleet.core import gate, ssh, words
+from mxfleet.core import approvals, gate, ssh, words
 from mxfleet.core.calls import SSH, Approval, Grant, ToolCall, ToolSpec
 from mxfleet.core.gate import Allow, Ask
 from mxfleet.core.mask import Mask
@@ -134,6 +135,35 @@ def test_of_several_matches_the_strictest_decides():
     private = command("wipe", "note all", users=People((BO,)))
     assert isinstance(judge("!ssh web1 note all", loose, private), Refuse)
     assert isinstance(judge("!ssh web1 note some", loose, private), Allow)
+
+
+PEOPLE = st.lists(st.sampled_from([ANA, BO, CY, EVE]), unique=True)
+APPROVALS = st.just(CONFIRM) | st.builds(
+    lambda count, by, expires: Approval(min(count, len(by)), tuple(by), expires),
+    st.integers(1, 2),
+    PEOPLE.filter(bool),
+    st.sampled_from([60, 600]),
+)
+
+
+@given(st.lists(APPROVALS, min_size=3, max_size=3), PEOPLE)
+def test_no_approval_stands_in_for_another(wanted, agreeing):
+    first, second, of_tool = wanted
+    specs = {"ssh_command": replace(SSH_SPECS["ssh_command"], grant=Grant(TEAM, of_tool))}
+    commands = command(approval=first), command("wipe", "note all", approval=second)
+    verdict = by_model("note all", *commands, specs=specs)
+    if isinstance(verdict, Refuse):
+        assert "several approvals" in verdict.why and len({each.by for each in wanted}) > 1
+        return
+    assert all(verdict.approval.expires <= each.expires for each in wanted)
+    if not approvals.missing(verdict.approval, ANA, agreeing):
+        assert not any(approvals.missing(each, ANA, agreeing) for each in wanted if each.count)
+
+
+def test_approvals_with_nobody_in_common_are_refused():
+    loose = command(approval=Approval(1, (BO,)))
+    guarded = command("wipe", "note all", approval=Approval(1, (CY, EVE)))
+    assert "several approvals" in judge("!ssh web1 note all", loose, guarded).why
 
 
 def test_a_command_whose_values_do_not_fit_is_no_rival():

@@ -171,6 +171,8 @@ def _unaskable(
 ) -> str | None:
     language, line = agent.language, mask(job.line)[:200]
     shown = " ".join([job.line, *(host.name for host in job.hosts)])
+    if len(approval.by) < approval.count:
+        return say.APPROVALS_CLASH(language, line=line)
     if caller.relayed:
         return say.NO_APPROVAL_BY_PROXY(language, line=line, agent=agent.name or agent.id)
     if caller.user == TERMINAL and approval.count:

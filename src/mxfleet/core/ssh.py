@@ -40,8 +40,12 @@ def typed(command: words.TypedCommand) -> ToolCall:
 
 
 def strictest(*approvals: Approval | None) -> Approval | None:
-    given = [approval for approval in approvals if approval]
-    return max(given, key=lambda each: (each.count, -len(each.by), -each.expires), default=None)
+    """One that meets them all: only people whom every list names may give it."""
+    if not (given := [approval for approval in approvals if approval]):
+        return None
+    lists = [each.by for each in given if each.count] or [()]
+    by = tuple(user for user in lists[0] if all(user in each for each in lists))
+    return Approval(max(each.count for each in given), by, min(each.expires for each in given))
 
 
 def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> Resolved | Refuse:
@@ -172,6 +176,6 @@ def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:
         granted.append(match)
     approval = strictest(*(each.approval for each in granted))
     jobs = [each.job for each in granted]
-    chosen = next(each.job for each in granted if each.approval == approval)
+    chosen = max(granted, key=lambda each: each.approval.count if each.approval else -1).job
     read_only, parallel = all(job.read_only for job in jobs), min(job.parallel for job in jobs)
     return Resolved(replace(chosen, read_only=read_only, parallel=parallel), approval)

@@ -115,6 +115,12 @@ NOBODY_CAN_CONFIRM = Sentence(
     "{line:code} necesita que lo confirme quien lo pide, y {user:code} no puede confirmar. "
     "Una persona puede pedirlo aquí.",
 )
+APPROVALS_CLASH = Sentence(
+    "{line:code} falls under several approvals, and too few people may give them all. "
+    "The operator can name the same approvers in each.",
+    "{line:code} depende de varias aprobaciones, y no hay bastantes personas que puedan darlas "
+    "todas. Quien me administra puede nombrar a las mismas en cada una.",
+)
 NO_APPROVAL_BY_PROXY = Sentence(
     "{line:code} needs approval, which cannot pass through another agent. Ask {agent} directly.",
     "{line:code} necesita aprobación, y esta no puede pasar por otro agente. "
