@@ -194,8 +194,23 @@ async def test_a_room_stops_being_direct_and_is_judged_as_it_was(bot, ana, bo):
     among_three = await room.send("lunch?")
     await bo.view(room.id).leave()
     alone = await room.send("hello")
+    await room.invite(bo.id)
+    said = (among_three, alone, await room.send("welcome back"))
     await bot.start()
-    assert [(await bot.got(event)).direct for event in (among_three, alone)] == [False, True]
+    assert [(await bot.got(event)).direct for event in said] == [False, True, False]
+
+
+async def test_another_agent_counts_from_its_invite_until_it_is_gone(bot, ana, bo):
+    bot.fleet.add(bo.id)
+    room = await ana.dm(bot.id)
+    await bot.stop()
+    before = await room.send("before")
+    await room.invite(bo.id)
+    during = await room.send("during")
+    await bo.view(room.id).leave()
+    after = await room.send("after")
+    await bot.start()
+    assert [(await bot.got(event)).bots for event in (before, during, after)] == [(), (bo.id,), ()]
 
 
 @pytest.mark.parametrize(("version", "creator"), [("10", 100), ("12", CREATOR_POWER)])

@@ -13,6 +13,7 @@ from mxfleet.matrix.aliases import Aliases
 from mxfleet.matrix.connection import Connection, Reading
 from mxfleet.matrix.fields import text
 from mxfleet.matrix.invites import Invite, Invites
+from mxfleet.matrix.membership import Membership
 from mxfleet.matrix.sync import Arrival, Batch, Sync
 from mxfleet.matrix.triggers import Ignored, Scene, interpret
 from mxfleet.matrix.waiting import Waiting
@@ -63,10 +64,10 @@ class Listener:
         news = self._note_invites(batch)
         wanted = [arrival for arrival in batch.arrivals if await self._is_wanted(arrival)]
         ready, waiting = await self._waiting.advance(wanted, more_keys=batch.more_keys)
-        crowded = _said_before_someone_left(batch.arrivals)
+        membership = Membership(batch.arrivals)
         triggers = []
         for arrival, reading in ready:
-            meaning = await self._interpret(arrival, reading, crowded)
+            meaning = await self._interpret(arrival, reading, membership)
             if isinstance(meaning, Ignored):
                 _log_ignored(arrival, meaning.why)
             else:
@@ -127,7 +128,7 @@ class Listener:
         return not why
 
     async def _interpret(
-        self, arrival: Arrival, reading: Reading, crowded: set[str]
+        self, arrival: Arrival, reading: Reading, membership: Membership
     ) -> Trigger | Ignored:
         room = await self._connection.rooms.get(arrival.room)
         if room is None:
@@ -136,33 +137,12 @@ class Listener:
         if why := self._objection(text(arrival.event, "sender"), arrival.room):
             return Ignored(why)
         agent, me, fleet = self._agent(), self._connection.user, self._fleet_users()
-        bots = tuple(
-            user
-            for user, member in room.members.items()
-            if member.joined and user != me and (user in fleet or user in agent.access.bots)
-        )
-        direct = (
-            len(room.members) == 2
-            and text(arrival.event, "sender") in room.members
-            and text(arrival.event, "event_id") not in crowded
-            and self.aliases.names(room.id).isdisjoint(agent.access.mention_only)
-        )
+        members = membership.at(arrival, room)
+        # An agent that is only invited counts, since it will answer what was said meanwhile.
+        bots = tuple(sorted(u for u in members - {me} if u in fleet or u in agent.access.bots))
+        alone = members == {me, text(arrival.event, "sender")}
+        direct = alone and self.aliases.names(room.id).isdisjoint(agent.access.mention_only)
         return interpret(arrival, reading, Scene(room, me, bots, direct, agent.language))
-
-
-def _said_before_someone_left(arrivals: list[Arrival]) -> set[str]:
-    """A backlog is judged by the room as it is now, but these were not said to the agent alone."""
-    shrunk, said = set(), set()
-    for arrival in reversed(arrivals):
-        event = arrival.event
-        if arrival.room in shrunk:
-            said.add(text(event, "event_id"))
-        elif event.get("type") == "m.room.member" and "state_key" in event:
-            present = ("join", "invite")
-            before = text(event, "unsigned", "prev_content", "membership")
-            if before in present and text(event, "content", "membership") not in present:
-                shrunk.add(arrival.room)
-    return said
 
 
 def _log_ignored(arrival: Arrival, why: str) -> None:
