@@ -135,6 +135,19 @@ async def test_two_agents_in_a_room_run_a_request_once(fleet, host, ssh, ana):
     assert host.ran() == [["once"]]
 
 
+async def test_two_models_do_not_both_run_a_line(fleet, model, host, ssh, ana):
+    call = ("ssh_command", {"target": "web1", "command": f"{host.record} once"})
+    llm = await model(lambda seen: f"told {seen.results}" if seen.results else Reply(calls=[call]))
+    config = {"llm": {"primary": llm.config}, "tools": {"ssh_command": {}}}
+    section = ssh(ana, note={"read_only": True})
+    one, two = [await fleet.agent(name, ssh=section, **config) for name in ("one", "two")]
+    fleet.start()
+    (room,) = await ana.room(one, two)
+    await room.ask(f"{one} {two} look", "told.*exit 0")
+    await room.expect("told.*Refused.*already started")
+    assert host.ran() == [["once"]]
+
+
 async def test_a_reset_identity_is_refused_until_the_operator_trusts_it(fleet, host, ssh, people):
     cy = await people("cy")
     old = await cy.master_key()

@@ -3,10 +3,11 @@ from kit.turns import ANA, message
 
 from mxfleet.core import audit as core_audit
 from mxfleet.core.actions import Announce, Consult
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Cancelled, Drafted, Requested, Said, Spent, Turn
+from mxfleet.core.calls import Approval, Host, Job
+from mxfleet.core.journal import Cancelled, Drafted, Requested, Said, Spent, Started, Turn
 from mxfleet.core.model import Usage
 from mxfleet.store import audit, journal, spending
+from mxfleet.store.claims import Claimed
 from mxfleet.store.inbox import Inbox
 
 REQUEST = Requested("0", "abc234", Job("ssh", "reboot"), Approval(), 600)
@@ -47,6 +48,28 @@ async def test_what_follows_from_an_entry_is_stored_with_it(store):
     assert await journal.owner_of_code(store.database, REQUEST.code) == "ops"
     assert (await spending.today(store.database, "ops", 0, ANA)).tokens == 15
     assert await audit.length(store.database) == 1
+
+
+async def test_only_one_agent_starts_a_line_on_a_host_for_a_message(database):
+    async def start(agent, asked, line, *addresses):
+        inbox = Inbox(database, agent, "matrix")
+        await inbox.add([Turn(asked, (Consult("go"),))], {}, 0)
+        job = Job("ssh", line, hosts=tuple(Host(agent, each) for each in addresses))
+        await journal.append(
+            database, agent, [addition(await inbox.find(asked.id), Started("0", job))]
+        )
+
+    asked, nightly = message("go"), message("go", "schedule")
+    await start("one", asked, "reboot", "a")
+    with pytest.raises(Claimed, match="one"):
+        await start("two", asked, "reboot", "b", "a")
+    assert await audit.length(database) == 2
+    await start("one", asked, "reboot", "a", "b")
+    await start("two", asked, "reboot", "c")
+    await start("two", asked, "uptime", "a")
+    await start("two", message("go"), "reboot", "a")
+    for agent in ("one", "two"):
+        await start(agent, nightly, "reboot", "a")
 
 
 async def test_several_turns_are_appended_to_together_or_not_at_all(store):

@@ -17,10 +17,12 @@ from mxfleet.core.ports import CallContext, Proposer, Tool
 from mxfleet.core.ssh import Refuse
 from mxfleet.core.steps import Run
 from mxfleet.core.wording import status as say
+from mxfleet.core.wording.gate import RUN_BY_ANOTHER
 from mxfleet.core.workspace import FIND, FOUND
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.live import Live
 from mxfleet.runtime.task import Task, unless
+from mxfleet.store.claims import Claimed
 from mxfleet.store.journal import owner_of_code
 
 CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # None that looks like another.
@@ -129,7 +131,12 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
     if live:
         await live.show(place, view)
     if job.audited:
-        await task.record(Started(place, shown), closes=False)
+        try:
+            await task.record(Started(place, shown), closes=False)
+        except Claimed as claimed:
+            why = RUN_BY_ANOTHER(language, agent=claimed.agent, line=shown.line[:200])
+            await task.record(Ended(place, Outcome(Status.REFUSED, why=why), shown))
+            return
         log.info("started", user=task.turn.user, call=shown.line[:200])
     began = bundle.clock()
     try:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mxfleet.core.audit import AuditRecord
-from mxfleet.core.journal import Entry, Requested, Spent, Turn
-from mxfleet.store import audit, codec, inbox, spending
+from mxfleet.core.journal import Entry, Requested, Spent, Started, Turn
+from mxfleet.core.people import is_matrix_user
+from mxfleet.store import audit, claims, codec, inbox, spending
 from mxfleet.store.database import Connection, Database
 
 
@@ -18,6 +19,8 @@ class Addition:
 
 
 async def append(database: Database, agent: str, additions: Sequence[Addition]) -> None:
+    """Raises `Claimed`, and stores nothing, for a start that another agent has made."""
+
     def work(db: Connection) -> None:
         for addition in additions:
             _add(db, agent, addition)
@@ -42,6 +45,8 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
         match entry:
             case Requested():
                 db.execute("INSERT INTO approval_codes VALUES (?, ?)", (entry.code, agent))
+            case Started() if is_matrix_user(turn.user):
+                claims.claim(db, agent, turn.trigger.id, entry.job)
             case Spent():
                 spending.add(db, agent, turn.user, entry)
     audit.append(db, addition.records)

@@ -150,3 +150,7 @@ NEEDS_MENTION = Sentence(
     "Aquí hay más de un agente que podría ejecutarlo. "
     "Envíalo de nuevo mencionando al principio solo a uno.",
 )
+RUN_BY_ANOTHER = Sentence(
+    "The agent {agent:code} has already started {line:code} for this message. See its answer.",
+    "El agente {agent:code} ya inició {line:code} por este mensaje. Mira su respuesta.",
+)
