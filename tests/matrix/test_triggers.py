@@ -13,7 +13,7 @@ from mxfleet.matrix.triggers import Ignored, Scene, interpret
 
 OPS, BO = "@ops:x.org", "@bo:x.org"
 ROOM = Room("!opaque", {OPS: Member("Ops Bot", True), BO: Member("Bo", True)})
-URL = f"https://matrix.to/#/{OPS}"
+URL, BO_URL = (f"https://matrix.to/#/{user}" for user in (OPS, BO))
 REPLY = {"m.in_reply_to": {"event_id": "$parent"}}
 
 
@@ -73,7 +73,7 @@ def test_what_is_no_mention(body):
 
 
 def test_several_mentions_and_one_in_the_middle():
-    html = f"{link('Bo', f'https://matrix.to/#/{BO}')}, {link('Ops Bot')}: hi"
+    html = f"{link('Bo', BO_URL)}, {link('Ops Bot')}: hi"
     message = read("Bo, Ops Bot: hi", html)
     assert (message.text, message.opens_with) == ("hi", (BO, OPS))
     message = read(f"note: ask {OPS}.", None, [OPS])
@@ -93,6 +93,20 @@ def test_several_mentions_and_one_in_the_middle():
 )
 def test_only_an_agents_mention_is_taken_off_the_end_of_a_command(body, html, left):
     assert read(body, html).text == left
+
+
+@pytest.mark.parametrize(
+    ("body", "html", "left"),
+    [
+        (f"{BO} cannot log in", None, f"{BO} cannot log in"),
+        (f"{OPS}: {BO} cannot log in", None, f"{BO} cannot log in"),
+        ("Ops Bot: Bo is out", f"{link('Ops Bot')}: {link('Bo', BO_URL)} is out", "Bo is out"),
+        (f"{OPS} {BO}: !ping", None, "!ping"),
+    ],
+)
+def test_whom_a_question_is_about_stays_in_it(body, html, left):
+    message = read(body, html)
+    assert (message.text, message.opens_with[-1]) == (left, BO)
 
 
 def test_a_replys_fallback_goes_and_a_persons_quote_stays():

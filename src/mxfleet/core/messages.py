@@ -31,7 +31,7 @@ class Message:
     conversation: Conversation
     sender: Sender
     sent_at: float  # On our own clock, whatever the homeserver's shows.
-    text: str  # Without a reply's quoted fallback, and without the mentions that open it.
+    text: str  # Without a reply's quoted fallback, and the agents' mentions that open it.
     direct: bool = False
     mentions: tuple[str, ...] = ()  # The user IDs mentioned anywhere in it.
     opens_with: tuple[str, ...] = ()  # Those among them that it opens with.

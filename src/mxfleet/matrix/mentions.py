@@ -55,8 +55,8 @@ def linked_user(url: str) -> str:
 
 
 def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection[str]) -> Addressed:
-    """A mention that ends a command is removed only if it is one of `bots`: any other may well be
-    an argument."""
+    """Mostly, only mentions of `bots` are removed: anyone else may well be what a question is
+    about, or a command's argument."""
     body = without_fallback(content).strip()
     markup = text(content, "formatted_body").rpartition("</mx-reply>")[2]
     anchors = [(linked_user(html.unescape(a[1])), a) for a in _ANCHOR.finditer(markup)]
@@ -78,12 +78,14 @@ def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection
     # name is no label unless it is set off.
     pilled = {user for user, _ in pills}
     opens_with: list[str] = []
-    while len(opens_with) < MOST_MENTIONS and (opening := _opening(body, forms, pilled)):
+    rest, opening = body, _opening(body, forms, pilled)
+    opening = opening or _nickname(body, markup, pills, declared, content)
+    while opening and len(opens_with) < MOST_MENTIONS:
         opens_with.append(opening[0])
-        body = _after(body, opening[1])
-    if not opens_with and (opening := _nickname(body, markup, pills, declared, content)):
-        opens_with.append(opening[0])
-        body = _after(body, opening[1])
+        rest = _after(rest, opening[1])
+        if opening[0] in bots or rest.startswith("!"):
+            body = rest
+        opening = _opening(rest, forms, pilled)
     if body.startswith("!"):
         # A bare name may be an argument too, unless the markup ends with it as a pill.
         endings = [pair for pair in forms if pair[0].startswith("@")]
