@@ -129,9 +129,14 @@ async def test_two_agents_in_a_room_run_a_request_once(fleet, host, ssh, ana):
     await room.ask("!note web1 both", "Refused.*mention")
     code = await request(room, *pill(two, "Two", "!note web1 once"))
     since = len(room.events)
+    await room.ask(f"!approve {code}x", "Refused.*mistyped")
+    await room.ask(f"{one} !deny {code}y", "Refused.*mistyped")  # It has seen the first by now.
     await room.ask(f"!approve {code}", "exit 0")
-    await room.ask(f"{one} !ping", "pong")
-    assert [a.sender for a in room.answers(since) if "mention" not in a.text] == [two, one]
+    await room.ask(f"{two} !ping", "pong")
+    await room.ask("!approve abc", "Refused.*mistyped")
+    await room.ask(f"{two} !deny abc", "Refused.*mistyped")
+    senders = [a.sender for a in room.answers(since) if "mention" not in a.text]
+    assert senders == [two, one, two, two, one, two]
     assert host.ran() == [["once"]]
 
 

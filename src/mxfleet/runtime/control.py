@@ -13,6 +13,7 @@ from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording.chat import NOTHING_TO_CANCEL
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.task import Task, record
+from mxfleet.store import activity
 from mxfleet.store.journal import owner_of_code
 
 QUIET = Outcome(Status.OK)
@@ -87,19 +88,37 @@ def _voted_on(task: Task, action: Vote, others: Collection[Task]) -> tuple[Task,
 
 async def _no_such_request(task: Task, place: str, action: Vote) -> Ended:
     bundle = task.bundle
-    mine = action.code and await owner_of_code(bundle.database, action.code)
-    if action.event or (mine != bundle.agent.id and _could_be_for_another_bot(task, bool(mine))):
+    if action.event or not await _answers_for(task, action.code):
         return Ended(place, QUIET)
     why = say.UNKNOWN_CODE(bundle.agent.language, code=action.code)
     line = f"{'!approve' if action.yes else '!deny'} {action.code}"
     return Ended(place, Outcome(Status.REFUSED, why=why), Job("approval", line))
 
 
-def _could_be_for_another_bot(task: Task, surely: bool = False) -> bool:
+async def _answers_for(task: Task, code: str) -> bool:
+    """One agent must refuse a mistyped code, or its sender will think that they have approved."""
+    agent, database, trigger = task.bundle.agent, task.bundle.database, task.turn.trigger
+    if not isinstance(trigger, Message) or not trigger.bots:
+        return True
+    if owner := await owner_of_code(database, code):
+        return owner == agent.id
+    if agent.user_id in trigger.mentions:
+        return True
+    if any(bot in agent.access.bots or bot in trigger.mentions for bot in trigger.bots):
+        return False
+    askers = [
+        asker
+        for asker, turn in await activity.asking(database)
+        if turn.conversation.room == trigger.conversation.room
+    ]
+    return askers[-1] == agent.id if askers else agent.user_id < min(trigger.bots)
+
+
+def _could_be_for_another_bot(task: Task) -> bool:
     trigger = task.turn.trigger
     if not isinstance(trigger, Message) or not trigger.bots:
         return False
-    return surely or task.bundle.agent.user_id not in trigger.mentions
+    return task.bundle.agent.user_id not in trigger.mentions
 
 
 def _events_of(task: Task) -> set[str]:
