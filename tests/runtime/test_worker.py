@@ -9,7 +9,7 @@ import pytest
 from kit.person import eventually
 from kit.turns import ANA, BO, LocalAgent, message
 
-from mxfleet.core.actions import Reply
+from mxfleet.core.actions import Cancel, Reply
 from mxfleet.core.journal import Said
 from mxfleet.runtime import effects, intake, live, worker
 from mxfleet.runtime.intake import PACES, Intake
@@ -298,6 +298,13 @@ async def test_a_flood_gets_one_notice_even_across_a_restart(local_agent):
     assert "more than 3 messages" in agent.chat.texts[3]
     assert agent.chat.texts[:3] == ["pong 0", "pong 1", "pong 2"]
     assert agent.chat.texts[4:] == ["pong bo", "pong calm"]
+
+
+def test_someone_over_the_limit_can_still_cancel(local_agent):
+    local_agent.configure(limits={"messages_per_minute": 3})
+    said = [*pings(5), *(message("!cancel") for _ in range(5))]
+    turns = Intake().turns(local_agent.agent, said, ())
+    assert [turn.plan for turn in turns].count((Cancel(),)) == 3
 
 
 def test_a_backlog_that_comes_room_by_room_is_no_flood(local_agent):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import structlog
 
 from mxfleet.core import flood, results
-from mxfleet.core.actions import Reply
+from mxfleet.core.actions import Cancel, Reply
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Status
 from mxfleet.core.journal import Turn
@@ -52,9 +52,12 @@ class Intake:
         return [Turn(triggers[at], plans[at]) for at in sorted(plans)]
 
     def _limited(self, agent: Agent, trigger: Trigger, planned: Plan) -> Plan | Ignored:
-        # A reaction is counted apart: it is not encrypted, so anyone's homeserver could forge it.
         user, limit = trigger.sender.user, agent.messages_per_minute
-        name = f"{PACES}{user} reacts" if isinstance(trigger, Reaction) else f"{PACES}{user}"
+        name = f"{PACES}{user}"
+        if isinstance(trigger, Reaction):  # Not encrypted, so anyone's homeserver could forge it.
+            name += " reacts"
+        elif planned == (Cancel(),):  # Someone over the limit must still be able to stop a command.
+            name += " cancels"
         pace = self._paces.get(name, flood.Pace())
         self._paces[name], verdict = flood.count(pace, trigger.sent_at, limit)
         if verdict == "warn":
