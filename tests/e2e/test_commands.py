@@ -223,3 +223,10 @@ async def test_the_audit_log_is_mirrored_shown_and_checked(fleet, ssh, ana, eve)
             database.execute(tampering)
         checked = await fleet.cli("audit", "verify")
         assert checked.returncode == 1 and fault in checked.stderr
+    with sqlite3.connect(fleet.folder / "data/fleet.db") as database:
+        database.execute("INSERT INTO audit VALUES (4, '{', ''), (5, '[]', '')")
+    listed = await fleet.cli("audit")
+    assert (listed.returncode, "started" in listed.stdout) == (1, True)
+    assert "entry 4 and 1 more cannot be read" in listed.stderr
+    fleet.start()
+    await room.ask("!audit", "no recent commands")

@@ -12,7 +12,7 @@ from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
-    from mxfleet.store.audit import Row
+    from mxfleet.core.audit import AuditRecord
     from mxfleet.store.database import Database
 
 PAGE = 1000
@@ -54,20 +54,27 @@ def audit(
         return
     from mxfleet.store import audit as audit_log
 
-    def wanted(row: "Row") -> bool:
-        record, time = row.record, datetime.fromisoformat(row.record.time)
+    def wanted(record: "AuditRecord") -> bool:
+        time = datetime.fromisoformat(record.time)
         named = zip((agent, user, target), (record.agent, record.user, record.target), strict=True)
         in_time = (since or time) <= time and (not until or time < until)
         return in_time and all(asked in (None, value) for asked, value in named)
 
-    async def show(database: "Database") -> None:
-        last = 0
+    async def show(database: "Database") -> list[int]:
+        last, damaged = 0, []
         while rows := await audit_log.after(database, last, PAGE):
-            for row in filter(wanted, rows):
-                typer.echo(_as_json(row) if as_json else _as_text(row))
+            for row in rows:
+                if not row.record:
+                    damaged.append(row.number)
+                elif wanted(row.record):
+                    fields = {"number": row.number, **vars(row.record), "hash": row.hash}
+                    typer.echo(json.dumps(fields) if as_json else _as_text(row.record))
             last = rows[-1].number
+        return damaged
 
-    with_database(open_fleet(folder), show)
+    if damaged := with_database(open_fleet(folder), show):
+        which = f"entry {damaged[0]}" + (f" and {len(damaged) - 1} more" if damaged[1:] else "")
+        fail(f"The audit log is broken: {which} cannot be read. Compare it with a backup.", FAILURE)
 
 
 @app.command()
@@ -89,14 +96,9 @@ def verify(
     typer.echo(f"The audit log is whole: {chain.length} entries, head {chain.head or 'none'}")
 
 
-def _as_json(row: "Row") -> str:
-    return json.dumps({"number": row.number, **vars(row.record), "hash": row.hash})
-
-
-def _as_text(row: "Row") -> str:
+def _as_text(record: "AuditRecord") -> str:
     from mxfleet.core.words import visible
 
-    record = row.record
     result = record.status if record.event == "finished" else ""
     notes = [result if record.exit_code is None else f"exit {record.exit_code}", record.reason]
     note = "; ".join(filter(None, notes))

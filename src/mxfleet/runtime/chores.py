@@ -60,9 +60,8 @@ async def _mirror(bundle: Bundle) -> bool:
     size = int(await notes.get("audit/sending") or MIRRORED_AT_ONCE)
     if not (rows := await audit_log.after(bundle.database, done, size)):
         return False
-    lines = [
-        f"- {audit.line(r.record, agent.language)}" for r in rows if r.record.agent == agent.id
-    ]
+    own = (row.record for row in rows if row.record and row.record.agent == agent.id)
+    lines = [f"- {audit.line(record, agent.language)}" for record in own]
     if lines:
         if not (room := await bundle.chat.resolve(agent.audit_room)):
             raise Undeliverable(f"{agent.audit_room} leads to no room")

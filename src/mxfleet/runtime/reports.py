@@ -38,7 +38,7 @@ async def _audit(task: Task) -> Outcome:
         return Outcome(Status.REFUSED, why=why)
     start = await audit_log.length(bundle.database) - RECENT_RECORDS
     rows = await audit_log.after(bundle.database, start, RECENT_RECORDS)
-    recent = [row.record for row in rows if row.record.agent == agent.id]
+    recent = [row.record for row in rows if row.record and row.record.agent == agent.id]
     direct = isinstance(turn.trigger, Message) and turn.trigger.direct
     return Outcome(
         Status.OK, audit.report(agent, recent, turn.user, turn.conversation.room, direct)

@@ -7,11 +7,9 @@ from itertools import groupby
 from mxfleet.core.audit import AuditRecord
 from mxfleet.core.budget import Spending
 from mxfleet.core.journal import Turn
-from mxfleet.store import codec
+from mxfleet.store import audit, codec
 from mxfleet.store.database import Database
 from mxfleet.store.spending import day_of
-
-_DAMAGE = (ValueError, KeyError, TypeError)
 
 
 async def asking(database: Database) -> list[tuple[str, Turn]]:
@@ -26,7 +24,7 @@ async def asking(database: Database) -> list[tuple[str, Turn]]:
     rows, turns = await database.read(lambda db: db.execute(query).fetchall()), []
     for (turn_id, agent), group in groupby(rows, key=lambda row: row[:2]):
         own = list(group)
-        with suppress(*_DAMAGE):
+        with suppress(ValueError, KeyError, TypeError):
             turns.append((agent, codec.decode_turn(turn_id, own[0][2], [row[3:] for row in own])))
     return turns
 
@@ -35,7 +33,7 @@ async def last_audited(database: Database, limit: int) -> list[tuple[int, AuditR
     """Newest first, by number. None stands for a record that cannot be read."""
     query = "SELECT number, record FROM audit ORDER BY number DESC LIMIT ?"
     rows = await database.read(lambda db: db.execute(query, (limit,)).fetchall())
-    return [(number, _record(text)) for number, text in rows]
+    return [(number, audit.readable(text)) for number, text in rows]
 
 
 async def spent_by_day(database: Database, now: float, days: int) -> dict[str, list[Spending]]:
@@ -68,10 +66,3 @@ async def turns_by_minute(
     for agent, minute, count in rows:
         turns[agent][min(int(minute), minutes - 1)] += count  # A launcher's clock may be ahead.
     return turns
-
-
-def _record(text: str) -> AuditRecord | None:
-    with suppress(*_DAMAGE):
-        record: AuditRecord = codec.decode("AuditRecord", text)
-        return record
-    return None

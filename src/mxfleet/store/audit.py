@@ -1,7 +1,9 @@
 """The fleet's audit log. Each row's hash covers its record and the hash before it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from mxfleet.core.audit import AuditRecord, link
 from mxfleet.store import codec
@@ -11,7 +13,7 @@ from mxfleet.store.database import Connection, Database
 @dataclass(frozen=True)
 class Row:
     number: int
-    record: AuditRecord
+    record: AuditRecord | None  # None if it was damaged, which must not hide the others.
     hash: str
 
 
@@ -38,9 +40,17 @@ async def after(database: Database, number: int, limit: int) -> list[Row]:
 
     def work(db: Connection) -> list[Row]:
         rows = db.execute(query, (number, limit))
-        return [Row(at, codec.decode("AuditRecord", text), mark) for at, text, mark in rows]
+        return [Row(at, readable(text), mark) for at, text, mark in rows]
 
     return await database.read(work)
+
+
+def readable(text: str) -> AuditRecord | None:
+    with suppress(ValueError, TypeError):
+        record: AuditRecord = codec.decode("AuditRecord", text)
+        if datetime.fromisoformat(record.time).tzinfo:
+            return record
+    return None
 
 
 async def length(database: Database) -> int:
