@@ -31,6 +31,8 @@ def verdict(result: Outcome | HostResult, language: Language) -> str:
 
 def call_line(job: Job) -> str:
     """A command line is always shown whole; a tool's arguments may be a whole document."""
+    if job.hosts and "\n" in job.line.strip():
+        return markdown.block(job.line.strip())
     if job.hosts or len(job.line) <= LONGEST_CALL_SHOWN:
         return markdown.code(job.line)
     return markdown.code(f"{job.line[:LONGEST_CALL_SHOWN]}…")
