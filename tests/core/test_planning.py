@@ -103,6 +103,12 @@ def test_help_and_hosts_show_only_what_this_person_may_do():
     assert "web1" not in said(plan(ops, message("!hosts", EVE)))
 
 
+def test_help_names_the_rooms_that_take_commands():
+    ops = agent(ssh=policy(rooms=("#deploys:x.org",)))
+    assert "deploys" in said(plan(ops, message("!help")))
+    assert "deploys" not in said(plan(ops, message("!help", EVE)))
+
+
 @pytest.mark.parametrize(
     ("text", "mentions", "runners"),
     [

@@ -20,6 +20,8 @@ def commands(agent: Agent, message: Message) -> str:
         f"- {markdown.code(typed)} {text}".rstrip() for typed, text in _rows(agent, message).items()
     )
     parts.append("\n".join(rows))
+    if agent.ssh.rooms and granted(agent, message.sender.user):
+        parts.append(say.ONLY_IN_ROOMS(agent.language, rooms=", ".join(agent.ssh.rooms)))
     if agent.llm:
         parts.append((say.ASK_ME if message.direct else say.MENTION_ME)(agent.language))
     return "\n\n".join(parts)

@@ -28,6 +28,10 @@ ASK_ME = Sentence(
     "Todo lo demás que me envíes va a mi modelo.",
 )
 MENTION_ME = Sentence("Mention me to ask my model.", "Mencióname para preguntar a mi modelo.")
+ONLY_IN_ROOMS = Sentence(
+    "I run commands on hosts only from these rooms: {rooms}",
+    "Solo ejecuto comandos en las máquinas desde estas salas: {rooms}",
+)
 NEEDS_APPROVAL = Sentence("(needs approval)", "(necesita aprobación)")
 HELP = {
     "ssh": Sentence(
