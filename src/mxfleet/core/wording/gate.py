@@ -11,8 +11,8 @@ NO_SUCH_TOOL = Sentence(
     "Ahora mismo no tengo ninguna herramienta llamada {tool:code}.",
 )
 BAD_ARGUMENTS = Sentence(
-    "The arguments do not fit {tool:code}: {fault}",
-    "Los argumentos no valen para {tool:code}: {fault}",
+    "The arguments do not fit {tool:code}: {fault:code}",
+    "Los argumentos no valen para {tool:code}: {fault:code}",
 )
 NOT_AN_OBJECT = Sentence(
     "The arguments for {tool:code} are not a JSON object.",
