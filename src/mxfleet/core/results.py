@@ -31,8 +31,6 @@ def verdict(result: Outcome | HostResult, language: Language) -> str:
 
 def call_line(job: Job) -> str:
     """A command line is always shown whole; a tool's arguments may be a whole document."""
-    if job.hosts and "\n" in job.line.strip():
-        return markdown.block(job.line.strip())
     if job.hosts or len(job.line) <= LONGEST_CALL_SHOWN:
         return markdown.code(job.line)
     return markdown.code(f"{job.line[:LONGEST_CALL_SHOWN]}…")
@@ -47,20 +45,21 @@ def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
         return outcome.text
     if not job or outcome.status is Status.REFUSED:
         return told(outcome.status, outcome.why, language)
-    groups = _grouped(outcome.hosts)
+    groups, script = _grouped(outcome.hosts), job.line.strip()
+    call = markdown.block(script) if job.hosts and "\n" in script else call_line(job)
     if len(groups) > 1:
         worst = groups[0][0].status
         count = sum(host.status is worst for host in outcome.hosts)
         share = say.SOME_HOSTS(language, count=count, total=len(outcome.hosts))
         word = verdict(groups[0][0], language) if worst is Status.OK else say.WORD[worst](language)
-        parts = [_lines(f"**{word}** · {share}", call_line(job), outcome.why)]
+        parts = [_lines(f"**{word}** · {share}", call, outcome.why)]
         for group in groups:
             names = markdown.escape(", ".join(host.host for host in group))
             parts.append(_lines(f"**{verdict(group[0], language)}** · {names}", _detail(group[0])))
         return "\n\n".join(parts)
     heading = " · ".join(filter(None, [f"**{verdict(outcome, language)}**", host_names(job)]))
     text = markdown.block(outcome.text.rstrip()) if outcome.text.strip() else ""
-    return _lines(heading, call_line(job), outcome.why, _detail(groups[0][0]) if groups else text)
+    return _lines(heading, call, outcome.why, _detail(groups[0][0]) if groups else text)
 
 
 def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
