@@ -131,6 +131,20 @@ async def test_what_the_model_remembers(fleet, model, ssh, ana, bo):
     assert len(llm.seen[-1].messages) == 1
 
 
+async def test_a_thread_is_about_its_first_message(fleet, model, ssh, ana):
+    llm = await model("noted")
+    ops = await fleet.agent(llm={"primary": llm.config}, ssh=ssh(ana))
+    fleet.start()
+    room = await ana.dm(ops)
+    thread = in_thread((await room.ask("!note web1 heron", "exit 0")).id)
+    await room.ask("!note web1 otter", "exit 0", thread)
+    for question in ("why?", "and then?"):
+        await room.ask(question, "noted", thread)
+        assert everything(llm.seen[-1]).count("recorded heron") == 1
+    binary = await room.send_file("core", "text/plain", bytes(100))
+    await room.ask("what crashed?", "noted", in_thread(binary))
+
+
 async def test_old_turns_are_summarised_and_retention_erases_them(fleet, model, ssh, ana):
     llm = await model(lambda seen: "gist" if "Summarise" in seen.system else "noted " * 150)
     small = llm.config | {"context_window": 2500, "max_output_tokens": 500}

@@ -80,10 +80,11 @@ async def _consult(
     turn_to_ask: AbstractAsyncContextManager[None] = bundle.unattended
     async with nullcontext() if is_matrix_user(task.turn.user) else turn_to_ask:
         if step.consultation not in task.prompts:
-            images = await briefing.gather(task, step.consultation)
+            past = await history.before(bundle.database, bundle.agent.id, task.turn)
+            images = await briefing.gather(task, step.consultation, *past)
             if isinstance(images, Outcome):
                 return images
-            summary, turns = await _remembered(task, step, policy)
+            summary, turns = await _remembered(task, step, policy, *past)
             opening = await briefing.request(task, step, summary, turns, images)
             task.prompts[step.consultation] = opening
         if stopped := await _over_budget(task, policy):
@@ -104,11 +105,10 @@ async def _consult(
 
 
 async def _remembered(
-    task: Task, step: AskModel, policy: LlmPolicy
+    task: Task, step: AskModel, policy: LlmPolicy, summary: Summarised | None, turns: list[Turn]
 ) -> tuple[Summarised | None, list[Turn]]:
     """The history that fits. What does not is summarised, or left out if that fails."""
     bundle, language = task.bundle, task.bundle.agent.language
-    summary, turns = await history.before(bundle.database, bundle.agent.id, task.turn)
     count = prompts.overflow(turns, language, window.window_of(policy.models[0]))
     if not count or await _over_budget(task, policy):
         return summary, turns[count:]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mxfleet.core import help, prompts, window
 from mxfleet.core.calls import Outcome, Status, ToolCall
-from mxfleet.core.journal import Briefed, Summarised, Turn
+from mxfleet.core.journal import Answered, Briefed, Summarised, Turn
 from mxfleet.core.messages import Attachment, File, Message
 from mxfleet.core.model import Request, UserItem
 from mxfleet.core.steps import AskModel
@@ -22,26 +22,30 @@ LONGEST_TASK = 4000  # Characters of a question by which a repo's files are rank
 _IMAGE_SIGNS = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
 
-async def gather(task: Task, place: str) -> tuple[File, ...] | Outcome:
+async def gather(
+    task: Task, place: str, summary: Summarised | None, turns: Sequence[Turn]
+) -> tuple[File, ...] | Outcome:
     """Record the question's brief. The result is its images, or why it cannot be asked."""
-    bundle, message, language = task.bundle, task.turn.trigger, task.bundle.agent.language
+    bundle, message = task.bundle, task.turn.trigger
     if not isinstance(message, Message):
         return ()
     where, parent = message.conversation, message.reply_to
-    quote = await bundle.chat.recall(where, parent) if parent else None
-    parts, images = [prompts.quoted(quote)] if quote else [], []
-    for attachment in filter(None, [quote.attachment if quote else None, message.attachment]):
-        name, data = attachment.name[:100], await _download(task, attachment)
-        if data is None:
-            why = say.FILE_UNAVAILABLE(language, name=name, limit=LARGEST_FILE_MIB)
-            return Outcome(Status.FAILED, why=why)
-        if image := _image(name, data):
-            images.append(image)
+    # A thread is about its first message, which is in the history of the room and not in its own.
+    under_way = summary or any(turn.announcement or turn.every(Answered) for turn in turns)
+    root = "" if under_way or where.thread == parent else where.thread
+    about, quote = [await bundle.chat.recall(where, e) if e else None for e in (root, parent)]
+    parts, images = [prompts.quoted(each) for each in (about, quote) if each], []
+    for source in (about, quote, message):
+        if not (source and source.attachment):
+            continue
+        name, content = source.attachment.name[:100], await _read(task, source.attachment)
+        if isinstance(content, File):
+            images.append(content)
             parts.append(prompts.attached(name, None))
-        elif (text := _text(data)) is not None:
-            parts.append(prompts.attached(name, prompts.clip(bundle.mask(text), LONGEST_FILE_TEXT)))
-        else:
-            return Outcome(Status.FAILED, why=say.FILE_UNREADABLE(language, name=name))
+        elif isinstance(content, str):
+            parts.append(prompts.attached(name, content))
+        elif source is not about:  # Or no question in that thread could ever be asked.
+            return content
     if parts and not task.turn.find(Briefed, place):
         await task.record(Briefed(place, "\n\n".join(parts)), closes=False)
     return tuple(images)
@@ -94,6 +98,19 @@ async def _image_just_before(task: Task, turns: Sequence[Turn]) -> tuple[File, .
         return ()
     image = _image(attachment.name, await _download(task, attachment) or b"")
     return (image,) if image else ()
+
+
+async def _read(task: Task, attachment: Attachment) -> File | str | Outcome:
+    """An image, a text, or why it is neither."""
+    name, language = attachment.name[:100], task.bundle.agent.language
+    if (data := await _download(task, attachment)) is None:
+        why = say.FILE_UNAVAILABLE(language, name=name, limit=LARGEST_FILE_MIB)
+        return Outcome(Status.FAILED, why=why)
+    if image := _image(name, data):
+        return image
+    if (text := _text(data)) is None:
+        return Outcome(Status.FAILED, why=say.FILE_UNREADABLE(language, name=name))
+    return prompts.clip(task.bundle.mask(text), LONGEST_FILE_TEXT)
 
 
 async def _download(task: Task, attachment: Attachment) -> bytes | None:
