@@ -106,6 +106,18 @@ async def test_a_turn_stops_on_cancel_on_a_stop_sign_and_at_its_deadline(fleet, 
     await room.ask(f"{ops} talk", "Stopped.*took longer")
 
 
+async def test_the_deadline_stops_a_call_that_is_running(fleet, model, ssh, ana):
+    llm = await model(
+        Reply(calls=[("ssh_command", {"target": "web1", "command": "sleep 50"})]), "ollama"
+    )
+    section = ssh(ana, commands={"nap": {"run": "sleep 50", "read_only": True}})
+    limited = {"primary": llm.config, "deadline": 5}
+    ops = await fleet.agent(ssh=section, llm=limited, tools={"ssh_command": {}})
+    fleet.start()
+    await (await ana.dm(ops)).ask("look", "Stopped.*took longer")
+    assert ((await fleet.audit())[-1]["status"], len(llm.seen)) == ("cancelled", 1)
+
+
 async def test_what_the_model_remembers(fleet, model, ssh, ana, bo):
     llm = await model("noted")
     ops = await fleet.agent(llm={"primary": llm.config}, ssh=ssh(ana))

@@ -73,7 +73,7 @@ def _advance(
     surplus = guards.surplus(last, language)
     if unwanted := [each.place for each in last.pending if each.place in surplus]:
         return Record(tuple(Ended(at, Outcome(Status.SKIPPED, why=surplus[at])) for at in unwanted))
-    return Run(tuple((each.place, each.call) for each in last.pending), place)
+    return Run(tuple((each.place, each.call) for each in last.pending), place, left)
 
 
 def _settle(

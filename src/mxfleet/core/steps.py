@@ -26,6 +26,7 @@ class Run:
 
     calls: tuple[tuple[str, ToolCall], ...]
     consultation: str | None = None  # Its place, if a model made the calls.
+    seconds_left: float | None = None  # Until that consultation's deadline.
 
 
 @dataclass(frozen=True)

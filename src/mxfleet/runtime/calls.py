@@ -21,7 +21,7 @@ from mxfleet.core.wording.gate import RUN_BY_ANOTHER
 from mxfleet.core.workspace import FIND, FOUND
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.live import Live
-from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.task import Task, or_after, unless
 from mxfleet.store.claims import Claimed
 from mxfleet.store.journal import owner_of_code
 
@@ -51,9 +51,11 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
         await _run(task, tools[call.tool], place, first.job, live)
     else:
         await _show_progress(task, live, str(step.consultation))
+        # A change that is broken off is worse than a late one, and has its own timeout.
+        left = step.seconds_left if first.job.read_only or first.job.tool == ASK_AGENT else None
         async with asyncio.TaskGroup() as together:
             for place, call, verdict in verdicts:
-                together.create_task(_run(task, tools[call.tool], place, verdict.job))
+                together.create_task(_run(task, tools[call.tool], place, verdict.job, left=left))
 
 
 async def look_up(task: Task, call: ToolCall) -> str:
@@ -112,7 +114,14 @@ async def _show_progress(task: Task, live: Live, place: str) -> None:
     )
 
 
-async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None = None) -> None:
+async def _run(
+    task: Task,
+    tool: Tool,
+    place: str,
+    job: Job,
+    live: Live | None = None,
+    left: float | None = None,
+) -> None:
     bundle, language = task.bundle, task.bundle.agent.language
     so_far, shown = [Outcome(Status.RUNNING)], _as_shown(job, bundle.mask)
     context = CallContext(
@@ -142,7 +151,8 @@ async def _run(task: Task, tool: Tool, place: str, job: Job, live: Live | None =
     try:
         tidies_up = job.hosts or job.proposal or job.tool in (ASK_AGENT, FIND, FOUND)
         grace = SIGNAL_GRACE if tidies_up else 0
-        outcome = await unless(task.cancelled, tool.run(job, context), grace)
+        async with or_after(task.cancelled, left) as stop:
+            outcome = await unless(stop, tool.run(job, replace(context, cancelled=stop)), grace)
     except Exception:
         log.exception("a tool broke down", tool=job.tool)
         outcome = Outcome(Status.UNKNOWN, why=say.BROKE_MIDWAY(language))

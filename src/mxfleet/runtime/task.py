@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -118,3 +119,23 @@ async def unless(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> 
         waiting.cancel()
         if working.cancel():
             await asyncio.wait([working], timeout=1)
+
+
+@asynccontextmanager
+async def or_after(event: asyncio.Event, seconds: float | None) -> AsyncIterator[asyncio.Event]:
+    """An event that is set with this one, or once the time is up."""
+    if seconds is None or event.is_set():
+        yield event
+        return
+    either = asyncio.Event()
+
+    async def watch() -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(event.wait(), seconds)
+        either.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield either
+    finally:
+        watching.cancel()
