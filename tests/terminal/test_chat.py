@@ -5,7 +5,8 @@ import os
 import pty
 import shlex
 import signal
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 
 import pytest
 from kit.fleet import MXFLEET, Fleet
@@ -66,6 +67,21 @@ async def test_an_answer_streams_once_with_the_context_before_the_task(coder):
     asked = fleet.llm.seen[0].question
     parts = ("## Context: filesystem", "def invoice_total", "## Context: git", "## Task\nexplain")
     assert sorted(parts, key=asked.index) == list(parts)
+
+
+async def test_retention_erases_with_no_launcher(coder):
+    fleet = await coder("noted", retention=1)
+    async with at_a_terminal(fleet, "coder") as (process, after):
+        await after("coder>", "tortoise\r")
+        await after("noted")
+        await after("coder>", "exit\r")
+        await process.wait()
+    await asyncio.sleep(1)
+    assert (await fleet.cli("chat", "coder", "walrus")).returncode == 0
+    with closing(sqlite3.connect(fleet.folder / "data/fleet.db")) as database:
+        stored = "\n".join(database.iterdump())
+    assert "walrus" in stored and "tortoise" not in stored
+    assert not (fleet.folder / "data/chat_history").exists()
 
 
 async def test_each_block_is_offered_and_the_end_of_input_is_a_no(coder):

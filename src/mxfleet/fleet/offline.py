@@ -12,6 +12,7 @@ from mxfleet.core.ports import Chat, Model
 from mxfleet.fleet.bundle import open_bundle
 from mxfleet.fleet.shared import Shared, mask_for
 from mxfleet.llm import build_model
+from mxfleet.runtime.chores import erase_now
 from mxfleet.runtime.roomless import Roomless
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.database import open_database
@@ -42,6 +43,7 @@ async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[
         shared = Shared(fleet, database, await enter(_http()))
         for each in (agent, *_colleagues(fleet, agent)):
             bundle = await enter(open_bundle(each, chat if each is agent else Roomless(), shared))
+            await erase_now(bundle)  # No launcher does it for an agent without `matrix`.
             worker = await enter(open_worker(replace(bundle, refresh=REFRESH), "terminal"))
             shared.workers[each.id] = worker
         shared.workers[agent.id].open()

@@ -36,17 +36,17 @@ async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
         await asyncio.sleep(pause)
 
 
-async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
-    async def erase() -> None:
-        bundle = current()
-        if retention := bundle.agent.retention:
-            await history.erase(bundle.database, bundle.agent.id, bundle.clock() - retention)
-        if workspace := bundle.agent.workspace:
-            keep = min(workspace.discovery.keep, retention or workspace.discovery.keep)
-            await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
+async def erase_now(bundle: Bundle) -> None:
+    if retention := bundle.agent.retention:
+        await history.erase(bundle.database, bundle.agent.id, bundle.clock() - retention)
+    if workspace := bundle.agent.workspace:
+        keep = min(workspace.discovery.keep, retention or workspace.discovery.keep)
+        await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
 
+
+async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
     while True:
-        await patiently(erase)
+        await patiently(lambda: erase_now(current()))
         await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
-from prompt_toolkit.history import FileHistory
+from prompt_toolkit.history import FileHistory, InMemoryHistory
 from prompt_toolkit.input.typeahead import clear_typeahead
 
 LONGEST_LINE = 1 << 20  # Bytes.
@@ -24,10 +24,11 @@ class Interrupted(Exception):
 
 
 class Keys:
-    def __init__(self, history: Path, completions: Sequence[str]) -> None:
-        history.touch(mode=0o600)
+    def __init__(self, history: Path | None, completions: Sequence[str]) -> None:
+        if history:
+            history.touch(mode=0o600)
         self._main: PromptSession[str] = PromptSession(
-            history=FileHistory(history),
+            history=FileHistory(history) if history else InMemoryHistory(),
             completer=WordCompleter(list(completions), sentence=True),
             complete_while_typing=False,
             reserve_space_for_menu=0,

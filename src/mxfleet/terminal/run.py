@@ -20,7 +20,8 @@ async def chat(fleet: Fleet, agent: Agent, question: str | None) -> bool:
     async with open_offline(fleet, agent, screen) as worker:
         completions = [*prompt.COMMANDS, "exit", "!find", "!plan", "!reset", "!usage"]
         present = os.isatty(0) and sys.stdout.isatty()
-        keyboard = Keys(fleet.data / "chat_history", completions) if present else Pipe()
+        history = None if agent.retention else fleet.data / "chat_history"
+        keyboard = Keys(history, completions) if present else Pipe()
         session = Session(worker, screen, keyboard)
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, session.interrupted.set)
         await session.close_abandoned()
