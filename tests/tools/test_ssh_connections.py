@@ -158,6 +158,13 @@ async def test_more_commands_at_once_than_a_connection_has_channels(host):
     assert len(host.ran()) == 23
 
 
+async def test_a_host_that_is_busy_with_other_logins_is_tried_again(tmp_path):
+    with Sshd(tmp_path, options=["MaxStartups 1"]) as server:
+        async with toolbox(targets=[target(server, name) for name in "ab"]) as tools:
+            outcome = await tools.ssh(str(server.record), hosts="ab")
+        assert (outcome.status, len(server.ran())) == (Status.OK, 2)
+
+
 async def test_a_host_that_allows_no_session_is_not_tried_for_ever(tmp_path):
     with Sshd(tmp_path, options=["MaxSessions 0"]) as server:
         assert "would not start" in (await attempt(target(server))).why

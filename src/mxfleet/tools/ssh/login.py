@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import lru_cache
@@ -17,6 +18,7 @@ from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import cause
 
 CONNECT_TIMEOUT = 15
+BUSY_PAUSES = (0.2, 0.4, 0.8, 1.6)  # Past `MaxStartups`, sshd hangs up on logins at random.
 KEEPALIVE = 15  # Three unanswered ones end a connection.
 
 _Trust = tuple[list[SSHKey], list[SSHKey], list[SSHKey]]  # Hosts, authorities, revoked.
@@ -64,6 +66,12 @@ async def log_in(
             keys += await _agent_keys(target, stack)
             if not keys:  # Given none, asyncssh would try those in ~/.ssh.
                 raise NotConnected(say.NO_KEY(language))
+            for pause in BUSY_PAUSES:
+                with suppress(asyncssh.ConnectionLost, ConnectionResetError, BrokenPipeError):
+                    return await _connect(target, tunnel, trust, keys, witness)
+                if tunnel and tunnel.is_closed():
+                    break
+                await asyncio.sleep(pause * random.uniform(0.5, 1.5))
             return await _connect(target, tunnel, trust, keys, witness)
     except TimeoutError:
         why = say.HOST_SILENT(language, address=address(target))
