@@ -68,13 +68,13 @@ class Sshd:
     def start(self):
         config = self.folder / "sshd_config"
         lines = [
-            *self._options,  # For sshd, the first value of a setting wins.
+            "MaxStartups 200",  # Here the last value wins.
+            *self._options,  # For any other setting, the first does.
             f"ListenAddress 127.0.0.1:{self.target['port']}",
             f'HostKey "{self.folder}/host_key"',
             f'AuthorizedKeysFile "{self.folder}/authorized_keys"',
             f'SetEnv "HOME={self.folder}"',  # Keeps the user's shell profile out of the output.
             "AuthenticationMethods publickey",
-            "MaxStartups 200",
             "PermitUserRC no",
             "PidFile none",
             "StrictModes no",

@@ -160,9 +160,14 @@ async def test_more_commands_at_once_than_a_connection_has_channels(host):
 
 async def test_a_host_that_is_busy_with_other_logins_is_tried_again(tmp_path):
     with Sshd(tmp_path, options=["MaxStartups 1"]) as server:
-        async with toolbox(targets=[target(server, name) for name in "ab"]) as tools:
-            outcome = await tools.ssh(str(server.record), hosts="ab")
-        assert (outcome.status, len(server.ran())) == (Status.OK, 2)
+        greeting = b""
+        while not greeting.startswith(b"SSH-"):  # This takes the one place.
+            reader, idler = await asyncio.open_connection("127.0.0.1", server.target["port"])
+            greeting = await reader.readline()
+        running = asyncio.create_task(attempt(target(server), line=str(server.record)))
+        await asyncio.wait([running], timeout=0.5)
+        idler.close()
+        assert ((await running).status, len(server.ran())) == (Status.OK, 1)
 
 
 async def test_a_host_that_allows_no_session_is_not_tried_for_ever(tmp_path):
