@@ -60,13 +60,20 @@ async def cancel(
         if action.event:
             chosen = [other for other in own if action.event in _events_of(other)]
         else:
-            here = [o for o in own if o.turn.conversation == turn.conversation and not o.queued]
-            chosen = [other for other in here if not other.waiting] or here
+            here = [other for other in own if other.turn.conversation == turn.conversation]
+            chosen = _meant(here, turn.trigger.sent_at)
         silent = chosen or action.event or _could_be_for_another_bot(task)
         outcome = (
             QUIET if silent else Outcome(Status.OK, NOTHING_TO_CANCEL(task.bundle.agent.language))
         )
         await record([(task, [Ended(place, outcome)]), *((o, [Cancelled()]) for o in chosen)])
+
+
+def _meant(tasks: list[Task], cancelled_at: float) -> list[Task]:
+    """In a backlog nothing was running yet, and the sender may have meant any of their messages."""
+    active = [task for task in tasks if not task.waiting]
+    running = [t for t in active if t.begun_at and t.begun_at <= cancelled_at]
+    return running or active or tasks
 
 
 def is_control(task: Task) -> bool:

@@ -34,7 +34,7 @@ class Task:
     # Set when the next turn in its lane may begin.
     released: asyncio.Event = field(default_factory=asyncio.Event)
     follows: "Task | None" = None
-    begun: bool = False
+    begun_at: float | None = None  # In this process.
     waiting: bool = False  # For approval.
     drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.
     files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
@@ -44,6 +44,10 @@ class Task:
     @property
     def bundle(self) -> Bundle:
         return self.current_bundle()
+
+    @property
+    def begun(self) -> bool:
+        return self.begun_at is not None
 
     @property
     def queued(self) -> bool:

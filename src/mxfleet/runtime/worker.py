@@ -129,13 +129,13 @@ class Worker:
 
     async def _attempt_again(self, task: Task, attempts: int) -> None:
         """Counted beforehand, since a process that dies can record nothing."""
-        task.begun = True
+        task.begun_at = self.bundle.clock()
         await patiently(partial(self._inbox.set_attempts, [task.turn], attempts + 1))
         await self._attempt(task)
 
     async def _attempt(self, task: Task) -> None:
         """Returns with the turn still open if it keeps raising."""
-        task.begun, crashes = True, 0
+        task.begun_at, crashes = self.bundle.clock(), 0
         while crashes < MOST_ATTEMPTS and not task.closed:
             try:
                 await work_through(task, self._around)
