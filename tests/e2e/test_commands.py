@@ -132,11 +132,11 @@ async def test_two_agents_in_a_room_run_a_request_once(fleet, host, ssh, ana):
     await room.ask(f"!approve {code}x", "Refused.*mistyped")
     await room.ask(f"{one} !deny {code}y", "Refused.*mistyped")  # It has seen the first by now.
     await room.ask(f"!approve {code}", "exit 0")
-    await room.ask(f"{two} !ping", "pong")
-    await room.ask("!approve abc", "Refused.*mistyped")
-    await room.ask(f"{two} !deny abc", "Refused.*mistyped")
+    await room.ask(f"{one} !ping", "pong")
     senders = [a.sender for a in room.answers(since) if "mention" not in a.text]
-    assert senders == [two, one, two, two, one, two]
+    assert senders == [two, one, two, one]
+    await fleet.cli("stop", "one")
+    await room.ask("!approve abc", "Refused.*mistyped")
     assert host.ran() == [["once"]]
 
 

@@ -103,7 +103,7 @@ async def _no_such_request(task: Task, place: str, action: Vote) -> Ended:
 
 
 async def _answers_for(task: Task, code: str) -> bool:
-    """One agent must refuse a mistyped code, or its sender will think that they have approved."""
+    """Someone must refuse a mistyped code, or its sender will think that they have approved."""
     agent, database, trigger = task.bundle.agent, task.bundle.database, task.turn.trigger
     if not isinstance(trigger, Message) or not trigger.bots:
         return True
@@ -118,7 +118,7 @@ async def _answers_for(task: Task, code: str) -> bool:
         for asker, turn in await activity.asking(database)
         if turn.conversation.room == trigger.conversation.room
     ]
-    return askers[-1] == agent.id if askers else agent.user_id < min(trigger.bots)
+    return not askers or askers[-1] == agent.id
 
 
 def _could_be_for_another_bot(task: Task) -> bool:
