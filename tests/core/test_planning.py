@@ -3,12 +3,12 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kit.values import ANA, BO, EVE, LLM, OPS, TARGETS, agent, command, message, policy
+from kit.values import ANA, BO, EVE, LLM, OPS, ROOM, TARGETS, agent, command, message, policy
 
 from mxfleet.core import markdown
 from mxfleet.core.actions import Cancel, Consult, React, Reply, Vote
 from mxfleet.core.calls import ToolCall
-from mxfleet.core.people import People
+from mxfleet.core.people import Access, People
 from mxfleet.core.planning import Ignored, plan
 from mxfleet.core.rules import Rule, When
 
@@ -131,6 +131,13 @@ def test_two_agents_never_both_run_one_request(text, mentions, runners):
     ]
     assert calls == runners
     assert runners or "mention" in said(plans["ops"])
+
+
+@pytest.mark.parametrize(("listed", "runs"), [("!elsewhere", True), (ROOM, False), ("#a:x", False)])
+def test_an_agent_that_keeps_out_of_the_room_is_no_rival(listed, runs):
+    fleet = [agent(), agent("other", access=Access(People((ANA,)), rooms=(listed,)))]
+    (action,) = plan(fleet[0], in_group("!note web1 x", bots=(OTHER,)), fleet)
+    assert isinstance(action, ToolCall) == runs
 
 
 @given(

@@ -86,3 +86,7 @@ class Access:
     def admits_room(self, names: frozenset[str]) -> bool:
         """`names` are the room's ID and the configured aliases that lead to it."""
         return not self.rooms or not names.isdisjoint(self.rooms)
+
+    def might_admit_room(self, room_id: str) -> bool:
+        """For those who cannot tell where its aliases lead."""
+        return not self.rooms or any(name == room_id or name[0] == "#" for name in self.rooms)

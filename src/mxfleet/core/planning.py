@@ -102,10 +102,12 @@ def _ssh_targets(actions: Plan) -> list[str]:
 
 def _takers(agents: list[Agent], message: Message) -> list[str]:
     """The agents that would run something for this message. A mention settles it."""
+    room = message.conversation.room
     able = [
         agent
         for agent in agents
         if agent.access.admits(message.sender.user) or not is_matrix_user(message.sender.user)
+        if agent.user_id not in message.bots or agent.access.might_admit_room(room)
         if any(map(agent.ssh.hosts, _ssh_targets(_commanded(agent, message))))
     ]
     mentioned = [agent for agent in able if _mentioned(agent, message)]
