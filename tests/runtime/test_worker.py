@@ -9,7 +9,7 @@ import pytest
 from kit.person import eventually
 from kit.turns import ANA, BO, LocalAgent, message
 
-from mxfleet.core.actions import Cancel, Reply
+from mxfleet.core.actions import Cancel, Reply, Vote
 from mxfleet.core.journal import Said
 from mxfleet.runtime import effects, intake, live, worker
 from mxfleet.runtime.intake import PACES, Intake
@@ -315,9 +315,9 @@ async def test_cancel_stops_what_runs_or_all_that_it_follows_in_a_backlog(local_
 
 def test_someone_over_the_limit_can_still_cancel(local_agent):
     local_agent.configure(limits={"messages_per_minute": 3})
-    said = [*pings(5), *(message("!cancel") for _ in range(5))]
+    said = [*pings(5), message("!deny abc"), *(message("!cancel") for _ in range(5))]
     turns = Intake().turns(local_agent.agent, said, ())
-    assert [turn.plan for turn in turns].count((Cancel(),)) == 3
+    assert [type(turn.plan[0]) for turn in turns[4:]] == [Vote, Cancel, Cancel, Reply]
 
 
 def test_a_backlog_that_comes_room_by_room_is_no_flood(local_agent):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import structlog
 
 from mxfleet.core import flood, results
-from mxfleet.core.actions import Cancel, Reply
+from mxfleet.core.actions import Cancel, Reply, Vote
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Status
 from mxfleet.core.journal import Turn
@@ -56,8 +56,8 @@ class Intake:
         name = f"{PACES}{user}"
         if isinstance(trigger, Reaction):  # Not encrypted, so anyone's homeserver could forge it.
             name += " reacts"
-        elif planned == (Cancel(),):  # Someone over the limit must still be able to stop a command.
-            name += " cancels"
+        elif isinstance(planned[0], Cancel | Vote):  # A flood must leave a way to stop a command.
+            name += " steers"
         pace = self._paces.get(name, flood.Pace())
         self._paces[name], verdict = flood.count(pace, trigger.sent_at, limit)
         if verdict == "warn":

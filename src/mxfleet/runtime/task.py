@@ -50,10 +50,6 @@ class Task:
         return self.begun_at is not None
 
     @property
-    def queued(self) -> bool:
-        return bool(self.follows and not self.follows.released.is_set())
-
-    @property
     def working(self) -> bool:
         return self.begun and (not self.waiting or self.changed.is_set())
 
