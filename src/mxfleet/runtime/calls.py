@@ -52,7 +52,7 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
     else:
         await _show_progress(task, live, str(step.consultation))
         # A change that is broken off is worse than a late one, and has its own timeout.
-        left = step.seconds_left if first.job.read_only or first.job.tool == ASK_AGENT else None
+        left = step.seconds_left if first.job.read_only else None
         async with asyncio.TaskGroup() as together:
             for place, call, verdict in verdicts:
                 together.create_task(_run(task, tools[call.tool], place, verdict.job, left=left))
