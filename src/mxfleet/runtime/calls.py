@@ -143,7 +143,9 @@ async def _run(
         try:
             await task.record(Started(place, shown), closes=False)
         except Claimed as claimed:
-            why = RUN_BY_ANOTHER(language, agent=claimed.agent, line=shown.line[:200])
+            why = RUN_BY_ANOTHER(
+                language, agent=claimed.agent, host=claimed.host, line=shown.line[:200]
+            )
             await task.record(Ended(place, Outcome(Status.REFUSED, why=why), shown))
             return
         log.info("started", user=task.turn.user, call=shown.line[:200])

@@ -7,8 +7,8 @@ from mxfleet.store.database import Connection
 
 
 class Claimed(Exception):
-    def __init__(self, agent: str) -> None:
-        self.agent = agent
+    def __init__(self, agent: str, host: str) -> None:
+        self.agent, self.host = agent, host
 
 
 def claim(db: Connection, agent: str, message: str, job: Job) -> None:
@@ -20,4 +20,4 @@ def claim(db: Connection, agent: str, message: str, job: Job) -> None:
             (key, agent),
         ).fetchall()[0]
         if owner != agent:
-            raise Claimed(owner)
+            raise Claimed(owner, host.name)

@@ -151,6 +151,8 @@ NEEDS_MENTION = Sentence(
     "Envíalo de nuevo mencionando al principio solo a uno.",
 )
 RUN_BY_ANOTHER = Sentence(
-    "The agent {agent:code} has already started {line:code} for this message. See its answer.",
-    "El agente {agent:code} ya inició {line:code} por este mensaje. Mira su respuesta.",
+    "The agent {agent:code} has already started {line:code} on {host:code} for this message, "
+    "so I ran nothing. See its answer.",
+    "El agente {agent:code} ya inició {line:code} en {host:code} por este mensaje, "
+    "así que no ejecuté nada. Mira su respuesta.",
 )
