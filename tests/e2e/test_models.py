@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 
+import pytest
 from kit.fleet import Fleet, settle
 from kit.models import Reply
 from kit.person import eventually, in_thread, new_person
@@ -263,6 +264,41 @@ async def test_a_question_is_handed_on_with_the_askers_rights(
     await (await bo.dm(agent)).ask("look", "Refused.*may not run")
     await (await eve.dm(agent)).ask("look", "Refused.*may not talk to")
     assert host.ran() == [["look"]]
+
+
+@pytest.mark.parametrize(
+    ("how", "told", "ran"), [("stop", "recorded look", [["look"]]), ("kill", "not running", [])]
+)
+async def test_a_question_that_was_handed_on_is_the_other_agents_turn(
+    fleet, model, host, ssh, ana, how, told, ran
+):
+    may_answer = asyncio.Event()
+
+    def calling(tool, **arguments):
+        return lambda seen: str(seen.results) if seen.results else Reply(calls=[(tool, arguments)])
+
+    async def slowly(seen):
+        await may_answer.wait()
+        return calling("ssh_command", target="web1", command=f"{host.record} look")(seen)
+
+    back, front = await model(slowly), await model(calling("ask_agent", agent="back", question="?"))
+    llm, section = (
+        {"primary": back.config, "fallback": back.config},
+        ssh(ana, note={"read_only": True}),
+    )
+    await fleet.agent("back", ssh=section, llm=llm, tools={"ssh_command": {}})
+    tools = {"ask_agent": {"agents": ["back"]}}
+    agent = await fleet.agent("front", llm={"primary": front.config}, tools=tools)
+    fleet.start()
+    await fleet.logs("agent=back event=running")
+    room = await ana.dm(agent)
+    await room.send("look")
+    await eventually(lambda: back.seen)
+    await fleet.cli(how, "back")
+    may_answer.set()
+    await room.expect(told)
+    await fleet.logs("agent=back event=stopped")
+    assert host.ran() == ran
 
 
 async def test_an_agent_can_speak_spanish(fleet, ssh, ana, eve):

@@ -20,7 +20,7 @@ async def open_bundle(agent: Agent, chat: Chat, shared: Shared) -> AsyncIterator
     mask, models = mask_for(shared.fleet, agent), agent.llm.models if agent.llm else ()
     if agent.tools or agent.plugin_tools or agent.mcp or agent.workspace:
         await asyncio.to_thread(import_module, "jsonschema")  # The gate checks arguments with it.
-    delegation = delegation_tools(agent, shared.bundle_of)
+    delegation = delegation_tools(agent, shared.workers)
     model = build_model(models, http=shared.http, language=agent.language, mask=mask)
     try:
         repos = await repo_tools(shared.fleet, agent, shared.database, model if models else None)

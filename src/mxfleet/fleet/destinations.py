@@ -16,8 +16,8 @@ async def locate(shared: Shared, agent_id: str, room: str) -> str:
     notes, prefix = Notes(shared.database, agent_id), note(agent.user_id, "alias/")
     aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
     found = aliases.get(room) if room.startswith("#") else room
-    if not found and (bundle := shared.bundle_of(agent_id)):
-        found = await bundle.chat.resolve(room)
+    if not found and (worker := shared.workers.get(agent_id)):
+        found = await worker.bundle.chat.resolve(room)
     if not found:
         raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
     names = {room, found, *(alias for alias, to in aliases.items() if to == found)}

@@ -7,7 +7,6 @@ import aiohttp
 from mxfleet.config import Fleet
 from mxfleet.core.agent import Agent
 from mxfleet.core.mask import Mask
-from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.worker import Worker
 from mxfleet.store.database import Database
 
@@ -18,10 +17,6 @@ class Shared:
     database: Database
     http: aiohttp.ClientSession
     workers: dict[str, Worker] = field(default_factory=dict)  # Of the agents that are up.
-
-    def bundle_of(self, agent_id: str) -> Bundle | None:
-        worker = self.workers.get(agent_id)
-        return worker.bundle if worker else None
 
 
 def mask_for(fleet: Fleet, *agents: Agent) -> Mask:

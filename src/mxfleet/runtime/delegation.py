@@ -1,6 +1,6 @@
 """`ask_agent`: a question becomes a turn of another agent's, under that agent's own gate."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from mxfleet.core import gate
@@ -19,7 +19,7 @@ from mxfleet.core.wording import loop as say
 from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.roomless import Roomless
 from mxfleet.runtime.task import Task, unless
-from mxfleet.runtime.worker import open_worker
+from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.inbox import Inbox
 
 MOST_HANDOVERS = 2
@@ -30,14 +30,14 @@ class AskAgent:
     asker: str
     settings: ToolSettings
     language: Language
-    bundle_of: Callable[[str], Bundle | None]  # Of any agent that is running.
+    workers: Mapping[str, Worker]  # Of the agents that are running.
 
     @property
     def spec(self) -> ToolSpec:
-        found = ((name, self.bundle_of(name)) for name in self.settings.agents)
+        found = ((name, self.workers.get(name)) for name in self.settings.agents)
         known = (
-            f"{name} ({b.agent.description})" if b and b.agent.description else name
-            for name, b in found
+            f"{name} ({about})" if worker and (about := worker.bundle.agent.description) else name
+            for name, worker in found
         )
         return ToolSpec(
             ASK_AGENT,
@@ -57,21 +57,21 @@ class AskAgent:
     async def run(self, job: Job, context: CallContext) -> Outcome:
         name, trigger, language = job.arguments["agent"], context.trigger, self.language
         via = (*(trigger.via if isinstance(trigger, Message) else ()), self.asker)
-        other, first = self.bundle_of(name), self.bundle_of(via[0])
+        host, first = self.workers.get(name), self.workers.get(via[0])
         if name in via or len(via) > MOST_HANDOVERS:
             return Outcome(Status.REFUSED, why=say.TOO_DEEP(language, limit=MOST_HANDOVERS))
-        if not (other and other.agent.llm and first):
+        if not (host and host.bundle.agent.llm and first) or host.draining or host.aborted.is_set():
             return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=name))
-        user, room = trigger.sender.user, trigger.conversation.room
+        other, user, room = host.bundle, trigger.sender.user, trigger.conversation.room
         if gate.shut_out(other.agent, gate.Caller(user, other.chat.names(room))):
             return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
         question = _question(trigger, job.arguments["question"], context.key, via)
-        return await _answer(lambda: self.bundle_of(name) or other, first.chat, question, context)
+        return await _answer(host, first.bundle.chat, question, context)
 
 
-def delegation_tools(agent: Agent, bundle_of: Callable[[str], Bundle | None]) -> dict[str, Tool]:
+def delegation_tools(agent: Agent, workers: Mapping[str, Worker]) -> dict[str, Tool]:
     named = (each for each in agent.tools if each.name == ASK_AGENT)
-    return {each.name: AskAgent(agent.id, each, agent.language, bundle_of) for each in named}
+    return {each.name: AskAgent(agent.id, each, agent.language, workers) for each in named}
 
 
 def _question(trigger: Trigger, text: str, key: str, via: tuple[str, ...]) -> Turn:
@@ -82,33 +82,39 @@ def _question(trigger: Trigger, text: str, key: str, via: tuple[str, ...]) -> Tu
     )
 
 
-async def _answer(
-    latest: Callable[[], Bundle], origin: Chat, question: Turn, context: CallContext
-) -> Outcome:
-    other = latest()
+async def _answer(host: Worker, origin: Chat, question: Turn, context: CallContext) -> Outcome:
+    other = host.bundle
     bundle = replace(other, chat=Roomless(origin.verify, rooms=other.chat))
 
     def reloaded() -> Bundle:
         nonlocal other, bundle
-        if latest() is not other:
-            other, bundle = latest(), replace(latest(), chat=bundle.chat)
+        if host.bundle is not other:
+            other, bundle = host.bundle, replace(host.bundle, chat=bundle.chat)
         return bundle
 
     async with open_worker(bundle, "relay") as worker:
         (task,) = await worker.submit([question], {})
         task.current_bundle = reloaded
-        worker.open()
-        if not await unless(context.cancelled, task.released.wait()):
-            await task.record(Cancelled())
-            await task.released.wait()
+        host.guests.add(worker)
+        try:
+            await unless(host.aborted, _see_through(worker, task, context))
+        finally:
+            host.guests.discard(worker)
     language = other.agent.language
-    for ended in task.turn.every(Ended):
+    for ended in (*task.turn.every(Ended), *loose_ends(task.turn, language, giving_up=False)):
         if ended.outcome.status is Status.UNKNOWN:
             return Outcome(Status.UNKNOWN, why=describe(ended.job, ended.outcome, language))
     outcome = consult_step(other.agent, task.turn, "0", "", bundle.clock())
     if isinstance(outcome, Outcome):
         return outcome
     return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=other.agent.id))
+
+
+async def _see_through(worker: Worker, task: Task, context: CallContext) -> None:
+    worker.open()
+    if not await unless(context.cancelled, task.released.wait()):
+        await task.record(Cancelled())
+        await task.released.wait()
 
 
 async def close_abandoned(bundle: Bundle) -> None:

@@ -44,7 +44,9 @@ class Worker:
         self._running: dict[Task, asyncio.Task[None]] = {}
         self._last_in_lane: dict[Hashable, Task] = {}
         self._open = asyncio.Event()
-        self._aborted = False
+        self.aborted = asyncio.Event()
+        self.draining = False
+        self.guests: set[Worker] = set()  # They answer other agents' questions in this one's name.
 
     async def submit(self, turns: Sequence[Turn], changes: Changes) -> list[Task]:
         """Store turns and notes in one transaction, then begin. May raise `StoreError`."""
@@ -54,7 +56,9 @@ class Worker:
                 stored = await self._inbox.add(turns, changes, self.bundle.clock())
             except StoreError as error:
                 return error
-            return [] if self._aborted else [self.tasks.get(t.id) or self._begin(t) for t in stored]
+            if self.aborted.is_set():
+                return []
+            return [self.tasks.get(turn.id) or self._begin(turn) for turn in stored]
 
         # Shielded: a caller that goes away must not leave a stored turn that nobody works on.
         result = await asyncio.shield(self._owner.create_task(store_and_begin()))
@@ -65,7 +69,7 @@ class Worker:
     async def resume(self) -> None:
         """Take up the stored turns that nobody works on: the last process's, or a webhook's."""
         for turn, attempts in await self._inbox.unfinished(frozenset(self.tasks)):
-            if turn.id not in self.tasks and not self._aborted:
+            if turn.id not in self.tasks and not self.aborted.is_set():
                 self._begin(turn, attempts)
 
     def open(self) -> None:
@@ -75,9 +79,10 @@ class Worker:
     async def drain(self, seconds: float) -> None:
         """Begin no more turns, and give those that are running a while to finish."""
         self._open.clear()
+        self.draining = True
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while any(task.working for task in self.tasks.values()):
+                while self.guests or any(task.working for task in self.tasks.values()):
                     await asyncio.sleep(0.02)
         # A stop is not the fault of the turns that it cuts off.
         if cut_off := [task.turn for task in self.tasks.values() if task.begun]:
@@ -85,7 +90,9 @@ class Worker:
                 await self._inbox.set_attempts(cut_off, 0)
 
     def abort(self) -> None:
-        self._aborted = True
+        self.aborted.set()
+        for guest in self.guests:
+            guest.abort()
         for running in self._running.values():
             running.cancel()
 
@@ -148,7 +155,7 @@ class Worker:
                 await self._recover(task, RETRY_PAUSE * (crashes or MOST_ATTEMPTS))
 
     async def _recover(self, task: Task, pause: float) -> None:
-        if self._aborted:  # An error on the way out has taken the cancellation's place.
+        if self.aborted.is_set():  # An error on the way out has taken the cancellation's place.
             raise asyncio.CancelledError
         await asyncio.sleep(pause)
         # A write whose caller was cut off has gone through all the same.
