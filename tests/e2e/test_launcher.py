@@ -87,6 +87,24 @@ async def test_a_stop_reports_the_command_that_outlasts_it(fleet, ssh, host, ana
     assert (host.ran(), len(room.answers())) == ([["slow"]], 1)
 
 
+async def test_a_stop_leaves_the_next_command_for_the_restart(fleet, ssh, host, ana, tmp_path):
+    run = f"{host.record} {{word}} && until [ -e {tmp_path}/go ]; do sleep 0.05; done"
+    do = [{"ssh": {"command": "note", "target": "web1", "args": {"word": w}}} for w in "ab"]
+    rules = [{"when": {"command": "both"}, "do": do}]
+    ops = await fleet.agent(ssh=ssh(ana, note={"run": run}), rules=rules)
+    fleet.start()
+    room = await ana.dm(ops)
+    await room.send("!both")
+    await eventually(host.ran, "the command to start")
+    fleet.process.terminate()
+    await fleet.logs("event=stopping")
+    (tmp_path / "go").touch()
+    assert (await asyncio.to_thread(fleet.process.wait), host.ran()) == (0, [["a"]])
+    fleet.start()
+    await room.expect("exit 0.*record b")
+    assert host.ran() == [["a"], ["b"]]
+
+
 async def test_a_second_launcher_exits_1_and_disturbs_nothing(fleet, ana):
     ops = await fleet.agent()
     fleet.start()

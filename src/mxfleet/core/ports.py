@@ -25,6 +25,7 @@ class CallContext:
     trigger: Trigger
     key: str  # Names this call for good, across restarts.
     cancelled: Event = field(default_factory=Event)
+    closing: Event = field(default_factory=Event)  # The agent stops soon: begin nothing more.
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
     check: Callable[[], None] = lambda: None  # Raises once the agent may be another launcher's.

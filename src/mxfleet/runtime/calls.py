@@ -128,6 +128,7 @@ async def _run(
         task.turn.trigger,
         task.key(f"{place}>"),
         task.cancelled,
+        task.closing,
         progress=lambda outcome: so_far.__setitem__(0, outcome),
         attach=lambda file: task.files.__setitem__(place, file),
         check=bundle.database.check,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote
-from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
 from mxfleet.core.journal import Ended
 from mxfleet.core.messages import Message, Post
 from mxfleet.core.people import is_matrix_user
@@ -24,6 +24,7 @@ from mxfleet.runtime.task import Task
 from mxfleet.store import discoveries
 from mxfleet.store.inbox import Inbox
 
+SLOW = (SSH, SSH_COMMAND, ASK_AGENT)
 LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
 
 
@@ -52,6 +53,9 @@ async def _take_step(task: Task, live: Live, around: Surroundings) -> None:
     match step := next_step(bundle.agent, task.turn, bundle.clock()):
         case Say(place, post):
             await task.record(await live.say(place, post))
+        case Run(calls) if task.closing.is_set() and any(c.tool in SLOW for _, c in calls):
+            task.waiting = True
+            await task.changed.wait()  # It starts after the restart, and so has a known outcome.
         case Run():
             async with bundle.chat.busy(task.turn.conversation):
                 await run_calls(task, live, step)

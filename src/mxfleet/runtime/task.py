@@ -30,6 +30,8 @@ class Task:
     current_bundle: Callable[[], Bundle]  # A reload swaps it between two steps.
     closed: bool = False
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when its agent is about to be cut off.
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     # Set when the next turn in its lane may begin.
     released: asyncio.Event = field(default_factory=asyncio.Event)

@@ -26,6 +26,7 @@ MOST_ATTEMPTS = 5
 SUSPECT = 2  # Attempts in vain, after which a turn may be what kills the process.
 RETRY_PAUSE = 0.5
 MUTE_PAUSE = 30.0
+HASTY = 30.0  # A stop that leaves less time than this would only cut a new command off.
 
 # Suspects run one at a time in the whole process, so that only the guilty one is set aside.
 _one_suspect = asyncio.Lock()
@@ -46,6 +47,7 @@ class Worker:
         self._open = asyncio.Event()
         self.aborted = asyncio.Event()
         self.draining = False
+        self._closing = asyncio.Event()
         self.guests: set[Worker] = set()  # They answer other agents' questions in this one's name.
 
     async def submit(self, turns: Sequence[Turn], changes: Changes) -> list[Task]:
@@ -80,6 +82,8 @@ class Worker:
         """Begin no more turns, and give those that are running a while to finish."""
         self._open.clear()
         self.draining = True
+        if seconds < HASTY:
+            self._closing.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.guests or any(task.working for task in self.tasks.values()):
@@ -97,7 +101,7 @@ class Worker:
             running.cancel()
 
     def _begin(self, turn: Turn, attempts: int | None = None) -> Task:
-        task = self.tasks[turn.id] = Task(turn, lambda: self.bundle)
+        task = self.tasks[turn.id] = Task(turn, lambda: self.bundle, closing=self._closing)
         if turn.cancelled:
             task.cancelled.set()
         lane = _lane(task)

@@ -214,6 +214,10 @@ NOT_STARTED = Sentence(
     en="The command had not started, so nothing ran.",
     es="El comando no había empezado, así que no se ejecutó nada.",
 )
+AGENT_STOPPING = Sentence(
+    en="Nothing ran here, because I was being stopped. Ask again for this host.",
+    es="Aquí no se ejecutó nada, porque me estaban deteniendo. Pídelo de nuevo para esta máquina.",
+)
 AFTER_A_FAILURE = Sentence(
     en="Nothing ran here, because {name:code} did not succeed. Mend that first.",
     es="Aquí no se ejecutó nada, porque {name:code} no terminó bien. Resuélvelo primero.",

@@ -81,6 +81,8 @@ class Rollout:
     def _why_skip(self) -> str:
         if self._context.cancelled.is_set():
             return say.NOT_STARTED(self._language)
+        if self._context.closing.is_set():
+            return say.AGENT_STOPPING(self._language)
         if self._first_failure and self._job.parallel == 1:
             return say.AFTER_A_FAILURE(self._language, name=self._first_failure)
         return ""
