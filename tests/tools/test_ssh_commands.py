@@ -187,6 +187,21 @@ async def test_going_in_turn_stops_at_a_failure(tools, host):
     assert len(host.ran()) == 1
 
 
+async def test_hosts_wait_their_turn_which_a_stop_takes_away(tools, host, tmp_path):
+    reports = []
+    call, line = (
+        context(progress=reports.append),
+        f"{host.record}; {wait_for_file(tmp_path / 'go')}",
+    )
+    running = asyncio.create_task(tools.ssh(line, THREE, call, parallel=1))
+    await eventually(host.ran)
+    assert [each.status for each in reports[-1].hosts] == ["running", "waiting", "waiting"]
+    call.closing.set()
+    (tmp_path / "go").touch()
+    assert [each.status for each in (await running).hosts] == ["ok", "skipped", "skipped"]
+    assert len(host.ran()) == 1
+
+
 async def test_nothing_starts_once_cancelled(tools, host):
     call = context()
     call.cancelled.set()

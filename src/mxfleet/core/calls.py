@@ -94,6 +94,7 @@ class Status(StrEnum):
     UNKNOWN = "unknown"  # It started, and nobody can say how it ended.
     SKIPPED = "skipped"  # A host whose turn never came.
     RUNNING = "running"  # Only in progress reports.
+    WAITING = "waiting"  # Likewise, for a host whose turn is yet to come.
 
 
 @dataclass(frozen=True)

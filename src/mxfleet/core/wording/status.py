@@ -15,6 +15,7 @@ WORD = {
     Status.UNKNOWN: Sentence("Outcome unknown", "Resultado desconocido"),
     Status.SKIPPED: Sentence("Not run", "No ejecutado"),
     Status.RUNNING: Sentence("Running", "En curso"),
+    Status.WAITING: Sentence("Waiting", "En espera"),
 }
 EXIT = Sentence("exit {code}", "salida {code}")
 SOME_HOSTS = Sentence("{count} of {total} hosts", "{count} de {total} máquinas")

@@ -52,7 +52,11 @@ class Rollout:
         count = max(1, len(job.hosts))
         spare = Spare(MAX_FILE - count * 2 * EDGE)
         self._hosts = [
-            _Host(Output(spare, mask), HostResult(host.name, Status.RUNNING)) for host in job.hosts
+            _Host(
+                Output(spare, mask),
+                HostResult(host.name, Status.RUNNING if at < job.parallel else Status.WAITING),
+            )
+            for at, host in enumerate(job.hosts)
         ]
         self._size, self._lines = max(500, 3000 // count), max(12, 60 // count)
         self._first_failure = ""
@@ -89,7 +93,7 @@ class Rollout:
 
     async def _run_on(self, host: _Host) -> None:
         name, host.started = host.result.host, time.monotonic()
-        check = self._context.check
+        host.result, check = HostResult(name, Status.RUNNING), self._context.check
         command = Command(name, self._job, host.output, self._mask, self._language, check)
         result = await command.run(self._connections, self._context.cancelled)
         seconds = time.monotonic() - host.started
