@@ -64,6 +64,24 @@ def saying(room, word):
     return [answer for answer in room.answers() if word in answer.text]
 
 
+async def test_a_hook_follows_an_upgrade_where_the_agent_may(fleet, hooks, ana):
+    ops = await fleet.agent()
+    old = await ana.create_room(ops, preset="public_chat", room_version="11")
+    fleet.configure(webhooks={"alerts": hook(old.id)})
+    fleet.start()
+    await old.joined(ops)
+    await settle(old)
+    made = await ana.request("POST", "rooms", old.id, "upgrade", body={"new_version": "12"})
+    new = ana.view(made["replacement_room"])
+    await new.joined(ops)
+    await hooks.send("ops/alerts", notification("DiskFull"))
+    await new.expect("DiskFull")
+    fleet.configure(access={"users": [ana.id], "rooms": [old.id]})
+    await fleet.restart()
+    status, why = await hooks.post("ops/alerts", notification("LoadHigh"))
+    assert status == 503 and f"{new.id} is not in access.rooms" in why
+
+
 async def test_from_an_alert_to_an_approved_fix(
     fleet, hooks, alertmanager, model, host, ssh, ana, bo
 ):

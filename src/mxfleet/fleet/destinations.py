@@ -8,6 +8,8 @@ from mxfleet.fleet.shared import Shared
 from mxfleet.matrix.session import note
 from mxfleet.store.notes import Notes
 
+MOST_UPGRADES = 20  # They can form a ring.
+
 
 async def locate(shared: Shared, agent_id: str, room: str) -> str:
     """The ID for an ID or an alias. Raises `Undeliverable` unless the agent may post there."""
@@ -20,6 +22,10 @@ async def locate(shared: Shared, agent_id: str, room: str) -> str:
         found = await worker.bundle.chat.resolve(room)
     if not found:
         raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
+    for _ in range(MOST_UPGRADES):  # An upgraded room takes no more messages.
+        if not (successor := await notes.get(note(agent.user_id, f"upgraded/{found}"))):
+            break
+        room = found = successor
     names = {room, found, *(alias for alias, to in aliases.items() if to == found)}
     if not agent.access.admits_room(frozenset(names)):
         raise Undeliverable(f"{room} is not in access.rooms; add it there")

@@ -14,6 +14,7 @@ from mxfleet.matrix.connection import Connection, Reading
 from mxfleet.matrix.fields import text
 from mxfleet.matrix.invites import Invite, Invites
 from mxfleet.matrix.membership import Membership
+from mxfleet.matrix.session import note
 from mxfleet.matrix.sync import Arrival, Batch, Sync
 from mxfleet.matrix.triggers import Ignored, Scene, interpret
 from mxfleet.matrix.waiting import Waiting
@@ -91,6 +92,8 @@ class Listener:
             if (event.get("type"), event.get("state_key")) == ("m.room.tombstone", ""):
                 room = text(event, "content", "replacement_room")
                 is_id = room.startswith("!") and len(room.encode()) <= LONGEST_ID
+                if is_id:
+                    changes[note(self._connection.user, f"upgraded/{arrival.room}")] = room
                 if is_id and room not in self.sync.joined:
                     changes |= self.invites.add(room, Invite(text(event, "sender"), arrival.room))
         return changes
