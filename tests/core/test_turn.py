@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from kit.values import ANA, BO, LLM, SECOND_PERSON, agent, message
 
@@ -164,6 +166,14 @@ def test_every_call_gets_a_result_and_history_is_text_alone():
     assert [item.failed for item in now if isinstance(item, ResultItem)] == [False, True]
     ((past,),) = prompts.history(None, [turn], "en")
     assert "fine" in past.text and "not answered" in past.text
+
+
+ASKING = (Answered("0.1", "", (CALL,)), replace(REQUEST, place="0.1.0"))
+
+
+def test_history_tells_of_a_request_that_waits():
+    ((past,),) = prompts.history(None, [Turn(message("go"), (Consult("go"),), ASKING)], "en")
+    assert "Waiting for approval" in past.text and "no longer asked" not in past.text
 
 
 def test_history_overflows_by_whole_turns_and_keeps_the_last():

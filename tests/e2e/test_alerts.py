@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import sqlite3
 from contextlib import closing
@@ -62,6 +63,22 @@ def notification(name, status="firing"):
 
 def saying(room, word):
     return [answer for answer in room.answers() if word in answer.text]
+
+
+async def test_the_model_knows_what_became_of_an_alert(fleet, hooks, model, ssh, ana):
+    llm = await model("noted")
+    ops = await fleet.agent(llm={"primary": llm.config}, ssh=ssh(ana, note={"approval": "confirm"}))
+    room = await ana.create_room(ops)
+    fleet.configure(webhooks={"alerts": hook(room.id)})
+    fleet.start()
+    await room.joined(ops)
+    await hooks.send("ops/alerts", notification("DiskFull"))
+    thread = in_thread((await room.expect("DiskFull")).id)
+    await hooks.send("ops/alerts", notification("DiskFull", "resolved"))
+    await room.expect("Resolved")
+    await request(room, "!note web1 clean", thread)
+    await room.ask("still firing?", "noted", thread)
+    assert re.search("Firing.*Resolved.*Waiting for approval.*clean", str(llm.seen[-1].messages))
 
 
 async def test_a_hook_follows_an_upgrade_where_the_agent_may(fleet, hooks, ana):

@@ -8,7 +8,7 @@ These classes are stored by name and field, so changing one is a change of forma
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from mxfleet.core.actions import Action, Announce
+from mxfleet.core.actions import Action, Amend, Announce
 from mxfleet.core.calls import Approval, Job, Outcome, ToolCall
 from mxfleet.core.messages import Conversation, Trigger
 from mxfleet.core.model import Reasoning, Usage
@@ -141,9 +141,9 @@ class Turn:
 
     @property
     def announcement(self) -> str:
-        """The ID of the message that this turn announced, once it has."""
+        """The ID of the message that this turn announced or amended, once it has."""
         said = self.find(Said, "0")
-        return said.event if said and isinstance(self.plan[0], Announce) else ""
+        return said.event if said and isinstance(self.plan[0], Announce | Amend) else ""
 
     @property
     def conversation(self) -> Conversation:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from mxfleet.core import markdown, results, window, words
-from mxfleet.core.actions import Action, Announce, Consult, Reply, Reset
+from mxfleet.core.actions import Action, Amend, Announce, Consult, Reply, Reset
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Outcome, Status, ToolCall
-from mxfleet.core.journal import Briefed, Ended, Summarised, Turn
+from mxfleet.core.journal import Briefed, Ended, Requested, Summarised, Turn
 from mxfleet.core.messages import Message, Quote
 from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
 from mxfleet.core.people import is_matrix_user
@@ -145,19 +145,25 @@ def _result(ended: Ended, language: Language) -> str:
     return f"[Result{called}]\n{text}"
 
 
+def _awaited(request: Requested) -> str:
+    return f"[Waiting for approval, or approved and still running: {request.job.line[:200]}]"
+
+
 def _retold(turn: Turn, language: Language, before: int | None = None) -> list[Item]:
     items: list[Item] = []
     typed = _speaker(turn) + turn.trigger.text if isinstance(turn.trigger, Message) else ""
     for index, action in enumerate(turn.plan[:before]):
         place = str(index)
         match action:
-            case Announce(text):
+            case Announce(text) | Amend(_, text):
                 items.append(UserItem(f"[Posted by {turn.user}]\n{markdown.plain(text)}"))
             case Reply(text) if not is_matrix_user(turn.user):
                 items.append(UserItem(f"[Posted by {turn.user}]\n{markdown.plain(text)}"))
             case ToolCall() if ended := turn.find(Ended, place):
                 items.append(UserItem(f"{typed}\n{_result(ended, language)}".strip()))
                 typed = ""
+            case ToolCall() if request := turn.find(Requested, place):
+                items.append(UserItem(f"{typed}\n{_awaited(request)}".strip()))
             case Consult(prompt):
                 items += _consultation(turn, place, prompt, language)
                 saves = turn.below(Ended, offers_place(place))
@@ -169,6 +175,7 @@ def _consultation(turn: Turn, place: str, prompt: str, language: Language) -> li
     rounds = rounds_of(turn, place)
     outcomes = [_result(c.ended, language) for step in rounds for c in step.calls if c.ended]
     answer = rounds[-1].answer.text.strip() if rounds and not rounds[-1].calls else ""
-    note = [] if answer else ["[This was not answered, and is no longer asked.]"]
+    awaited = [_awaited(r) for r in turn.below(Requested, place) if not turn.find(Ended, r.place)]
+    note = awaited if awaited or answer else ["[This was not answered, and is no longer asked.]"]
     asked = UserItem("\n\n".join([_question(turn, place, prompt), *outcomes, *note]))
     return [asked, ModelItem(answer)] if answer else [asked]
