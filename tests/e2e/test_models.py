@@ -144,6 +144,30 @@ async def test_what_the_model_remembers(fleet, model, ssh, ana, bo):
     assert len(llm.seen[-1].messages) == 1
 
 
+async def test_history_keeps_a_tools_results_from_those_who_may_not_use_it(fleet, model, ana, bo):
+    def script(seen):
+        if "Summarise" in seen.system:
+            return "gist"
+        read = Reply(calls=[("read_file", {"path": "pay/ana.txt"})])
+        return read if seen.question.endswith("look") and not seen.results else "noted"
+
+    llm = await model(script)
+    fleet.write("agents/ops/pay/ana.txt", "walrus")
+    tools = {"read_file": {"paths": ["pay"], "users": [ana.id]}}
+    small = llm.config | {"context_window": 4000, "max_output_tokens": 500}
+    ops = await fleet.agent(llm={"primary": small}, tools=tools)
+    fleet.start()
+    room, other = await ana.room(ops, bo)
+    await room.ask(f"{ops} look", "noted")
+    await room.ask(f"{ops} and?", "noted")
+    assert "walrus" in everything(llm.seen[-1])
+    since = len(llm.seen)
+    for _ in range(5):
+        await other.ask(f"{ops} {'well ' * 400}", "noted")
+    assert any("Summarise" in seen.system for seen in llm.seen[since:])
+    assert not any("walrus" in everything(seen) for seen in llm.seen[since:])
+
+
 async def test_a_thread_is_about_its_first_message(fleet, model, ssh, ana):
     llm = await model("noted")
     ops = await fleet.agent(llm={"primary": llm.config}, ssh=ssh(ana))

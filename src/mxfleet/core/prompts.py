@@ -4,14 +4,14 @@ Earlier turns are retold as plain text. So no half-finished turn can make a requ
 any provider can read what another one did.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 from mxfleet.core import markdown, results, window, words
 from mxfleet.core.actions import Action, Amend, Announce, Consult, Reply, Reset
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Outcome, Status, ToolCall
-from mxfleet.core.journal import Briefed, Ended, Requested, Summarised, Turn
+from mxfleet.core.journal import Briefed, Ended, Entry, Requested, Summarised, Turn
 from mxfleet.core.messages import Message, Quote
 from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
 from mxfleet.core.people import is_matrix_user
@@ -34,6 +34,7 @@ _SUMMARISE = (
     "Summarise the conversation below in at most 200 words, for your own later use. Keep names, "
     "hosts, figures, decisions and open questions. Write the summary and nothing else."
 )
+_WITHHELD = "[Left out: not everyone here may use this tool.]"
 _NOT_RUN = Outcome(Status.SKIPPED)
 
 
@@ -92,6 +93,22 @@ def history(
         [(UserItem(f"[Summary of what was said earlier]\n{summary.text}"),)] if summary else []
     )
     return (*opening, *filter(None, (tuple(_retold(turn, language)) for turn in turns)))
+
+
+def withheld(turns: Sequence[Turn], tools: Container[str]) -> list[Turn]:
+    """Without what these tools told a model. No room saw that, so it is not everyone's to know."""
+
+    def told(entry: Entry) -> Entry:
+        if (
+            isinstance(entry, Ended)
+            and "." in entry.place
+            and entry.job
+            and entry.job.tool in tools
+        ):
+            return replace(entry, outcome=replace(entry.outcome, text=_WITHHELD))
+        return entry
+
+    return [replace(turn, entries=tuple(map(told, turn.entries))) for turn in turns]
 
 
 def overflow(turns: Sequence[Turn], language: Language, tokens: int) -> int:
