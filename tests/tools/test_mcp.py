@@ -13,9 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kit.programs import free_port
 from kit.toolbox import SECRET, context, eventually, toolbox
+from kit.values import agent, caller
 from structlog.testing import capture_logs
 
-from mxfleet.core.calls import Approval, Grant, Job, Status
+from mxfleet.core import gate
+from mxfleet.core.calls import Approval, Grant, Job, Status, ToolCall
+from mxfleet.core.mask import Mask
 from mxfleet.core.settings import McpServer, ToolSettings
 from mxfleet.tools.mcp.names import Namer
 
@@ -95,6 +98,16 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+async def test_a_job_differs_once_its_server_does(tmp_path):
+    async def job(*command):
+        async with toolbox(mcp=(tickets(command=command, folder=tmp_path),)) as tools:
+            specs = {name: tool.spec for name, tool in (await tools.available()).items()}
+        call = ToolCall("tickets_echo", {"text": "hi"})
+        return gate.judge(agent(), specs, call, caller(), Mask()).job
+
+    assert await job(*COMMAND) == await job(*COMMAND) != await job("env", *COMMAND)
 
 
 async def test_a_server_over_http(tmp_path):

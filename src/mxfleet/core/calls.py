@@ -42,6 +42,7 @@ class ToolSpec:
     grant: Grant = Grant()
     for_models: bool = True  # False for what only a rule may call.
     named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
+    origin: str = ""  # Differs once the name leads to another server.
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Job:
     parallel: int = 8
     audited: bool = True
     proposal: Proposal | None = None
+    origin: str = ""  # Its tool's, so that an approval is void once that changes.
 
 
 class Status(StrEnum):

@@ -137,7 +137,7 @@ def _resolve(
     if spec.name == SSH_COMMAND:
         request = {name: call.arguments[name] for name in ("target", "command")}
         return ssh.resolve(agent.ssh, request, caller.user, language)
-    return Resolved(replace(job, arguments=call.arguments), None)
+    return Resolved(replace(job, arguments=call.arguments, origin=spec.origin), None)
 
 
 def _plain_job(call: ToolCall, spec: ToolSpec | None) -> Job:

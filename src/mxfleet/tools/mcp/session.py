@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from hashlib import sha256
 
 import httpx2
 import structlog
@@ -105,6 +106,8 @@ def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list
     if absent := [name for name in server.read_only if name not in names]:
         log.warning("read_only names tools that are not there", server=server.name, tools=absent)
     tools: list[Tool] = []
+    # Hashed, because it is stored and a URL can hold a password.
+    origin = sha256(json.dumps([server.url, server.command]).encode()).hexdigest()[:16]
     for each in listed[:MAX_TOOLS]:
         parameters = {"properties": {}, **each.input_schema, "type": "object"}
         try:
@@ -115,7 +118,9 @@ def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list
             continue
         description = session.mask(clean(each.description or each.name))[:MAX_DESCRIPTION]
         read_only = each.name in server.read_only
-        spec = ToolSpec(names[each.name], description, parameters, read_only, server.grant)
+        spec = ToolSpec(
+            names[each.name], description, parameters, read_only, server.grant, origin=origin
+        )
         tools.append(_McpTool(spec, each.name, session))
     return tools
 
