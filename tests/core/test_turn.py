@@ -176,6 +176,11 @@ def test_history_tells_of_a_request_that_waits():
     assert "Waiting for approval" in past.text and "no longer asked" not in past.text
 
 
+def test_a_request_ends_with_its_consultation():
+    step = next_step(agent(), Turn(message("go"), (Consult("go"),), ASKING), 1000)
+    assert [(each.place, each.outcome.status) for each in step.entries] == [("0.1.0", "refused")]
+
+
 def test_history_overflows_by_whole_turns_and_keeps_the_last():
     turns = [Turn(message("go"), ASK, (Answered("0.1", "word " * 300),)) for _ in range(10)]
     assert prompts.overflow(turns, "en", 100_000) == 0

@@ -11,6 +11,7 @@ from mxfleet.core.rounds import Round, rounds_of
 from mxfleet.core.steps import AskModel, Record, Run, Say, Step
 from mxfleet.core.wording import Language, chat, status
 from mxfleet.core.wording import loop as say
+from mxfleet.core.wording.gate import CONFIG_CHANGED
 
 
 def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) -> Step | Outcome:
@@ -22,6 +23,10 @@ def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) 
     result = _advance(policy, turn, place, prompt, rounds, language, now)
     if not isinstance(result, Outcome):
         return result
+    pending = (turn.find(Requested, call.place) for each in rounds for call in each.pending)
+    if request := next(filter(None, pending), None):  # A reload took the model or its time away.
+        void = Outcome(Status.REFUSED, why=CONFIG_CHANGED(language))
+        return Record((Ended(request.place, void, request.job),))
     text = result.text
     if result.status is not Status.OK:
         text = f"{results.told(result.status, result.why, language)}\n\n{text}".strip()
