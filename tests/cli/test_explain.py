@@ -39,3 +39,12 @@ def test_a_policy_can_be_tested_offline(configs, user, arguments, status, said):
     result = CliRunner().invoke(app, [*command, *arguments])
     assert (result.exit_code, said in result.output) == (status, True), result.output
     assert not (configs.folder / "data").exists()
+
+
+def test_it_names_the_tools_that_a_model_is_offered(configs):
+    model = "llm: {primary: {provider: ollama, model: small}}"
+    (configs.folder / "agents/coder").mkdir(parents=True)
+    (configs.folder / "agents/coder/config.yaml").write_text(model)
+    configs.agent(f"{MATRIX}\n{model}\ntools: {{ask_agent: {{agents: [coder]}}}}\n")
+    command = ["-C", str(configs.folder), "explain", "ops", "--as", "@ana:example.org", "hello"]
+    assert "offered: ask_agent" in CliRunner().invoke(app, command).output

@@ -20,7 +20,7 @@ async def explain_message(
 ) -> Explanation:
     mask = mask_for(fleet, agent)
     async with open_tools(replace(agent, mcp=()), chat=Roomless(), mask=mask, private=()) as own:
-        tools = {**await own(), **delegation_tools(agent, lambda name: None)}
+        tools = {**await own(), **delegation_tools(agent, {})}
     specs = _mcp_guesses(agent) | {name: tool.spec for name, tool in tools.items()}
     first, _, rest = text.partition(" ")
     named = (agent.user_id,) if first.rstrip(":,") == agent.user_id else ()
