@@ -77,7 +77,7 @@ class Member:
 
     @property
     def working(self) -> int:
-        return sum(t.working for t in self.running.worker.tasks.values()) if self.running else 0
+        return self.running.worker.working if self.running else 0
 
     def start(self, delay: float, lost: asyncio.Event | None) -> None:
         """`lost` is set when the agent may be another launcher's."""

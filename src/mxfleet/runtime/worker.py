@@ -50,6 +50,10 @@ class Worker:
         self._closing = asyncio.Event()
         self.guests: set[Worker] = set()  # They answer other agents' questions in this one's name.
 
+    @property
+    def working(self) -> int:
+        return len(self.guests) + sum(task.working for task in self.tasks.values())
+
     async def submit(self, turns: Sequence[Turn], changes: Changes) -> list[Task]:
         """Store turns and notes in one transaction, then begin. May raise `StoreError`."""
 
@@ -86,7 +90,7 @@ class Worker:
             self._closing.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self.guests or any(task.working for task in self.tasks.values()):
+                while self.working:
                     await asyncio.sleep(0.02)
         # A stop is not the fault of the turns that it cuts off.
         if cut_off := [task.turn for task in self.tasks.values() if task.begun]:
