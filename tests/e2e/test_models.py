@@ -162,6 +162,9 @@ async def test_history_keeps_a_tools_results_from_those_who_may_not_use_it(fleet
     await room.ask(f"{ops} and?", "noted")
     assert "walrus" in everything(llm.seen[-1])
     since = len(llm.seen)
+    await other.ask(f"{ops} and?", "noted")
+    fleet.configure(tools={})  # With the tool gone, nothing says who may know.
+    await fleet.restart()
     for _ in range(5):
         await other.ask(f"{ops} {'well ' * 400}", "noted")
     assert any("Summarise" in seen.system for seen in llm.seen[since:])

@@ -95,15 +95,15 @@ def history(
     return (*opening, *filter(None, (tuple(_retold(turn, language)) for turn in turns)))
 
 
-def withheld(turns: Sequence[Turn], tools: Container[str]) -> list[Turn]:
-    """Without what these tools told a model. No room saw that, so it is not everyone's to know."""
+def withheld(turns: Sequence[Turn], allowed: Container[str]) -> list[Turn]:
+    """Without what any other tool told a model. No room saw that, so not everyone may know."""
 
     def told(entry: Entry) -> Entry:
         if (
             isinstance(entry, Ended)
             and "." in entry.place
             and entry.job
-            and entry.job.tool in tools
+            and entry.job.tool not in allowed
         ):
             return replace(entry, outcome=replace(entry.outcome, text=_WITHHELD))
         return entry

@@ -113,8 +113,8 @@ async def _remembered(
     if not count or await _over_budget(task, policy):
         return summary, turns[count:]
     tools = await bundle.tools()  # Whoever asks next reads the summary too.
-    guarded = {name for name, tool in tools.items() if tool.spec.grant.users}
-    old, answer = prompts.withheld(turns[:count], guarded), _Answer()
+    public = {name for name, tool in tools.items() if tool.spec.grant.users is None}
+    old, answer = prompts.withheld(turns[:count], public), _Answer()
     request = prompts.summary_request(prompts.history(summary, old, language))
     await _stream(task, policy, request, answer)
     entries: list[Spent | Summarised] = [Spent(step.place, u, bundle.clock()) for u in answer.usage]

@@ -61,7 +61,7 @@ async def request(
     """All of a consultation's request that stays the same from step to step."""
     agent = task.bundle.agent
     specs = [tool.spec for tool in (await task.bundle.tools()).values()]
-    turns = prompts.withheld(turns, {s.name for s in specs if not s.grant.admits(task.turn.user)})
+    turns = prompts.withheld(turns, {s.name for s in specs if s.grant.admits(task.turn.user)})
     opening = Request(
         system=prompts.system(agent),
         history=prompts.history(summary, turns, agent.language),
