@@ -1,6 +1,7 @@
 """What wakes an agent, and what it says."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 from mxfleet.core.people import Sender
 
@@ -89,6 +90,14 @@ class Fold:
     text: str  # Markdown.
 
 
+class Priority(IntEnum):
+    """What goes first when a homeserver limits the rate. A lower number is sent sooner."""
+
+    PERSON = 0  # Requests for approval, and answers to people.
+    ALERT = 1  # What a webhook or a schedule posts.
+    BACKGROUND = 2  # What nobody waits for, such as the copy of the audit log.
+
+
 @dataclass(frozen=True)
 class Post:
     text: str  # Markdown. HTML in it is shown as text.
@@ -97,3 +106,5 @@ class Post:
     # Set on a version that will be replaced: what the model has written of it so far, if anything.
     # It ends in a line break once no more will be added.
     draft: str | None = None
+    reply_to: str = ""  # The ID of the message that it answers, to be shown as a reply.
+    priority: Priority = Priority.PERSON
