@@ -28,6 +28,7 @@ SAMPLES = {
         "attachment": {{"name": "a.png", "media_type": "image/png", "size": 9, "source": "s"}}}}""",
     "Reaction": f'{{{HEAD}, "key": "\\u2705", "target": "$p"}}',
     "Notice": f'{{{HEAD}, "text": "unreadable"}}',
+    "Deletion": f'{{{HEAD}, "target": "$p"}}',
     "Reply": '{"text": "pong"}',
     "React": '{"emoji": "\\ud83d\\udc40"}',
     "ToolCall": CALL,

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from mxfleet.core.actions import Action, Amend, Announce
 from mxfleet.core.calls import Approval, Job, Outcome, ToolCall
-from mxfleet.core.messages import Conversation, Trigger
+from mxfleet.core.messages import Conversation, Priority, Trigger
 from mxfleet.core.model import Reasoning, Usage
-from mxfleet.core.people import Sender
+from mxfleet.core.people import Sender, is_matrix_user
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,12 @@ class Turn:
     @property
     def cancelled(self) -> bool:
         return bool(self.every(Cancelled))
+
+    @property
+    def priority(self) -> Priority:
+        """How urgent its messages are. From its first request for approval on, people wait."""
+        watched = is_matrix_user(self.user) or self.every(Requested)
+        return Priority.PERSON if watched else Priority.ALERT
 
     @property
     def announcement(self) -> str:

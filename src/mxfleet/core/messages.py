@@ -63,7 +63,22 @@ class Notice:
     text: str  # Markdown, in the agent's language.
 
 
-Trigger = Message | Reaction | Notice
+@dataclass(frozen=True)
+class Deletion:
+    """Someone deleted a message. Like a reaction, this is never encrypted."""
+
+    id: str
+    conversation: Conversation
+    sender: Sender  # Who deleted it, which may be a moderator.
+    sent_at: float
+    target: str  # The ID of the deleted event.
+
+    @property
+    def text(self) -> str:
+        return ""
+
+
+Trigger = Message | Reaction | Notice | Deletion
 
 
 @dataclass(frozen=True)

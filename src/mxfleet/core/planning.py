@@ -7,7 +7,7 @@ from mxfleet.core import help, repo_commands, results, rules, ssh, words
 from mxfleet.core.actions import Action, Cancel, Consult, Reply, Report, Reset, Vote
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH, SSH_COMMAND, Status, ToolCall
-from mxfleet.core.messages import Message, Notice, Reaction, Trigger
+from mxfleet.core.messages import Deletion, Message, Notice, Reaction, Trigger
 from mxfleet.core.people import is_matrix_user
 from mxfleet.core.wording import approvals, chat, gate
 from mxfleet.core.wording.workspace import NO_WORKSPACE
@@ -23,6 +23,8 @@ class Ignored:
 
 
 def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | Ignored:
+    if isinstance(trigger, Deletion):  # It only takes away, so it counts from anyone.
+        return (Cancel(trigger.target),)
     user = trigger.sender.user
     if is_matrix_user(user) and not agent.access.admits(user):
         return Ignored("the sender is not in access.users, or is blocked or a bot")

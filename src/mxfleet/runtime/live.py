@@ -53,7 +53,7 @@ class Live:
         try:
             if draft := task.turn.find(Drafted, place):
                 replaces, key = await self._send_draft(draft), task.key(f"{place}!")
-            event = await chat.send(where, task.masked(post), key, replaces=replaces)
+            event = await chat.send(where, task.outgoing(post), key, replaces=replaces)
         except Undeliverable as error:
             log.warning("the room will not take my message", room=where.room, cause=str(error))
             return Said(place, "")
@@ -68,7 +68,7 @@ class Live:
         """After a crash this is sent again, which adds nothing and tells the event's ID."""
         task, place = self._task, draft.place
         if place not in task.drafts:
-            where, post = task.turn.conversation, Post(draft.text, draft="")
+            where, post = task.turn.conversation, task.outgoing(Post(draft.text, draft=""))
             task.drafts[place] = await task.bundle.chat.send(where, post, task.key(place))
         return task.drafts[place]
 
@@ -78,14 +78,15 @@ class Live:
             await self._first_words()
         with suppress(Undeliverable):
             while not await self._stopped_within(task.bundle.refresh or pause):
-                post = task.masked(self._view())
+                post = task.outgoing(self._view())
                 if not post.text.strip() or post == shown:
                     continue
                 if not (draft := task.turn.find(Drafted, place)):
                     draft = Drafted(place, post.text[:LONGEST_DRAFT])
                     await task.record(draft, closes=False)
                     await self._send_draft(draft)
-                    shown = None if task.bundle.refresh else Post(draft.text, draft=post.draft)
+                    sent = Post(draft.text, draft=post.draft, priority=post.priority)
+                    shown = None if task.bundle.refresh else sent
                     continue
                 event = await self._send_draft(draft)
                 if await task.bundle.chat.preview(task.turn.conversation, post, event):

@@ -60,11 +60,14 @@ class Task:
         name = f"{self.bundle.agent.id}\n{self.turn.trigger.id}\n{place}"
         return hashlib.sha256(name.encode()).hexdigest()[:32]
 
-    def masked(self, post: Post) -> Post:
+    def outgoing(self, post: Post) -> Post:
+        """The post as it is sent: masked, and with the turn's priority."""
         mask, fold = self.bundle.mask, post.fold
         fold = fold and Fold(fold.summary, mask(fold.text))
         draft = post.draft and mask(post.draft)
-        return replace(post, text=mask(post.text), fold=fold, draft=draft)
+        return replace(
+            post, text=mask(post.text), fold=fold, draft=draft, priority=self.turn.priority
+        )
 
     async def record(self, *entries: Entry, closes: bool | None = None) -> None:
         await record([(self, entries)], closes=closes)
