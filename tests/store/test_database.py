@@ -109,3 +109,23 @@ async def test_a_read_sees_one_moment(opening):
         finally:
             written.set()
         assert await reading == ((0,), (0,))
+
+
+async def test_a_result_holds_no_cursor_so_it_can_be_read_on_the_loop(database):
+    insert = "INSERT INTO identities VALUES (?, '', '')"
+    assert await database.write(lambda db: db.executemany(insert, ["a", "b"])) is None
+    changed = await database.write(lambda db: db.execute(insert, ["c"]))
+    found = await database.read(lambda db: db.execute("SELECT person FROM identities ORDER BY 1"))
+    assert vars(changed) == {"rows": [], "rowcount": 1}
+    assert list(found) == [("a",), ("b",), ("c",)]
+
+
+@pytest.mark.parametrize("leak", [lambda db: db, lambda db: (db.execute(q) for q in ["SELECT 1"])])
+async def test_a_transaction_that_returns_something_live_is_rolled_back(database, leak):
+    def work(db):
+        apply(db, "ops", {"half": "done"})
+        return leak(db)
+
+    with pytest.raises(TypeError, match="plain values"):
+        await database.write(work)
+    assert await Notes(database, "ops").under("") == {}

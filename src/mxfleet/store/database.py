@@ -2,9 +2,11 @@
 
 So a transaction costs one thread hop, and cancelling its caller never leaves it half done.
 Writes take turns, across processes and machines, and a read sees one moment.
+Only plain values leave that thread: a statement's result is fetched whole, and a transaction that
+returns its connection or a lazy iterator is refused.
 """
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,11 +49,11 @@ class Database:
         return self.server is not None
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        return await self.engine.read(work)
+        return await self.engine.read(lambda db: _plain(work(db), db))
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """On disk when this returns. When it raises, it was done whole or not at all."""
-        result = await self.engine.write(work, self.fence)
+        result = await self.engine.write(lambda db: _plain(work(db), db), self.fence)
         self.check()  # A process that froze after the commit must not act on it.
         return result
 
@@ -74,6 +76,12 @@ async def open_database(data: Path, postgres: Postgres | None = None) -> AsyncIt
         if (data / FILE_NAME).exists() and not await server.read(_has_state):
             await _refuse_to_forget(data)
         yield Database(server)
+
+
+def _plain(result: T, db: Connection) -> T:
+    if result is db or isinstance(result, Iterator):
+        raise TypeError("a transaction must return plain values, such as a list")
+    return result
 
 
 async def _refuse_to_forget(data: Path) -> None:

@@ -1,11 +1,14 @@
 """A conversation's past, read from the journal, and the retention that erases it."""
 
+from collections.abc import Iterator
+
 from mxfleet.core.actions import Reset
 from mxfleet.core.journal import Summarised, Turn
 from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
 
 MOST_TURNS = 1000
+PAGE = 100  # A summary or a `!reset` usually ends the reading long before `MOST_TURNS`.
 ERASED_AT_ONCE = 500  # Every agent waits for the one database, so a transaction stays short.
 
 
@@ -17,12 +20,20 @@ async def before(
         "SELECT id, opening FROM turns WHERE agent = ? AND room = ? AND thread = ?"
         " AND remembered = 1 AND id < ? ORDER BY id DESC LIMIT ?"
     )
-    values = (agent, turn.conversation.room, inbox.thread_key(turn), turn.id, MOST_TURNS)
+    where = (agent, turn.conversation.room, inbox.thread_key(turn))
+
+    def newest_first(db: Connection) -> Iterator[tuple[int, str]]:
+        last = turn.id
+        for read in range(0, MOST_TURNS, PAGE):
+            rows = db.execute(query, (*where, last, min(PAGE, MOST_TURNS - read))).fetchall()
+            yield from rows
+            if len(rows) < PAGE:
+                return
+            last = rows[-1][0]
 
     def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
         summary, turns = _summary(turn), []
-        rows = db.execute(query, values)
-        for turn_id, opening in rows:
+        for turn_id, opening in newest_first(db):
             if summary and turn_id <= summary.through:
                 break
             earlier = inbox.load(db, turn_id, opening)
@@ -30,7 +41,6 @@ async def before(
                 break
             summary = summary or _summary(earlier)
             turns.append(earlier)
-        rows.close()
         return summary, turns[::-1]
 
     return await database.read(work)

@@ -1,6 +1,7 @@
 """What a transaction may ask of either database, and the migrations that shape both."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Protocol
 
@@ -9,20 +10,34 @@ from mxfleet.store.errors import StoreError
 NOW = "extract(epoch FROM clock_timestamp())::float8"  # By PostgreSQL's clock, for leases.
 
 
-class Rows(Protocol):
-    @property
-    def rowcount(self) -> int: ...
-    def fetchone(self) -> Any: ...
-    def fetchall(self) -> list[Any]: ...
-    def close(self) -> None: ...
-    def __iter__(self) -> Iterator[Any]: ...
+@dataclass(frozen=True)
+class Rows:
+    """A statement's whole result, as plain values. Read a large table in pages.
+
+    No cursor is ever handed out: one that is dropped on another thread resets a statement that
+    the store's thread may be running.
+    """
+
+    rows: list[Any]
+    rowcount: int  # How many rows an INSERT, UPDATE or DELETE changed.
+
+    def fetchone(self) -> Any:
+        """The first row, or None."""
+        return self.rows[0] if self.rows else None
+
+    def fetchall(self) -> list[Any]:
+        """Every row, each a tuple."""
+        return self.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
 
 
 class Connection(Protocol):
     """SQL is written as SQLite spells it, in the part of the language that PostgreSQL shares."""
 
     def execute(self, query: str, values: Sequence[Any] = ..., /) -> Rows: ...
-    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None: ...
 
     def seal(self, secret: str, label: str) -> str:
         """The form in which to store a secret. It opens under the same label only."""

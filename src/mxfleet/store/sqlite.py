@@ -2,15 +2,15 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mxfleet.store.errors import StoreError
 from mxfleet.store.fence import Fence
-from mxfleet.store.sql import Connection, migrations, refuse_newer
+from mxfleet.store.sql import Connection, Rows, migrations, refuse_newer
 
 T = TypeVar("T")
 
@@ -18,8 +18,19 @@ FILE_NAME = "fleet.db"
 MOVED_NAME = "fleet.db.moved"  # What a move to PostgreSQL leaves of it.
 
 
-class _Connection(sqlite3.Connection):
-    """The file's mode guards its secrets, as it does those in .env."""
+class _Connection:
+    """What a transaction sees. The file's mode guards its secrets, as it does those in .env."""
+
+    def __init__(self, sqlite: sqlite3.Connection) -> None:
+        self._sqlite = sqlite
+
+    def execute(self, query: str, values: Sequence[Any] = ()) -> Rows:
+        with closing(self._sqlite.cursor()) as cursor:
+            return Rows(cursor.execute(query, values).fetchall(), cursor.rowcount)
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]]) -> None:
+        with closing(self._sqlite.cursor()) as cursor:
+            cursor.executemany(query, rows)
 
     def seal(self, secret: str, label: str) -> str:
         return secret
@@ -29,7 +40,7 @@ class _Connection(sqlite3.Connection):
 
 
 class File:
-    def __init__(self, connection: _Connection, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
         self._connection = connection
         self._thread = thread
 
@@ -60,13 +71,13 @@ async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         raise StoreError(f"the fleet's database cannot be used: {error}") from error
 
 
-def _transact(connection: _Connection, begin: str, work: Callable[[Connection], T]) -> T:
+def _transact(connection: sqlite3.Connection, begin: str, work: Callable[[Connection], T]) -> T:
     connection.execute(begin)
     with connection:
-        return work(connection)
+        return work(_Connection(connection))
 
 
-def connect(data: Path) -> _Connection:
+def connect(data: Path) -> sqlite3.Connection:
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = data / FILE_NAME
     if not path.exists():
@@ -77,9 +88,9 @@ def connect(data: Path) -> _Connection:
                 f"to {FILE_NAME} and run `mxfleet restore --mark-only`."
             )
         path.touch(mode=0o600)
-    connection = sqlite3.connect(path, isolation_level=None, timeout=10, factory=_Connection)
+    connection = sqlite3.connect(path, isolation_level=None, timeout=10)
     try:
-        scripts, version = migrations(), _version(connection)
+        scripts, version = migrations(), _version(_Connection(connection))
         refuse_newer(path, version, len(scripts))
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")

@@ -24,7 +24,8 @@ class _Connection:
         self.seal, self.unseal = key.seal, key.unseal
 
     def execute(self, query: str, values: Sequence[Any] = ()) -> Rows:
-        return self._link.execute(dialect.query(query), values)
+        with self._link.execute(dialect.query(query), values) as cursor:
+            return Rows(cursor.fetchall(), cursor.rowcount)
 
     def executemany(self, query: str, rows: Iterable[Sequence[Any]]) -> None:
         # Not pipelined: the server's idle timeout would miss a client that froze halfway.
