@@ -1,5 +1,6 @@
 """`mxfleet check`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ def check(folder: Folder = Path()) -> None:
 
     Example: mxfleet check -C /srv/fleet
     """
+    from mxfleet.core.mask import Mask
     from mxfleet.core.words import visible
 
     fleet = open_fleet(folder)
@@ -31,6 +33,8 @@ def check(folder: Folder = Path()) -> None:
         if agent_id in fleet.agents and agent_id not in fleet.disabled:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
+            for warning in _slow_patterns(fleet.agents[agent_id]):
+                typer.echo(visible(f"  warning: {Mask(fleet.secrets)(warning)}"))
     if fleet.broken:
         # A mistake in fleet.yaml's defaults is every agent's, and is said once.
         problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
@@ -59,3 +63,24 @@ def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
     unencrypted = agent.matrix and not agent.matrix.encryption
     if unencrypted and (agent.ssh.commands or agent.ssh.shell) and agent.ssh.trust != "any":
         yield "with encryption off, ssh.trust refuses every command that comes from Matrix"
+
+
+def _slow_patterns(agent: "Agent") -> Iterator[str]:
+    """A warning for each regex that some text could make time out."""
+    from mxfleet.core.rules import regexes_of
+    from mxfleet.core.slow_patterns import is_slow
+
+    found = [("a rule", each, False) for rule in agent.rules for each in regexes_of(rule.when)]
+    found += [("mask", re.compile(each), False) for each in agent.mask_patterns]
+    found += [
+        (f"the argument {name} of !{command.name}", kind, True)
+        for command in agent.ssh.commands.values()
+        for name, kind in command.args.items()
+        if isinstance(kind, re.Pattern)
+    ]
+    for place, pattern, whole in found:
+        if is_slow(pattern, whole=whole):
+            yield (
+                f"the regex {pattern.pattern} in {place} can be slow and time out; "
+                "write it so that no text can match a repeated part in several ways"
+            )

@@ -1,6 +1,6 @@
 """What is wrong with a config, in words for the person who will mend it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from mxfleet.core.words import closest, visible
@@ -25,10 +25,16 @@ class ConfigError(Exception):
         self.problems = problems
 
 
-def suggest(word: str, known: Iterable[str], otherwise: str = "remove it") -> str:
+def suggest(
+    word: str,
+    known: Iterable[str],
+    otherwise: str = "remove it",
+    *,
+    guesser: Callable[[str, list[str]], str | None] = closest,
+) -> str:
     """The mend for a name that is none of the known ones."""
     names = list(known)
-    if guess := closest(word, names):
+    if guess := guesser(word, names):
         return f"did you mean {guess}?"
     if not names:
         return otherwise

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from mxfleet.config import formats, grants
@@ -9,6 +10,7 @@ from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.ssh import target_or_tag
 from mxfleet.config.tools import BUILT_IN
+from mxfleet.core import guesses, patterns
 from mxfleet.core.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH, Json, ToolCall
@@ -108,9 +110,12 @@ def _argument(field: Field, kind: Argument) -> str:
     if _PLACEHOLDER.search(value):
         return value
     if isinstance(kind, tuple) and value not in kind:
-        field.fault(f"is none of the command's choices; {suggest(value, kind)}")
-    elif isinstance(kind, re.Pattern) and not kind.fullmatch(value):
-        field.fault("does not fit the command's regex for it; change one of the two")
+        mend = suggest(value, kind, guesser=guesses.name)
+        field.fault(f"is none of the command's choices; {mend}")
+    elif isinstance(kind, re.Pattern):
+        with suppress(patterns.TooSlow):  # Then the gate refuses it, with the reason.
+            if not patterns.fits(kind, value):
+                field.fault("does not fit the command's regex for it; change one of the two")
     return value
 
 

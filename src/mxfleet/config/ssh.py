@@ -6,6 +6,7 @@ from mxfleet.config import formats, grants
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.targets import read_targets
+from mxfleet.core import guesses
 from mxfleet.core.commands import ARGUMENT_NAME, Argument, Command, SshPolicy, template_fault
 
 _SHELL_KEYS = ("users", "targets", "approval", "timeout", "parallel", "help")
@@ -35,7 +36,7 @@ def target_or_tag(field: Field, policy: SshPolicy) -> str:
     name = field.required("a target's name or a tag").strip()
     if not policy.hosts(name):
         known = (each for target in policy.targets.values() for each in (target.name, *target.tags))
-        mend = suggest(name, dict.fromkeys(known), "add it under ssh.targets")
+        mend = suggest(name, dict.fromkeys(known), "add it under ssh.targets", guesser=guesses.host)
         field.fault(f"no target or tag is named {field.written}; {mend}")
     return name
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
+from mxfleet.core import guesses
 from mxfleet.core.settings import Target
 
 _HOST_KEY = 'the host\'s public key, "ssh-ed25519 AAAA...", as `ssh-keyscan HOST` prints it'
@@ -95,7 +96,8 @@ def _is_key(kind: str, key: str) -> bool:
 def _check_jump(field: Field, target: Target, targets: Mapping[str, Target]) -> None:
     if target.jump and target.jump not in targets:
         others = (name for name in targets if name != target.name)
-        field.fault(f"no target is named {field.written}; {suggest(target.jump, others)}")
+        mend = suggest(target.jump, others, guesser=guesses.host)
+        field.fault(f"no target is named {field.written}; {mend}")
     seen = {target.name}
     while target.jump in targets:
         if target.jump in seen:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from mxfleet.core.excerpts import Claim
 
 _FENCE = re.compile(
     r"(?P<indent>[ \t]*(?P<bullet>(?:[-+*]|\d+[.)]) +)?)(?P<marks>`{3,}+|~{3,}+)(?P<info>[^`]*)"
@@ -27,6 +29,18 @@ _KNOWN_ENDING = re.compile(
     r"(?:/[\w.-]+|file|\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|sh|sql|lua"
     r"|html|s?css|vue|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|conf|xml|tf|service|\w+ignore))$"
 )
+# A label that itself says that the block is a part of the file, or all of it.
+_PART = re.compile(
+    r"(?i)\((?:excerpt|snippet|partial|extracto|fragmento|(?:lines?|líneas?) \d)"
+    r"|\b(?:excerpt|snippet|part|lines?(?: [\d–-]+)?|extracto|fragmento|parte|líneas?(?: [\d–-]+)?)"
+    r" (?:of|from|del?) [*`]"
+    r"|\b(?:add|append|insert) (?:this|these|the following)\b[^.]{0,40} (?:to|in|into|of) [*`]"
+)
+_WHOLE = re.compile(
+    r"(?i)\b(?:(?:whole|entire|full|complete|rewritten) (?:new |updated |corrected |fixed )?"
+    r"(?:file|version|contents?|[*`])|(?:archivo|versión|contenido) complet[oa]"
+    r"|save (?:this|it) as|guárdalo como)"
+)
 _LONGEST_LABEL = 300
 
 
@@ -34,6 +48,7 @@ _LONGEST_LABEL = 300
 class NamedBlock:
     path: str
     content: str
+    claim: Claim = field(default="named", compare=False)
 
 
 def named_blocks(answer: str) -> list[NamedBlock]:
@@ -42,9 +57,17 @@ def named_blocks(answer: str) -> list[NamedBlock]:
         name = _name_in_fence(info) or _name_above(above)
         # A diff of a file, saved under that file's name, would destroy it.
         is_diff = re.match(r"(?:diff|patch)\b", info) and not name.endswith((".diff", ".patch"))
-        if name and not is_diff:
-            found.append(NamedBlock(name, body))
+        label = f"{above[-_LONGEST_LABEL:]} {info[:_LONGEST_LABEL]}".replace(name, "")
+        if name and not is_diff and not _PART.search(label):
+            found.append(NamedBlock(name, body, _claim(label, above, info)))
     return found
+
+
+def _claim(label: str, above: str, info: str) -> Claim:
+    if _WHOLE.search(label):
+        return "whole"
+    line = _OPENING.sub("", above[-_LONGEST_LABEL:])
+    return "named" if _name_in_fence(info) or _name_alone(line) else "mentioned"
 
 
 def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
@@ -78,12 +101,18 @@ def _name_in_fence(info: str) -> str:
     return _name(found[2], announced=bool(found[1]) or found[2][0] == '"') if found else ""
 
 
-def _name_above(line: str) -> str:
-    line = _OPENING.sub("", line[-_LONGEST_LABEL:])
+def _name_alone(line: str) -> str:
     if found := _LABELLED.fullmatch(re.sub("[*`]", "", line).strip()):
         return _name(found[1], announced=True)
     if found := re.fullmatch(f"{_MARKED}{_REMARK}:?", line):
         return _name(found[1] or found[2])
+    return ""
+
+
+def _name_above(line: str) -> str:
+    line = _OPENING.sub("", line[-_LONGEST_LABEL:])
+    if name := _name_alone(line):
+        return name
     found = re.search(f"{_MARKED}$", line)
     name = _name(found[1] or found[2]) if found else ""
     return name if _KNOWN_ENDING.search(name) else ""

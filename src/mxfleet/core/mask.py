@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterable
 
 from mxfleet.core import markdown
+from mxfleet.core.patterns import TooSlow, replace
 
 HIDDEN = "•••"
+WITHHELD = f"{HIDDEN} (withheld: a mask pattern timed out)"
 SHORTEST_SECRET = 6  # Masking anything shorter would garble ordinary words.
 _SHORTEST_OPENING = 4
 _LONGEST_WORD = 8192
 
 
 class Mask:
-    """Replaces known secrets, and whatever the operator's patterns match."""
+    """Replaces known secrets, and whatever the operator's patterns match.
+
+    If a pattern times out, the whole text is withheld.
+    """
 
     def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
         kept = {secret for secret in secrets if len(secret) >= SHORTEST_SECRET}
@@ -22,13 +27,17 @@ class Mask:
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        for pattern in self._patterns:
-            text = pattern.sub(lambda found: HIDDEN if found[0] else "", text)
+        try:
+            for pattern in self._patterns:
+                text = replace(pattern, text, HIDDEN)
+        except TooSlow:
+            return WITHHELD
         return text
 
     def unfinished(self, text: str) -> str:
         """Mask a text that breaks off, perhaps in the middle of a secret."""
-        text = self(text)
+        if (text := self(text)) == WITHHELD:
+            return text
         opened = (
             length
             for secret in self._secrets

@@ -25,6 +25,7 @@ _PLAN = (
     "Number the steps. In each, name the file and say what changes in it. End with how to test "
     "it. Change no file, and write no whole files.\n\n{task}"
 )
+_LONGEST_PATH = 4096  # Splitting takes the square of a word's length.
 _SAME_TASK = "The task is the one that the files were found for."
 
 
@@ -60,13 +61,17 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
         return []
     if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
         return []  # A plan names files, but its blocks are excerpts.
-    return [
-        (
+    calls = []
+    for index, block in enumerate(named_blocks(answer)):
+        at, arguments = (
             f"{offers_place(place)}.{index}",
-            ToolCall(workspace.WRITE, {"path": block.path, "content": block.content}),
+            {"path": block.path, "content": block.content},
         )
-        for index, block in enumerate(named_blocks(answer))
-    ]
+        # A request that an earlier release stored must stay the same job to be approved.
+        if not (request := turn.find(Requested, at)) or "block" in request.job.arguments:
+            arguments["block"] = block.claim
+        calls.append((at, ToolCall(workspace.WRITE, arguments)))
+    return calls
 
 
 def offers_place(place: str) -> str:
@@ -75,7 +80,7 @@ def offers_place(place: str) -> str:
 
 def _path(text: str) -> str:
     """A name with spaces needs no quotes, and may have them."""
-    split = words.split(text.strip("`"))
+    split = words.split(text.strip("`")) if len(text) <= _LONGEST_PATH else None
     return split[0] if split and len(split) == 1 else text.strip("`")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from mxfleet.core import markdown
+from mxfleet.core import markdown, patterns
 from mxfleet.core.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.messages import Message
@@ -14,8 +14,7 @@ from mxfleet.core.words import read_command
 
 Values = Mapping[str, str]
 
-# Python's regexes cannot be interrupted, so the text that one may chew on is bounded.
-LONGEST_REGEX_TEXT = 4000
+LONGEST_REGEX_TEXT = 4000  # No regex sets a rule off on a longer message.
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,23 @@ class Rule:
 
 
 def match(when: When, message: Message, mentioned: bool) -> Values | None:
-    """What the match captured for the rule's texts, or None if it does not hold."""
+    """What the match captured for the rule's texts, or None if it does not hold.
+
+    A rule that depends on a regex which timed out does not hold, even if that is under `not`.
+    """
+    try:
+        return _match(when, message, mentioned, negated=False)
+    except patterns.TooSlow:
+        return None
+
+
+def _match(when: When, message: Message, mentioned: bool, negated: bool) -> Values | None:
     sender, text = message.sender, message.text
     if (
         (when.min_power_level is not None and sender.power_level < when.min_power_level)
         or (when.sender is not None and sender.user not in when.sender)
         or when.direct not in (None, message.direct)
         or when.mention not in (None, mentioned)
-        or (when.not_ and match(when.not_, message, mentioned) is not None)
     ):
         return None
     captured: dict[str, str] = {}
@@ -64,25 +72,47 @@ def match(when: When, message: Message, mentioned: bool) -> Values | None:
         if when.command is None:
             captured["args"] = text[len(when.prefix) :].strip()
     if when.regex:
-        found = when.regex.search(text) if len(text) <= LONGEST_REGEX_TEXT else None
-        if not found:
+        if len(text) > LONGEST_REGEX_TEXT and not negated:  # Padding must not get past a `not`.
             return None
-        captured |= found.groupdict("")
-    parts = [match(part, message, mentioned) for part in when.all]
-    if when.any:
-        choices = (match(choice, message, mentioned) for choice in when.any)
-        parts.append(next((choice for choice in choices if choice is not None), None))
-    for part in parts:
-        if part is None:
+        if (groups := patterns.search(when.regex, text)) is None:
+            return None
+        captured |= groups
+    for choices in filter(None, [*((part,) for part in when.all), when.any]):
+        if (part := _first(choices, message, mentioned, negated)) is None:
             return None
         captured |= part
+    if when.not_ and _match(when.not_, message, mentioned, not negated) is not None:
+        return None
     return captured
+
+
+def _first(
+    choices: tuple[When, ...], message: Message, mentioned: bool, negated: bool
+) -> Values | None:
+    """The first choice that holds. One that timed out matters only if no other does."""
+    timeout = None
+    for choice in choices:
+        try:
+            if (captured := _match(choice, message, mentioned, negated)) is not None:
+                return captured
+        except patterns.TooSlow as error:
+            timeout = error
+    if timeout:
+        raise timeout
+    return None
 
 
 def commands_of(when: When) -> tuple[str, ...]:
     """The `!words` that can set a rule off."""
     inner = (name for part in (*when.all, *when.any) for name in commands_of(part))
     return (when.command, *inner) if when.command else tuple(inner)
+
+
+def regexes_of(when: When) -> tuple[re.Pattern[str], ...]:
+    """Every regex in a condition, however deep."""
+    parts = filter(None, (*when.all, *when.any, when.not_))
+    inner = (regex for part in parts for regex in regexes_of(part))
+    return (when.regex, *inner) if when.regex else tuple(inner)
 
 
 def matching(

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mxfleet.core import words
+from mxfleet.core import guesses, patterns, words
 from mxfleet.core.calls import SSH, Approval, Host, Job, Json, ToolCall
 from mxfleet.core.commands import Argument, Command, SshPolicy, read_values, render, usage
 from mxfleet.core.wording import Language
@@ -56,6 +56,12 @@ def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> 
 
 
 @dataclass(frozen=True)
+class _Fault:
+    why: str
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
 class _Request:
     policy: SshPolicy
     target: str
@@ -81,7 +87,8 @@ class _Request:
             fault = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
             hint = say.USAGE(self.language, usage=usage(command))
             return self._refuse(line, fault(self.language), hint)
-        return self._filled(command, dict(zip(command.args, values, strict=True)))
+        named = dict(zip(command.args, values, strict=True))
+        return self._filled(command, named, self._value_fault(command, named))
 
     def by_line(self, line: str) -> Resolved | Refuse:
         if not self.target or not line:
@@ -100,31 +107,40 @@ class _Request:
             if typed_words and (values := read_values(command, typed_words)) is not None
         ]
         if alike:
-            fitting = [match for match in alike if not self._value_fault(*match)]
-            return _strictest_of([self._filled(*match) for match in fitting or alike])
+            checked = [(*match, self._value_fault(*match)) for match in alike]
+            # A command whose regex timed out might have fitted, and might be the strictest.
+            fitting = [each for each in checked if not each[2] or each[2].timed_out]
+            return _strictest_of([self._filled(*each) for each in fitting or checked])
         if self.policy.shell and self.user in self.policy.shell.users:
             return self._aimed(self.policy.shell, line)
         if typed_words is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
         mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
-        hint = self._guess(line, mine) or say.SEE_HELP(self.language)
+        hint = self._hint(guesses.line(line, mine)) or say.SEE_HELP(self.language)
         return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
 
-    def _filled(self, command: Command, values: Mapping[str, str]) -> Resolved | Refuse:
+    def _filled(
+        self, command: Command, values: Mapping[str, str], fault: _Fault | None
+    ) -> Resolved | Refuse:
         line = render(command, values)
         if self.user not in command.users:
             why = say.NOT_GRANTED(self.language, user=self.user, name=command.name)
             return self._refuse(line, why)
-        if fault := self._value_fault(command, values):
-            return self._refuse(line, fault)
+        if fault:
+            return self._refuse(line, fault.why)
         return self._aimed(command, line)
 
     def _aimed(self, command: Command, line: str) -> Resolved | Refuse:
         targets, reach = self.policy.hosts(self.target), self.policy.reach(command)
         if not targets:
-            names = [name for each in reach for name in (each.name, *each.tags)]
+            # Among all hosts, or the name of one out of reach would pass for a typo of another.
+            every = self.policy.targets.values()
+            guess = guesses.host(
+                self.target, (n for each in every for n in (each.name, *each.tags))
+            )
+            usable = any(guess in (each.name, *each.tags) for each in reach)
             why = say.NO_SUCH_TARGET(self.language, target=words.visible(self.target[:100]))
-            hint = self._guess(self.target, names) or say.SEE_HOSTS(self.language)
+            hint = self._hint(guess if usable else None) or say.SEE_HOSTS(self.language)
             return self._refuse(line, why, hint)
         if outside := [each.name for each in targets if each not in reach]:
             name, allowed = command.name or "!ssh", ", ".join(command.targets)
@@ -140,9 +156,14 @@ class _Request:
         )
         return Resolved(job, command.approval)
 
-    def _value_fault(self, command: Command, values: Mapping[str, str]) -> str | None:
-        faults = (self._fault(name, kind, values[name]) for name, kind in command.args.items())
-        return next(filter(None, faults), None)
+    def _value_fault(self, command: Command, values: Mapping[str, str]) -> _Fault | None:
+        for name, kind in command.args.items():
+            try:
+                if why := self._fault(name, kind, values[name]):
+                    return _Fault(why)
+            except patterns.TooSlow:
+                return _Fault(say.SLOW_PATTERN(self.language, name=name), timed_out=True)
+        return None
 
     def _fault(self, name: str, kind: Argument, value: str) -> str | None:
         language = self.language
@@ -151,15 +172,14 @@ class _Request:
         if isinstance(kind, re.Pattern):
             if value.startswith("-"):
                 return say.LOOKS_LIKE_OPTION(language, value=value)
-            if not kind.fullmatch(value):
+            if not patterns.fits(kind, value):
                 return say.NO_FIT(language, value=value, name=name, pattern=kind.pattern)
         elif value not in kind:
             why = say.NOT_A_CHOICE(language, value=value, name=name, choices=", ".join(kind))
-            return f"{why} {self._guess(value, list(kind))}".strip()
+            return f"{why} {self._hint(guesses.name(value, kind))}".strip()
         return None
 
-    def _guess(self, word: str, known: list[str]) -> str:
-        guess = words.closest(word, known)
+    def _hint(self, guess: str | None) -> str:
         return say.DID_YOU_MEAN(self.language, guess=guess) if guess else ""
 
     def _refuse(self, line: str, *why: str) -> Refuse:

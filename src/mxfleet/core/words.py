@@ -21,6 +21,7 @@ _PHONE_PUNCTUATION = str.maketrans(
     | dict.fromkeys("\u00a0\u202f\u2007\u2009", " ")
     | {"—": "--", "–": "-"}
 )
+_NUMBER = re.compile(r"0*(\d+)")
 _JOINERS = "\u200c\u200d"  # Invisible, but ordinary Persian words and emoji need them.
 
 
@@ -73,4 +74,8 @@ def visible_lines(text: str) -> str:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    return next(iter(get_close_matches(word.lower()[:100], list(known), n=1)), None)
+    """The known name most like the word. One with other numbers names something else."""
+    word = word.lower()[:100]
+    numbers = _NUMBER.findall(word)
+    alike = [each for each in known if not numbers or _NUMBER.findall(each) in ([], numbers)]
+    return next(iter(get_close_matches(word, alike, n=1)), None)

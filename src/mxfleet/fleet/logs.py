@@ -14,8 +14,10 @@ from pathlib import Path
 import structlog
 from structlog.typing import EventDict
 
+from mxfleet.core import patterns
 from mxfleet.core.words import visible
 from mxfleet.fleet import logfile
+from mxfleet.fleet.regex_budget import RegexBudget
 
 _logfmt = structlog.processors.LogfmtRenderer(bool_as_flag=False)
 
@@ -60,6 +62,7 @@ class _Printed(io.TextIOBase):
 def configure(level: str, mask: Callable[[str], str]) -> Output:
     """Libraries log from `warning` up whatever the level: below that they print keys and bodies."""
     output = Output(mask)
+    patterns.install(RegexBudget())  # From here on, there is a log to name a slow pattern in.
 
     def render(logger: object, method: str, event: EventDict) -> str:
         failure, stack, mask = event.pop("exc_info", None), event.pop("stack", ""), output.mask

@@ -105,6 +105,12 @@ NOT_A_CHOICE = Sentence(
     "{value:code} is not a choice for {name:code}. The choices are: {choices}.",
     "{value:code} no es una opción de {name:code}. Las opciones son: {choices}.",
 )
+SLOW_PATTERN = Sentence(
+    "Checking the value for {name:code} took too long. Try a shorter one, or ask the operator to "
+    "simplify its regex.",
+    "Comprobar el valor de {name:code} tardó demasiado. Prueba uno más corto, o pide a quien me "
+    "administra que simplifique su expresión regular.",
+)
 NO_FIT = Sentence(
     "{value:code} does not fit {name:code}, which must match {pattern:code}.",
     "{value:code} no vale para {name:code}, que debe cumplir {pattern:code}.",

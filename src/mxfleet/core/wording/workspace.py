@@ -121,6 +121,12 @@ PARTLY = Sentence(
     "{done} of {total} files were done before that.",
     "Antes de eso se completaron {done} de {total} archivos.",
 )
+EXCERPT = Sentence(
+    "That block looks like only a part of {path:code}, so I do not offer to save it. "
+    "To change the file, ask me to edit it.",
+    "Ese bloque parece solo una parte de {path:code}, así que no ofrezco guardarlo. "
+    "Para cambiar el archivo, pídeme que lo edite.",
+)
 UNCHANGED = Sentence("{path:code} has that content already.", "{path:code} ya tiene ese contenido.")
 SAVED = Sentence("**Saved** {path:code}", "**Guardado** {path:code}")
 COPIED = Sentence(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mxfleet.core import workspace
 from mxfleet.core.calls import Job, Outcome, Proposal, Status, ToolSpec
+from mxfleet.core.excerpts import is_excerpt
 from mxfleet.core.messages import Trigger
 from mxfleet.core.ports import CallContext
 from mxfleet.core.wording import workspace as say
@@ -16,8 +17,13 @@ from mxfleet.workspace.paths import Obstacle, locate, name_of
 from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.desk import PATH, TEXT, Desk, takes
 
+# Set by the offer to save a code block, which may turn out to be an excerpt.
+_BLOCK = {"enum": ["whole", "named", "mentioned"], "description": "Leave this out."}
 _TOOLS = {
-    workspace.WRITE: ("Create or replace a whole file.", takes(path=PATH, content=TEXT)),
+    workspace.WRITE: (
+        "Create or replace a whole file.",
+        takes(optional=["block"], path=PATH, content=TEXT, block=_BLOCK),
+    ),
     workspace.EDIT: (
         "Replace `old`, which must stand once in the file, with `new`. An empty `old` appends.",
         takes(path=PATH, old=TEXT, new=TEXT),
@@ -54,6 +60,11 @@ class Writer:
             if all(each.before == each.after and not each.moves for each in planned):
                 text = say.UNCHANGED(self.desk.agent.language, path=job.arguments.get("to", path))
                 return Outcome(Status.OK, text, is_markdown=True)
+            if claim := job.arguments.get("block"):
+                file = (planned[0].before or b"").decode(errors="replace")
+                if is_excerpt(job.arguments["content"], file, claim):
+                    why = say.EXCERPT(self.desk.agent.language, path=path)
+                    return Outcome(Status.SKIPPED, why=why)
             return diffs.proposal(repo, planned, self.desk.mask)
         except (Obstacle, OSError) as error:
             return self.desk.outcome_of(error, path)
