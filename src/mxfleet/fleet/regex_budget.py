@@ -63,8 +63,8 @@ class RegexBudget(Limiter):
             if (over := time.thread_time() - began - free) > 0:
                 own.spend(over)
                 self._shared.spend(over)
-        if credit > 0:
-            own.spend(LIMIT / 10 + own.left())  # A second in debt, before it gets more.
+        if credit > 0:  # In debt for a second, or for longer if the text was long.
+            own.spend(own.left() + (LIMIT + for_length) * REFILL)
         self._log(pattern)
         raise TooSlow(pattern)
 

@@ -17,7 +17,8 @@ _LINK = r"(?:https?://matrix\.to/#/|matrix:u/)[^\s<>()\"']{1,800}+"
 _URL = re.compile(r"\b(?:[A-Za-z][\w+.-]{0,20}://|matrix:)[^\s<>()\"']++")
 _MARKDOWN_LINK = re.compile(rf"\[(?:[^\]\n\\]|\\.){{0,300}}+\]\(<?({_LINK})>?\)")
 _ANCHOR = re.compile(
-    r"<a\s[^<>]{0,300}?href=[\"']?([^\s\"'<>]{1,900}+)[^<>]{0,300}+>(.{0,600}?)</a>",
+    r"<a\s[^<>]{0,300}?href=[\"']?([^\s\"'<>]{1,900}+)[^<>]{0,300}+>"
+    r"((?:(?!<a\s).){0,600}?)</a>",
     re.IGNORECASE | re.DOTALL,
 )
 _TAG = re.compile(r"<[^<>]*+>")
