@@ -34,6 +34,7 @@ def test_an_excerpt_is_not_offered(label, code, file):
     ("label", "code", "file"),
     [
         ("**a.py**", "x = 1\n", ""),
+        ("Add this to `a.py`:", "x = 1\n", ""),
         ("I wrote `a.py`:", "def f():\n    ...\n", ""),
         ("I fixed `a.py`:", FILE.replace("return 7", "return 8"), FILE),
         ("**a.py**", FILE.replace("def f39():\n    return 39\n", ""), FILE),

@@ -34,7 +34,9 @@ _PART = re.compile(
     r"(?i)\((?:excerpt|snippet|partial|extracto|fragmento|(?:lines?|líneas?) \d)"
     r"|\b(?:excerpt|snippet|part|lines?(?: [\d–-]+)?|extracto|fragmento|parte|líneas?(?: [\d–-]+)?)"
     r" (?:of|from|del?) [*`]"
-    r"|\b(?:add|append|insert) (?:this|these|the following)\b[^.]{0,40} (?:to|in|into|of) [*`]"
+)
+_ADDITION = re.compile(
+    r"(?i)\b(?:(?:add|append|insert) (?:this|these|the following)|(?:añade|agrega) est[oa]s?)\b"
 )
 _WHOLE = re.compile(
     r"(?i)\b(?:(?:whole|entire|full|complete|rewritten) (?:new |updated |corrected |fixed )?"
@@ -66,6 +68,8 @@ def named_blocks(answer: str) -> list[NamedBlock]:
 def _claim(label: str, above: str, info: str) -> Claim:
     if _WHOLE.search(label):
         return "whole"
+    if _ADDITION.search(label):
+        return "addition"
     line = _OPENING.sub("", above[-_LONGEST_LABEL:])
     return "named" if _name_in_fence(info) or _name_alone(line) else "mentioned"
 

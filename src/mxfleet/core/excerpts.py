@@ -3,8 +3,9 @@
 import re
 from typing import Literal
 
-# How an answer introduces a block: as all of a file, by its name alone, or in a sentence about it.
-Claim = Literal["whole", "named", "mentioned"]
+# How an answer introduces a block: as all of a file, by the file's name alone, in a sentence about
+# the file, or as something to add to it.
+Claim = Literal["whole", "named", "mentioned", "addition"]
 
 _DOTS = re.compile(r"\.\.\.|…")
 _COMMENT = re.compile(r"(?:#|//|/\*|\{/\*|--|;|<!--)+ *(.*?)[ */>}-]*")
@@ -24,6 +25,8 @@ def is_excerpt(block: str, file: str, claim: Claim) -> bool:
     if not old:
         return claim == "mentioned" and (_is_indented(block) or any(map(_marks_a_gap, new)))
     known = set(old)
+    if claim == "addition" and not known <= set(new):
+        return True
     if any(_marks_a_gap(line) for line in new if line not in known):
         return True
     if _is_indented(block) and not _is_indented(file):

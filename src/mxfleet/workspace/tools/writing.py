@@ -3,10 +3,11 @@
 import asyncio
 import threading
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from mxfleet.core import workspace
 from mxfleet.core.calls import Job, Outcome, Proposal, Status, ToolSpec
-from mxfleet.core.excerpts import is_excerpt
+from mxfleet.core.excerpts import Claim, is_excerpt
 from mxfleet.core.messages import Trigger
 from mxfleet.core.ports import CallContext
 from mxfleet.core.wording import workspace as say
@@ -18,7 +19,7 @@ from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.desk import PATH, TEXT, Desk, takes
 
 # Set by the offer to save a code block, which may turn out to be an excerpt.
-_BLOCK = {"enum": ["whole", "named", "mentioned"], "description": "Leave this out."}
+_BLOCK = {"enum": list(get_args(Claim)), "description": "Leave this out."}
 _TOOLS = {
     workspace.WRITE: (
         "Create or replace a whole file.",
