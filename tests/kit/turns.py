@@ -65,7 +65,7 @@ class RecordingChat(Roomless):
         self.messages[replaces].versions.append(post.text)
         return True
 
-    async def react(self, to, event, emoji, key):
+    async def react(self, to, event, emoji, key, *, priority=None):
         self.reactions.setdefault(key, emoji)
 
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from kit.person import eventually, in_thread
 
-from mxfleet.core.messages import Conversation, File, Fold, Post, Quote
+from mxfleet.core.messages import Conversation, File, Fold, Post, Priority, Quote
 from mxfleet.core.ports import Undeliverable
 from mxfleet.matrix import typing_notices
 
@@ -201,3 +201,78 @@ async def test_a_thread_that_the_server_refuses_is_answered_in_the_room(bot, ana
     room = await ana.dm(bot.id)
     await bot.chat.send(Conversation(room.id, "$unknown"), Post("hello"), "key")
     assert (await room.expect("hello")).thread == ""
+
+
+@pytest.mark.parametrize("threaded", [True, False])
+async def test_a_reply_names_its_message_and_pings_only_its_mentions(bot, ana, threaded):
+    room = await ana.dm(bot.id)
+    root = await room.send("root")
+    asked = await room.send("question", in_thread(root) if threaded else None)
+    to = Conversation(room.id, root if threaded else "")
+    await bot.chat.send(to, Post("quiet", reply_to=asked), "a")
+    await bot.chat.send(to, Post("loud", mentions=(ana.id,), reply_to=asked), "b")
+    quiet, loud = await room.expect("quiet"), await room.expect("loud")
+    thread = {"rel_type": "m.thread", "event_id": root, "is_falling_back": False}
+    relation = {"m.in_reply_to": {"event_id": asked}} | (thread if threaded else {})
+    assert quiet.content["m.relates_to"] == loud.content["m.relates_to"] == relation
+    assert (quiet.text, quiet.mentions, loud.mentions) == ("quiet", [], [ana.id])
+
+
+async def test_an_answer_overtakes_alerts_which_keep_their_order(proxied, proxy, ana):
+    bot, room = proxied, await ana.dm(proxied.id)
+    first, to, refused = await bot.say(room, "growing"), Conversation(room.id), []
+
+    async def limit(request):
+        if "/send/" in request.path and not refused:
+            refused.append(request)
+            await eventually(lambda: bot.chat.outbox == 4)
+            body = {"errcode": "M_LIMIT_EXCEEDED", "retry_after_ms": 100}
+            return web.json_response(body, status=429)
+        return None
+
+    proxy.answer = limit
+    long = "\n\n".join(f"part{number} {'word ' * 3000}" for number in range(3))
+    posts = [
+        Post("audit", priority=Priority.BACKGROUND),
+        Post(long, priority=Priority.ALERT),
+        Post("short", priority=Priority.ALERT),
+        Post("answer"),
+    ]
+    await asyncio.gather(*(bot.chat.send(to, post, f"key{n}") for n, post in enumerate(posts)))
+    await room.expect("audit")
+    order = [answer.text.split()[0] for answer in room.answers() if answer.id != first]
+    assert [word for word in order if word not in ("answer", "audit")] == [
+        *("part0", "part1", "part2", "short")
+    ]
+    assert order.index("answer") < order.index("part1")
+    assert (bot.chat.outbox, bot.chat.outbox_since) == (0, None)
+
+
+async def test_a_room_that_fails_holds_up_no_other(proxied, proxy, ana):
+    bot, broken, healthy = proxied, await ana.dm(proxied.id), await ana.dm(proxied.id)
+    failures = []
+
+    async def fail(request):
+        if "/send/" in request.path and broken.id in request.path:
+            failures.append(request)
+            return web.Response(status=502)
+        return None
+
+    proxy.answer = fail
+    stuck = [asyncio.create_task(bot.say(broken, text)) for text in ("one", "two")]
+    await eventually(lambda: failures)
+    await bot.say(healthy, "through")
+    assert bot.chat.outbox == 2
+    del proxy.answer
+    await asyncio.gather(*stuck)
+    await broken.expect("two")
+    assert broken.shown() == "one\ntwo"
+
+
+async def test_no_preview_follows_a_final_version_that_is_on_its_way(bot, ana):
+    room = await ana.dm(bot.id)
+    first = await bot.say(room, "one")
+    final = asyncio.create_task(bot.say(room, "final", replaces=first))
+    await asyncio.sleep(0)
+    assert not await bot.chat.preview(Conversation(room.id), Post("late"), first)
+    await final

@@ -21,7 +21,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a ta
 
 _LISTED = ("id", "user_id", "state", "reason", "uptime", "launcher")
 _COUNTED = ("rooms", "last_sync", "queue", "turns", "errors", "tokens", "usd", "unpriced")
-_OF_AGENT = (*_LISTED, *_COUNTED, "budget_tokens", "budget_usd")
+_OF_AGENT = (*_LISTED, *_COUNTED, "budget_tokens", "budget_usd", "outbox", "outbox_age")
 _OF_LAUNCHER = ("name", "host", "pid", "uptime", "rss", "cpu", "trouble")
 
 
@@ -54,7 +54,7 @@ def stats(
     """Show the launcher's memory and CPU, and each agent's figures, spend and budget.
 
     Turns and errors count from the launcher's start. Tokens and cost are today's (UTC), and are
-    followed by the day's budget.
+    followed by the day's budget. The outbox holds the posts that wait for the homeserver.
 
     Example: mxfleet stats ops
     """
@@ -71,7 +71,7 @@ def stats(
         typer.echo(visible(line))
     typer.echo()
     heads = ("ID", "STATE", "UPTIME", "ROOMS", "LAST SYNC", "QUEUE", "TURNS", "ERRORS", "TOKENS")
-    show_table([(*heads, "COST"), *map(_figures, agents)])
+    show_table([(*heads, "COST", "OUTBOX"), *map(_figures, agents)])
     if notes := [visible(f"{view.id}: {note}") for view in agents for note in _notes(view)]:
         typer.echo("\n".join(["", *notes]))
 
@@ -112,7 +112,8 @@ def _figures(view: "AgentView") -> list[str]:
     cost += "" if view.budget_usd is None else f" of {dollars(view.budget_usd)}"
     counts = map(str, (view.queue, view.turns, view.errors))
     times = _time(view.uptime), str(view.rooms), _time(view.last_sync, " ago")
-    return [view.id, view.state, *times, *counts, tokens, cost]
+    outbox = f"{view.outbox:,}" + (f", oldest {_time(view.outbox_age)}" if view.outbox else "")
+    return [view.id, view.state, *times, *counts, tokens, cost, outbox]
 
 
 def _notes(view: "AgentView") -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from mxfleet.core.calls import Job, Outcome, Proposal, ToolSpec
-from mxfleet.core.messages import Attachment, Conversation, File, Post, Quote, Trigger
+from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote, Trigger
 from mxfleet.core.model import Chunk, Request, Usage
 from mxfleet.core.people import Identity, Sender
 
@@ -61,15 +61,29 @@ class Chat(Protocol):
     async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
         """Send it whole, in as many messages as it takes. The result is the first one's ID.
 
-        With `replaces`, the first of them is an edit of that message.
+        With `replaces`, the first of them is an edit of that message. Posts of one conversation
+        and priority arrive in the order of the calls.
         """
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        """Try once to edit a message to as much as fits of an unfinished post; False if in vain."""
+        """Try once to edit a message to as much as fits of an unfinished post; False if in vain.
 
-    async def send_file(self, to: Conversation, file: File, key: str) -> None: ...
+        It never waits for a rate limit, and gives way to everything else that is to be sent.
+        """
 
-    async def react(self, to: Conversation, event: str, emoji: str, key: str) -> None: ...
+    async def send_file(
+        self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
+    ) -> None: ...
+
+    async def react(
+        self,
+        to: Conversation,
+        event: str,
+        emoji: str,
+        key: str,
+        *,
+        priority: Priority = Priority.PERSON,
+    ) -> None: ...
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         """Show that the agent is working, if the block turns out to be slow. Never fails."""

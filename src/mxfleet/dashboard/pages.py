@@ -126,12 +126,14 @@ def _agent(model: Model, view: AgentView, width: int) -> list[Text]:
     up = "" if view.uptime is None else f" for {rows.ago(view.uptime)}"
     synced = "" if view.last_sync is None else f" · last sync {rows.ago(view.last_sync)} ago"
     counts = f"Queue {view.queue:,} · turns {view.turns:,} · errors {view.errors:,}"
+    outbox = f"Outbox {view.outbox:,} · oldest {rows.ago(view.outbox_age)}"
     style = BAD if view.state == "failed" else BUSY
     return [
         rows.marked(texts.state(view)) + plain(up),
         *(paragraph(view.reason, width, 4, style) if view.reason else []),
         _identity(model, view),
         plain(counts + synced),
+        *([plain(outbox, BUSY)] if view.outbox else []),
         plain(_today(view)),
         _BLANK,
         *_traffic(model.known.turns.get(view.id, [0] * MINUTES), width),

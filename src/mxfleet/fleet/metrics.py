@@ -29,6 +29,7 @@ _OF_AGENTS = (
     ("errors_total", "errors", "Turns in which something failed, and failures of the agent."),
     ("rooms", "rooms", "Rooms that the agent is in."),
     ("queued_turns", "queue", "Turns that run, wait for their turn or wait for approval."),
+    ("outbox_length", "outbox", "Posts that the homeserver has not taken yet."),
     ("last_sync_timestamp_seconds", "synced_at", "When the agent last synced."),
     ("budget_tokens", "budget_tokens", "The tokens that the agent may use in a day."),
     ("budget_dollars", "budget_usd", "What the agent may spend in a day."),
@@ -77,6 +78,9 @@ def _of_agents(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:
     yield _family("healthy", "0 while the agent makes /healthz answer 503.", healthy)
     for name, field, text in _OF_AGENTS:
         yield _family(name, text, {agent: getattr(each, field) for agent, each in agents.items()})
+    now = time.time()
+    ages = {name: max(0, now - (each.outbox_since or now)) for name, each in agents.items()}
+    yield _family("outbox_age_seconds", "How long the oldest post in the outbox has waited.", ages)
 
 
 def _of_spending(agents: Iterable[str], spent: Mapping[str, Spending]) -> Iterator[Metric]:

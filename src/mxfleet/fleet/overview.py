@@ -35,6 +35,8 @@ class AgentView:
     budget_tokens: int | None = None
     budget_usd: float | None = None
     stopping: bool = False
+    outbox: int = 0
+    outbox_age: float | None = None  # Seconds that its oldest post has waited.
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ def _reported(agent_id: str, report: AgentReport, launcher: LauncherView, now: f
         budget_tokens=report.budget_tokens,
         budget_usd=report.budget_usd,
         stopping=report.stopping,
+        outbox=report.outbox,
+        outbox_age=report.outbox_since and max(0, now - report.outbox_since),
     )
 
 

@@ -109,8 +109,14 @@ class Reporter:
             budget_tokens=budget.tokens,
             budget_usd=budget.usd,
         )
-        if running and running.chat:
-            return replace(report, rooms=running.chat.rooms, synced_at=running.chat.last_sync)
+        if running and (chat := running.chat):
+            return replace(
+                report,
+                rooms=chat.rooms,
+                synced_at=chat.last_sync,
+                outbox=chat.outbox,
+                outbox_since=chat.outbox_since,
+            )
         return report
 
     def _reason(self, member: Member, now: float) -> str:

@@ -44,9 +44,15 @@ class Unavailable(Exception):
 
 
 class RateLimited(Unavailable):
-    def __init__(self, wait: float) -> None:
+    """Try again in `wait` seconds. Unless `hinted`, the server named no time and that is ours."""
+
+    def __init__(self, wait: float, *, hinted: bool = True) -> None:
         super().__init__(f"rate limited for {wait:.1f} s")
-        self.wait = wait
+        self.wait, self.hinted = wait, hinted
+
+
+class TokenRenewed(RateLimited):
+    """The request had a dead token, and may be repeated with the new one. No limit was reached."""
 
 
 def barred(error: Refused) -> AccountError:
@@ -137,7 +143,7 @@ class Api:
             async with self._renewing:
                 if self.token == token:
                     self.token = await self.renew()
-            raise RateLimited(0.1)
+            raise TokenRenewed(0.1)
         raise failure
 
     async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -183,9 +189,13 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> Refused | Unavai
     status = response.status
     if status == 429:
         header = response.headers.get("Retry-After", "")
-        told = int(header[:9]) * 1000 if header.isdecimal() else 1000
-        wait = (number(body, "retry_after_ms") or told) / 1000
-        return RateLimited(min(max(wait, 0.05), 3600))
+        # The body comes first: the header is rounded up to whole seconds.
+        milliseconds = number(body, "retry_after_ms")
+        if not milliseconds and header.isdecimal():
+            milliseconds = int(header[:9]) * 1000
+        if milliseconds is None:
+            return RateLimited(1.0, hinted=False)
+        return RateLimited(min(max(milliseconds, 50), 3_600_000) / 1000)
     if 300 <= status < 400:
         target = response.headers.get("Location", "").partition("/_matrix")[0][:200]
         return Unavailable(f"it redirects to {target!r}: should matrix.homeserver be that?")

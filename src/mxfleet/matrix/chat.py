@@ -9,7 +9,7 @@ import aiohttp
 import structlog
 
 from mxfleet.core.agent import Agent
-from mxfleet.core.messages import Attachment, Conversation, File, Post, Quote
+from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote
 from mxfleet.core.people import Identity, Sender, Trust, is_matrix_user
 from mxfleet.matrix import media
 from mxfleet.matrix.api import Refused, path
@@ -55,6 +55,16 @@ class MatrixChat:
     def rooms(self) -> int:
         return len(self._listener.sync.joined)
 
+    @property
+    def outbox(self) -> int:
+        """How many posts, files and reactions the homeserver has not taken yet."""
+        return len(self._outbox.queue)
+
+    @property
+    def outbox_since(self) -> float | None:
+        """The Unix time since which the oldest of them has waited."""
+        return self._outbox.queue.oldest
+
     async def listen(self, accept: Accept) -> NoReturn:
         """Raises `AccountError`, or what `accept` raises. After that, open the chat anew."""
         await self._listener.run(accept)
@@ -65,11 +75,21 @@ class MatrixChat:
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
         return await self._outbox.preview(to, post, replaces)
 
-    async def send_file(self, to: Conversation, file: File, key: str) -> None:
-        await self._outbox.send_file(to, file, key)
+    async def send_file(
+        self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
+    ) -> None:
+        await self._outbox.send_file(to, file, key, priority)
 
-    async def react(self, to: Conversation, event: str, emoji: str, key: str) -> None:
-        await self._outbox.react(to, event, emoji, key)
+    async def react(
+        self,
+        to: Conversation,
+        event: str,
+        emoji: str,
+        key: str,
+        *,
+        priority: Priority = Priority.PERSON,
+    ) -> None:
+        await self._outbox.react(to, event, emoji, key, priority)
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         return self._typing.during(where.room)

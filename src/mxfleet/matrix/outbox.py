@@ -3,36 +3,45 @@
 import asyncio
 import hashlib
 import secrets
-import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from mxfleet.core.messages import Conversation, File, Post
+from mxfleet.core.messages import Conversation, File, Post, Priority
 from mxfleet.core.ports import Undeliverable
-from mxfleet.matrix.api import AccountError, RateLimited, Unavailable, encode
+from mxfleet.matrix.api import AccountError, Unavailable, encode
 from mxfleet.matrix.connection import Connection
 from mxfleet.matrix.fields import Json
 from mxfleet.matrix.media import upload
+from mxfleet.matrix.send_queue import SendQueue, Ticket
 from mxfleet.matrix.split import BUDGET, Part, split
 
 RENDERED_IN_PLACE = 1000  # Characters. More than that is rendered off the event loop.
 EDIT_FALLBACK = 200
 PREVIEW_TIMEOUT = 10.0
-PREVIEW_REST = 10.0  # After a rate limit, the allowance that builds up is kept for real messages.
+MESSAGE = "m.room.message"
+
+Content = Callable[[], Awaitable[Json]]  # Makes an event's content when its turn comes.
 
 
 def _transaction(key: str, part: object) -> str:
     return hashlib.sha256(encode([key, part])).hexdigest()[:40]
 
 
-def _in_thread(to: Conversation) -> Json:
-    relation = {
-        "rel_type": "m.thread",
-        "event_id": to.thread,
-        "is_falling_back": True,
-        "m.in_reply_to": {"event_id": to.thread},
-    }
-    return {"m.relates_to": relation}
+def _relation(thread: str, reply_to: str) -> Json:
+    """What puts a message in a thread, shows it as a reply, or both."""
+    relation: Json = {"m.in_reply_to": {"event_id": reply_to or thread}}
+    if thread:
+        relation |= {"rel_type": "m.thread", "event_id": thread, "is_falling_back": not reply_to}
+    return {"m.relates_to": relation} if thread or reply_to else {}
+
+
+def _given(content: Json) -> Content:
+    async def get() -> Json:
+        return content
+
+    return get
 
 
 def _content(part: Part, mentions: tuple[str, ...]) -> Json:
@@ -66,27 +75,41 @@ async def _parts(post: Post) -> list[Part]:
 
 
 class Outbox:
+    """Everything that an account sends to rooms goes through here, and so through one queue."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self.queue = SendQueue()
         self._previews: dict[str, asyncio.Task[bool]] = {}
-        self._no_previews_until = 0.0
+        self._edits: Counter[str] = Counter()  # Final versions on their way, by what they replace.
 
     async def send(self, to: Conversation, post: Post, key: str, replaces: str) -> str:
-        sent = []
-        for number, part in enumerate(await _parts(post)):
+        """Send every part of a post. The result is the first one's ID."""
+        parts: list[Part] = []
+
+        async def first() -> Json:
+            # Rendered in its turn, so that a long queue costs nothing up front.
+            parts[:] = parts or await _parts(post)
             # Only the first part pings, so that a phone rings once.
-            content = _content(part, () if number else post.mentions)
-            if replaces and not number:
-                if preview := self._previews.get(replaces):
-                    await asyncio.wait([preview])  # Or it could land after the final version.
-                await self._send(to, "m.room.message", _edit(replaces, content), key, "edit")
-                sent.append(replaces)
+            content = _content(parts[0], post.mentions)
+            if preview := self._previews.get(replaces):
+                await asyncio.wait([preview])  # Or it could land after the final version.
+            return _edit(replaces, content) if replaces else content
+
+        with self.queue.join(to, post.priority) as ticket:
+            if replaces:
+                with self._editing(replaces):
+                    await self._send(ticket, MESSAGE, first, _transaction(key, "edit"))
+                event = replaces
             else:
-                sent.append(await self._post(to, content, key, number))
-        return sent[0]
+                event = await self._post(ticket, first, _transaction(key, 0), post.reply_to)
+            for number, part in enumerate(parts[1:], 1):
+                await self._post(ticket, _given(_content(part, ())), _transaction(key, number))
+        return event
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        if time.monotonic() < self._no_previews_until or replaces in self._previews:
+        """Edit a growing message now or not at all: by a later slot there is a newer version."""
+        if replaces in self._previews or replaces in self._edits:
             return False
         fold = post.fold and replace(post.fold, text=post.fold.text[:BUDGET])
         task = asyncio.create_task(self._preview(to, Post(post.text[:BUDGET], fold), replaces))
@@ -95,15 +118,18 @@ class Outbox:
         return await asyncio.shield(task)
 
     async def _preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        edit = _edit(replaces, _content((await _parts(post))[0], ()))
-        try:
+        async def request() -> None:
+            edit = _edit(replaces, _content((await _parts(post))[0], ()))
             async with asyncio.timeout(PREVIEW_TIMEOUT):
-                await self._attempt(to, "m.room.message", edit, secrets.token_hex(16))
+                await self._connection.send_once(to.room, MESSAGE, edit, secrets.token_hex(16))
+
+        try:
+            return await self.queue.send_if_idle(request)
         except (Unavailable, Undeliverable, AccountError, TimeoutError):
             return False
-        return True
 
-    async def send_file(self, to: Conversation, file: File, key: str) -> None:
+    async def send_file(self, to: Conversation, file: File, key: str, priority: Priority) -> None:
+        """Upload a file, then queue its message, so that a slow upload holds nothing up."""
         encrypted = (await self._connection.writable(to.room)).encrypted
         if not encrypted:
             # An upload cannot be taken back, so do not go by what the last sync said.
@@ -112,35 +138,49 @@ class Outbox:
         content = await upload(self._connection.api, file, encrypt=encrypted)
         if not encrypted and (await self._connection.writable(to.room)).encrypted:
             content = await upload(self._connection.api, file, encrypt=True)
-        await self._post(to, content, key, "file")
+        with self.queue.join(to, priority) as ticket:
+            await self._post(ticket, _given(content), _transaction(key, "file"))
 
-    async def react(self, to: Conversation, event: str, emoji: str, key: str) -> None:
-        relation = {"rel_type": "m.annotation", "event_id": event, "key": emoji}
-        await self._send(to, "m.reaction", {"m.relates_to": relation}, key, "reaction")
+    async def react(
+        self, to: Conversation, event: str, emoji: str, key: str, priority: Priority
+    ) -> None:
+        """Put an emoji on an event."""
+        content = {"m.relates_to": {"rel_type": "m.annotation", "event_id": event, "key": emoji}}
+        with self.queue.join(to, priority) as ticket:
+            await self._send(ticket, "m.reaction", _given(content), _transaction(key, "reaction"))
 
     async def close(self) -> None:
+        """Cancel the previews on their way. Everything else belongs to its caller's task."""
         previews = list(self._previews.values())
         for preview in previews:
             preview.cancel()
         await asyncio.gather(*previews, return_exceptions=True)
 
-    async def _post(self, to: Conversation, content: Json, key: str, part: object) -> str:
-        if to.thread:
+    @contextmanager
+    def _editing(self, event: str) -> Iterator[None]:
+        self._edits[event] += 1
+        try:
+            yield
+        finally:
+            self._edits[event] -= 1
+            if not self._edits[event]:
+                del self._edits[event]
+
+    async def _post(
+        self, ticket: Ticket, content: Content, transaction: str, reply_to: str = ""
+    ) -> str:
+        async def placed(thread: str) -> Json:
+            return await content() | _relation(thread, reply_to)
+
+        if ticket.thread:
             # A server may refuse the thread's root, and the room itself is better than silence.
             with suppress(Undeliverable):
-                return await self._send(to, "m.room.message", content | _in_thread(to), key, part)
-        return await self._send(to, "m.room.message", content, key, part)
+                return await self._send(ticket, MESSAGE, lambda: placed(ticket.thread), transaction)
+        return await self._send(ticket, MESSAGE, lambda: placed(""), transaction)
 
-    async def _send(
-        self, to: Conversation, kind: str, content: Json, key: str, part: object
-    ) -> str:
-        transaction = _transaction(key, part)
-        patiently = self._connection.api.patiently
-        return await patiently(lambda: self._attempt(to, kind, content, transaction))
+    async def _send(self, ticket: Ticket, kind: str, content: Content, transaction: str) -> str:
+        async def request() -> str:
+            room = ticket.lane.room
+            return await self._connection.send_once(room, kind, await content(), transaction)
 
-    async def _attempt(self, to: Conversation, kind: str, content: Json, transaction: str) -> str:
-        try:
-            return await self._connection.send_once(to.room, kind, content, transaction)
-        except RateLimited as limit:
-            self._no_previews_until = time.monotonic() + limit.wait + PREVIEW_REST
-            raise
+        return await self._connection.api.patiently(lambda: self.queue.send(ticket, request))

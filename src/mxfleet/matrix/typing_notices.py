@@ -1,4 +1,7 @@
-"""Shows that the agent is typing while any slow work goes on in a room."""
+"""Shows that the agent is typing while any slow work goes on in a room.
+
+Typing is no event and does not count against Synapse's message rate, so it bypasses the outbox.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 
-from mxfleet.core.messages import Attachment, Conversation, File, Post, Quote
+from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote
 from mxfleet.core.people import Identity, Sender, Trust
 from mxfleet.core.ports import Chat
 
@@ -25,10 +25,20 @@ class Roomless:
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
         return False
 
-    async def send_file(self, to: Conversation, file: File, key: str) -> None:
+    async def send_file(
+        self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
+    ) -> None:
         return None
 
-    async def react(self, to: Conversation, event: str, emoji: str, key: str) -> None:
+    async def react(
+        self,
+        to: Conversation,
+        event: str,
+        emoji: str,
+        key: str,
+        *,
+        priority: Priority = Priority.PERSON,
+    ) -> None:
         return None
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:

@@ -29,6 +29,8 @@ class AgentReport:
     errors: int = 0
     budget_tokens: int | None = None
     budget_usd: float | None = None
+    outbox: int = 0
+    outbox_since: float | None = None
 
 
 @dataclass(frozen=True)

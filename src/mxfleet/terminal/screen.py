@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TextIO
 
 from mxfleet.core import markdown, words
-from mxfleet.core.messages import Conversation, File, Post
+from mxfleet.core.messages import Conversation, File, Post, Priority
 from mxfleet.core.ports import Undeliverable
 from mxfleet.runtime.roomless import Roomless
 
@@ -69,7 +69,9 @@ class Screen(Roomless):
             self._show_status(markdown.plain(lines[-1]).replace("**", "") if lines else "")
         return True
 
-    async def send_file(self, to: Conversation, file: File, key: str) -> None:
+    async def send_file(
+        self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
+    ) -> None:
         self._write(sys.stdout, f"{_harmless(file.data.decode(errors='replace')).rstrip()}\n")
 
     @asynccontextmanager
