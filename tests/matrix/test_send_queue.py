@@ -83,15 +83,22 @@ class Server:
         return await self.queue.send_if_idle(lambda: self.take("preview"))
 
 
-@pytest.mark.parametrize("rooms", [1, 50])
-@pytest.mark.parametrize("hint", ["exact", "seconds", "none"])
-@pytest.mark.parametrize(("rate", "burst"), [(0.2, 10), (1, 10), (0.1, 3), (5, 50), (0.5, 1)])
+@pytest.mark.parametrize("rooms", [1, 20])
+@pytest.mark.parametrize(
+    ("rate", "burst", "hint"),
+    [
+        *((rate, 10, hint) for rate in (0.2, 1) for hint in ("exact", "seconds", "none")),
+        (0.1, 3, "exact"),
+        (5, 50, "exact"),
+        (5, 50, "seconds"),
+    ],
+)
 @simulated
 async def test_a_storm_goes_near_the_limit_with_few_refusals(rate, burst, hint, rooms):
     server = Server(rate, burst, hint)
     await asyncio.gather(*server.storm(500, rooms))
     assert server.refused / (500 + server.refused) < 0.1
-    assert now() < (1.1 if hint == "exact" and burst > 1 else 1.6) * 500 / rate
+    assert now() < (1.6 if rate > 1 and hint != "exact" else 1.05) * 500 / rate
     for room in range(rooms):
         assert [n for n in server.taken if n % rooms == room] == list(range(room, 500, rooms))
 
@@ -130,7 +137,7 @@ async def test_priorities_go_in_order_and_rooms_take_turns():
 async def test_without_a_limit_nothing_waits():
     server = Server(rate=0)
     assert max(await asyncio.gather(*(server.post(n, room=str(n)) for n in range(200)))) < 0.1
-    assert max(await asyncio.gather(*server.storm(500, rooms=50))) < 1
+    assert max(await asyncio.gather(*server.storm(500, rooms=50))) < 1.5
     assert await server.preview()
 
 

@@ -15,9 +15,11 @@ USUAL_INTERVAL = 5.0
 USUAL_BURST = 10
 
 PACED_SLOTS = 14  # So that in a long queue, 1 request in 16 draws a 429.
-FORGET_AFTER = 40  # Messages accepted, or slots passed, since the last 429.
-MARGIN = 1.02
-MOST_AT_ONCE = 64
+FORGET_AFTER_EVENTS = 100  # Accepted since the last 429.
+FORGET_AFTER_SLOTS = 40  # Passed since then, each counted as a second at least.
+MARGIN = 1.005
+MOST_AT_ONCE = 32
+LONGEST_GUESS = 30.0  # Seconds to wait after a 429 that names no time.
 
 
 class Pace:
@@ -33,7 +35,8 @@ class Pace:
 
     def limited(self, now: float) -> bool:
         """Whether the last 429 is recent enough to go by."""
-        return self._sent < FORGET_AFTER and now < self._opens + FORGET_AFTER * self.interval
+        until = self._opens + FORGET_AFTER_SLOTS * max(self.interval, 1)
+        return self._sent < FORGET_AFTER_EVENTS and now < until
 
     def next_slot(self, spare: int = 0) -> float:
         """The time from which an event may go and leave `spare` slots. Unused slots add up."""
@@ -64,7 +67,9 @@ class Pace:
         elif self._sent:
             self._before = self._opens, self._sent
         if wait is None:
-            wait = min(max(1.0, self.interval), USUAL_INTERVAL)
+            # Back off only while nothing gets through.
+            guess = min(self.interval, USUAL_INTERVAL) if self._sent else 2 * self._longest_wait
+            wait = min(max(1.0, guess), LONGEST_GUESS)
         self._longest_wait = max(self._longest_wait, wait)
         self._opens, self._sent = now + wait, 0
         self.interval = self._estimate()
