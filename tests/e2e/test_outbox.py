@@ -10,6 +10,8 @@ from kit.programs import free_port
 async def test_stats_and_metrics_show_what_waits(fleet, homeserver, ana):
     ops, address = await fleet.agent(), f"127.0.0.1:{free_port()}"
     fleet.write("fleet.yaml", {"http": {"listen": address}})
+    fleet.start()
+    room = await ana.dm(ops)
     admin = await homeserver.register(unique("admin"), admin=True)
     async with aiohttp.request(
         "POST",
@@ -19,8 +21,7 @@ async def test_stats_and_metrics_show_what_waits(fleet, homeserver, ana):
         raise_for_status=True,
     ):
         pass
-    fleet.start()
-    await (await ana.dm(ops)).send("!ping")
+    await room.send("!ping")
     await fleet.sees(lambda views: (views["ops"].outbox_age or 0) > 1)
 
     (agent,) = (await fleet.listing("stats"))["agents"]
