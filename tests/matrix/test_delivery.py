@@ -9,13 +9,14 @@ from structlog.testing import capture_logs
 
 from mxfleet.core.messages import Reaction
 from mxfleet.core.people import People
-from mxfleet.matrix import sync
+from mxfleet.matrix import history, sync
 from mxfleet.matrix.rooms import CREATOR_POWER
 
 
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(sync, "PAGE", 4)
+    monkeypatch.setattr(history, "PAGE", 4)
 
 
 async def test_a_backlog_longer_than_a_sync_comes_once_and_in_order(small_pages, bot, ana):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from mxfleet.core.messages import Conversation
 from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.rooms import Member, Room
-from mxfleet.matrix.sync import Arrival
 from mxfleet.matrix.triggers import Ignored, Scene, interpret
 
 OPS, BO = "@ops:x.org", "@bo:x.org"

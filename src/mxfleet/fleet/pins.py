@@ -41,9 +41,14 @@ class Pins:
             await asyncio.wait_for(self._unseen.join(), PATIENCE)
 
     async def keep(self) -> NoReturn:
-        while True:
-            await asyncio.gather(*map(self._pin, await self._unseen.get()))
-            self._unseen.task_done()
+        """For ever: pin those who are met. Nobody waits for someone else's homeserver."""
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                tasks.create_task(self._pin_all(await self._unseen.get()))
+
+    async def _pin_all(self, users: set[str]) -> None:
+        await asyncio.gather(*map(self._pin, users))
+        self._unseen.task_done()
 
     async def _pin(self, user: str) -> None:
         if not await patiently(lambda: identities.find(self._database, user)):

@@ -38,6 +38,7 @@ class Aliases:
         self._prefix = note(connection.user, "alias/")
         self._rooms: dict[str, str] = {}
         self._asked: dict[str, float] = {}
+        self._refreshing = asyncio.Lock()  # An answer that is on its way is waited for.
 
     async def load(self) -> None:
         kept = await self._connection.notes.under(self._prefix)
@@ -50,12 +51,12 @@ class Aliases:
 
     async def refresh(self, *, older_than: float = 0) -> None:
         now = time.monotonic()
-        due = [
-            alias
-            for alias in aliases_of(self._agent())
-            if alias not in self._asked or now - self._asked[alias] >= older_than
-        ]
-        if due:
+        async with self._refreshing:
+            due = [
+                alias
+                for alias in aliases_of(self._agent())
+                if alias not in self._asked or now - self._asked[alias] >= older_than
+            ]
             await asyncio.gather(*map(self.resolve, due))
 
     async def resolve(self, alias: str) -> str | None:

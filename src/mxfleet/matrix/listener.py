@@ -1,6 +1,11 @@
-"""The agent's sync loop: from batches to triggers, each committed with the batch's cursor."""
+"""The agent's sync loop: from batches to triggers, each committed with the batch's cursor.
+
+The loop makes no request about one room or one sender. Those belong in `_prepare`, which runs in
+the room's own task.
+"""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Collection
 from typing import NoReturn
@@ -10,12 +15,16 @@ import structlog
 from mxfleet.core.agent import Agent
 from mxfleet.core.messages import Trigger
 from mxfleet.matrix.aliases import Aliases
+from mxfleet.matrix.backlog import Backlog, Prepared
 from mxfleet.matrix.connection import Connection, Reading
 from mxfleet.matrix.fields import text
+from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.invites import Invite, Invites
 from mxfleet.matrix.membership import Membership
+from mxfleet.matrix.redactions import is_redaction, is_rightful, target_of
+from mxfleet.matrix.rooms import Room
 from mxfleet.matrix.session import note
-from mxfleet.matrix.sync import Arrival, Batch, Sync
+from mxfleet.matrix.sync import Batch, Segment, Sync
 from mxfleet.matrix.triggers import Ignored, Scene, interpret
 from mxfleet.matrix.waiting import Waiting
 from mxfleet.store.notes import Accept
@@ -25,6 +34,11 @@ log = structlog.get_logger()
 SPOKEN = ("m.room.message", "m.room.encrypted", "m.reaction")
 LONGEST_ID = 255  # Bytes, by the spec. A longer one might not fit in the name of a note.
 ALIAS_DOUBT = 15.0  # An answer older than this is checked before a room is taken for unlisted.
+# How long a batch waits for a room before it goes on without it. The first waits longer, since a
+# `!cancel` that came while we were down should be stored before any turn goes on.
+ROOM_WAIT = 1.0
+FIRST_ROOM_WAIT = 3.0
+BACKLOG_POLL = 1.0  # How often the loop looks whether a room that it passed over is ready.
 
 
 class Listener:
@@ -38,6 +52,7 @@ class Listener:
         self._agent = agent
         self._fleet_users = fleet_users
         self._waiting = Waiting(connection)
+        self._backlog = Backlog(connection, self._prepare)
         self.sync = Sync(connection)
         self.aliases = Aliases(connection, agent)
         self.invites = Invites(connection, self.aliases, self._objection)
@@ -45,7 +60,7 @@ class Listener:
         self.last_sync = 0.0
 
     async def load(self) -> None:
-        for part in (self.sync, self._waiting, self.invites, self.aliases):
+        for part in (self.sync, self._backlog, self._waiting, self.invites, self.aliases):
             await part.load()
 
     async def run(self, accept: Accept) -> NoReturn:
@@ -55,39 +70,78 @@ class Listener:
                 if self._connection.encryption:
                     tasks.create_task(self._connection.encryption.channels.mend())
                 while True:
-                    await self._take(await self.sync.next(self._waiting.next_look()), accept)
+                    wait = BACKLOG_POLL if self._backlog else math.inf
+                    batch = await self.sync.poll(min(wait, self._waiting.next_look()))
+                    await self._take(batch, await self._prepared(batch, tasks), accept)
         except BaseExceptionGroup as group:
             failure = group.exceptions[0]
         raise failure
 
-    async def _take(self, batch: Batch, accept: Accept) -> None:
+    async def _prepared(self, batch: Batch, tasks: asyncio.TaskGroup) -> list[Prepared]:
+        """Pass the batch through the backlog, whose notes are added to the batch's changes."""
+        batch.changes |= self._backlog.drop(batch.settled)
+        # An event that waits for its key needs its room's state too.
+        for segment in (*batch.segments, *map(Segment, self._waiting.rooms)):
+            self._backlog.add(segment)
+        wait = ROOM_WAIT if self.synced.is_set() else FIRST_ROOM_WAIT
+        prepared, changes = await self._backlog.advance(tasks, wait)
+        batch.changes |= changes
+        return prepared
+
+    async def _prepare(self, segment: Segment) -> Prepared:
+        """Fetch all that a segment's events need, however long that takes."""
+        room, arrivals = segment.room, await segment.complete(self._connection)
+        senders = {text(a.event, "sender") for a in arrivals if _is_spoken(a)}
+        admitted = [user for user in senders if not self._objection_to(user)]
+        if admitted and self._objection(admitted[0], room):
+            await self.aliases.refresh(older_than=ALIAS_DOUBT)
+        redacts = any(is_redaction(arrival.event) for arrival in arrivals)
+        needed = admitted or redacts or room in self._waiting.rooms
+        state = await self._connection.rooms.get(room) if needed else None
+        kept = [
+            arrival
+            for arrival in arrivals
+            if not is_redaction(arrival.event)
+            or (state and await is_rightful(self._connection.api, arrival.event, state))
+        ]
+        return Prepared(room, kept, state, left=bool(needed) and state is None)
+
+    async def _take(self, batch: Batch, prepared: list[Prepared], accept: Accept) -> None:
         changes = batch.changes
-        news = self._note_invites(batch)
-        wanted = [arrival for arrival in batch.arrivals if await self._is_wanted(arrival)]
-        ready, waiting = await self._waiting.advance(wanted, more_keys=batch.more_keys)
-        membership = Membership(batch.arrivals)
+        arrivals = [arrival for each in prepared for arrival in each.arrivals]
+        states = {each.room: each.state for each in prepared if each.state}
+        news = self._note_invites(batch, arrivals)
+        wanted = [arrival for arrival in arrivals if self._is_wanted(arrival)]
+        redactions = (arrival for arrival in wanted if is_redaction(arrival.event))
+        ready, waiting = await self._waiting.advance(
+            wanted,
+            more_keys=batch.more_keys,
+            paused=self._waiting.rooms - states.keys() - {e.room for e in prepared if e.left},
+            deleted={(a.room, target_of(a.event, states[a.room])) for a in redactions},
+        )
+        membership = Membership(arrivals + self._backlog.held)
         triggers = []
         for arrival, reading in ready:
-            meaning = await self._interpret(arrival, reading, membership)
+            meaning = self._interpret(arrival, reading, states.get(arrival.room), membership)
             if isinstance(meaning, Ignored):
                 _log_ignored(arrival, meaning.why)
             else:
                 triggers.append(meaning)
         if triggers or changes or waiting:
             await accept(triggers, changes | waiting | news)
-        renamed = any(a.event.get("type") == "m.room.canonical_alias" for a in batch.arrivals)
+        renamed = any(a.event.get("type") == "m.room.canonical_alias" for a in arrivals)
         if news or renamed or not self.synced.is_set():
             self.invites.review.set()
         self.last_sync = time.time()
         self.synced.set()
 
-    def _note_invites(self, batch: Batch) -> dict[str, str | None]:
+    def _note_invites(self, batch: Batch, arrivals: list[Arrival]) -> dict[str, str | None]:
         changes: dict[str, str | None] = {}
         for room in batch.settled:
             changes |= self.invites.drop(room)
         for room, inviter in batch.invites.items():
             changes |= self.invites.add(room, Invite(inviter))
-        for arrival in batch.arrivals:
+        for arrival in arrivals:
             event = arrival.event
             if (event.get("type"), event.get("state_key")) == ("m.room.tombstone", ""):
                 room = text(event, "content", "replacement_room")
@@ -114,14 +168,13 @@ class Listener:
         listed = self._agent().access.admits_room(self.aliases.names(room))
         return self._objection_to(user) or ("" if listed else "the room is not in access.rooms")
 
-    async def _is_wanted(self, arrival: Arrival) -> bool:
+    def _is_wanted(self, arrival: Arrival) -> bool:
         kind, user = text(arrival.event, "type"), text(arrival.event, "sender")
-        if kind not in SPOKEN or "state_key" in arrival.event:
+        if is_redaction(arrival.event):
+            return user != self._connection.user  # A moderator need not be in access.users.
+        if not _is_spoken(arrival):
             return False
         why = self._objection(user, arrival.room)
-        if why and not self._objection_to(user):
-            await self.aliases.refresh(older_than=ALIAS_DOUBT)
-            why = self._objection(user, arrival.room)
         if why:
             _log_ignored(arrival, why)
         elif kind == "m.room.encrypted" and not self._connection.encryption:
@@ -130,14 +183,14 @@ class Listener:
             return False
         return not why
 
-    async def _interpret(
-        self, arrival: Arrival, reading: Reading, membership: Membership
+    def _interpret(
+        self, arrival: Arrival, reading: Reading, room: Room | None, membership: Membership
     ) -> Trigger | Ignored:
-        room = await self._connection.rooms.get(arrival.room)
         if room is None:
             return Ignored("the agent is no longer in the room")
         # Asked again, because the config may have changed while this waited for its key.
-        if why := self._objection(text(arrival.event, "sender"), arrival.room):
+        why = self._objection(text(arrival.event, "sender"), arrival.room)
+        if why and not is_redaction(arrival.event):
             return Ignored(why)
         agent, me, fleet = self._agent(), self._connection.user, self._fleet_users()
         members = membership.at(arrival, room)
@@ -146,6 +199,10 @@ class Listener:
         alone = members == {me, text(arrival.event, "sender")}
         direct = alone and self.aliases.names(room.id).isdisjoint(agent.access.mention_only)
         return interpret(arrival, reading, Scene(room, me, bots, direct, agent.language))
+
+
+def _is_spoken(arrival: Arrival) -> bool:
+    return text(arrival.event, "type") in SPOKEN and "state_key" not in arrival.event
 
 
 def _log_ignored(arrival: Arrival, why: str) -> None:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mxfleet.matrix.fields import text
+from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.rooms import Room
-from mxfleet.matrix.sync import Arrival
 
 
 class Membership:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mxfleet.matrix.api import Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
+from mxfleet.matrix.retry import retry_for_room
 from mxfleet.matrix.session import note
 from mxfleet.store.notes import Notes
 
@@ -59,21 +60,31 @@ class Room:
     def name_of(self, user: str) -> str:
         return self.members[user].name if user in self.members else ""
 
+    @property
+    def version(self) -> int:
+        """The room's version, or 0 if it is not one of the spec's."""
+        version = text(self._create, "content", "room_version") or "1"
+        return int(version[:9]) if version.isdecimal() else 0
+
     def power_of(self, user: str) -> int:
         creator = text(self._create, "sender")
-        version = text(self._create, "content", "room_version")
         creators = [creator, *texts(self._create, "content", "additional_creators")]
-        if user in creators and version.isdecimal() and int(version[:9]) >= 12:
+        if user in creators and self.version >= 12:
             return CREATOR_POWER
         if self._levels is None:
             return 100 if user == creator else 0
-        for where in (("users", user), ("users_default",)):
-            if (level := number(self._levels, *where)) is not None:
-                return level
-            # Rooms before version 10 may hold levels as strings.
-            if (written := text(self._levels, *where).strip()[:15]).removeprefix("-").isdecimal():
-                return int(written)
-        return 0
+        return self._level("users", user, default=self._level("users_default", default=0))
+
+    def may_redact(self, user: str) -> bool:
+        """Whether they may delete other people's events."""
+        return self.power_of(user) >= self._level("redact", default=50)
+
+    def _level(self, *where: str, default: int) -> int:
+        if (level := number(self._levels, *where)) is not None:
+            return level
+        # Rooms before version 10 may hold levels as strings.
+        written = text(self._levels, *where).strip()[:15]
+        return int(written) if written.removeprefix("-").isdecimal() else default
 
 
 class Rooms:
@@ -90,7 +101,7 @@ class Rooms:
             return room
         changes = self._changes[room_id]
         try:
-            state = await self._api.patiently(lambda: self._state(room_id))
+            state = await retry_for_room(lambda: self._state(room_id), room_id, "state")
         except Refused:
             return None
         room = Room(room_id)
@@ -110,9 +121,9 @@ class Rooms:
         self._known[room_id] = room
         return room
 
-    async def _state(self, room_id: str) -> list[object]:
+    async def _state(self, room_id: str) -> object:
         state = await self._api.once("GET", path("rooms", room_id, "state"))
-        if not (state and isinstance(state, list)):
+        if not any(event.get("type") == "m.room.member" for event in mappings(state)):
             # Taken at its word, it would say that we have left, and an answer would be dropped.
             raise Unavailable("the answer is not a room's state")
         return state

@@ -1,4 +1,4 @@
-"""Turns `/sync` into batches with no gap, whose keys and room state are already taken in.
+"""Turns `/sync` into batches, whose keys and room state are already taken in.
 
 Nothing is written to the notes here: a batch names the changes, which its reader commits together
 with the events. Until then, a restart fetches the same batch again.
@@ -6,15 +6,14 @@ with the events. Until then, a restart fetches the same batch again.
 
 import json
 import time
-from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import structlog
 
 from mxfleet.matrix.api import Refused, Unavailable, barred, path
 from mxfleet.matrix.connection import Connection
-from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
+from mxfleet.matrix.fields import Json, mapping, mappings, text, texts
+from mxfleet.matrix.history import Arrival, Gap, arrivals_of, fetch_gap, membership_of
 from mxfleet.matrix.session import note
 
 log = structlog.get_logger()
@@ -23,19 +22,31 @@ POLL = 20.0
 GRACE = 8.0
 LONGEST_CATCH_UP = 300.0
 PAGE = 100
-LONGEST_SEARCH_FOR_INVITE = 10_000  # Events.
 
 
 @dataclass(frozen=True)
-class Arrival:
+class Segment:
+    """What one sync says has happened in one room."""
+
     room: str
-    event: Json
-    sent_at: float  # On our own clock.
+    arrivals: list[Arrival] = field(default_factory=list)
+    gap: Gap = field(default_factory=lambda: Gap(""))  # From the sync before, up to `arrivals`.
+    limited: bool = False  # Whether the gap may hold events.
+
+    @property
+    def empty(self) -> bool:
+        return not (self.arrivals or self.limited)
+
+    async def complete(self, connection: Connection) -> list[Arrival]:
+        """All its events in order, with those of the gap, for which it may have to wait long."""
+        missed = await fetch_gap(connection, self.room, self.gap) if self.limited else []
+        return list({arrival.id: arrival for arrival in missed + self.arrivals}.values())
 
 
 @dataclass
 class Batch:
-    arrivals: list[Arrival] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)  # Filled in by `Sync.next` alone.
     invites: dict[str, str] = field(default_factory=dict)  # Room to inviter.
     settled: list[str] = field(default_factory=list)  # Rooms newly joined, or left.
     changes: dict[str, str | None] = field(default_factory=dict)  # Empty if nothing happened.
@@ -53,16 +64,6 @@ def _filter(user: str) -> str:
     return json.dumps(wanted, separators=(",", ":"))
 
 
-def _arrivals(room: str, events: list[Json], now: float) -> list[Arrival]:
-    def sent_at(event: Json) -> float:
-        age = number(event, "unsigned", "age")
-        if age is None:
-            return min(now, (number(event, "origin_server_ts") or 0) / 1000)
-        return now - max(age, 0) / 1000
-
-    return [Arrival(room, event, sent_at(event)) for event in events if text(event, "event_id")]
-
-
 class Sync:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -72,17 +73,29 @@ class Sync:
         self._cursor = ""
         self._misses = 1  # Syncs tried since the last one that worked; a start counts as one.
         self.joined: set[str] = set()
+        self._last_seen: dict[str, str] = {}  # The ID of each room's latest event.
 
     async def load(self) -> None:
         notes, prefix = self._connection.notes, note(self._user, "joined/")
         self._cursor = await notes.get(note(self._user, "cursor")) or ""
         self.joined = {name.removeprefix(prefix) for name in await notes.under(prefix)}
+        prefix = note(self._user, "last_seen/")
+        kept = await notes.under(prefix)
+        self._last_seen = {name.removeprefix(prefix): event for name, event in kept.items()}
 
     @property
     def started(self) -> bool:
         return bool(self._cursor)
 
     async def next(self, wait: float = POLL) -> Batch:
+        """The next batch with its gaps fetched, if rooms may wait for each other."""
+        batch = await self.poll(wait)
+        for segment in batch.segments:
+            batch.arrivals += await segment.complete(self._connection)
+        return batch
+
+    async def poll(self, wait: float = POLL) -> Batch:
+        """The next batch, without a request about any one room."""
         answer = await self._api.patiently(lambda: self._ask(min(wait, POLL)))
         now, since, connection = time.time(), self._cursor, self._connection
         devices = mapping(answer, "device_lists")
@@ -102,22 +115,30 @@ class Sync:
         for room, news in mapping(answer, "rooms", "invite").items():
             self._leave(room, batch)
             for event in mappings(news, "invite_state", "events"):
-                if self._membership(event) == "invite":
+                if membership_of(self._user, event) == "invite":
                     batch.invites[room] = text(event, "sender")
         cursor = text(answer, "next_batch")
         for room, news in joined.items():
+            timeline = mapping(news, "timeline")
+            arrivals = arrivals_of(room, mappings(timeline, "events"), now)
             # With no cursor, nothing tells what was answered before: history is left alone.
             if since and room in self.joined:
-                batch.arrivals += await self._since(since, room, mapping(news, "timeline"), now)
+                start = text(timeline, "prev_batch") or cursor
+                gap = Gap(start, since, self._last_seen.get(room, ""))
+                segment = Segment(room, arrivals, gap, bool(timeline.get("limited")))
+                batch.segments += [] if segment.empty else [segment]
             elif since:
-                batch.arrivals += await self._since_invite(room, cursor)
+                batch.segments.append(Segment(room, gap=Gap(cursor), limited=True))
+            if arrivals:
+                self._last_seen[room] = arrivals[-1].id
+                batch.changes[note(self._user, f"last_seen/{room}")] = arrivals[-1].id
             if room not in self.joined:
                 self.joined.add(room)
                 batch.settled.append(room)
                 batch.changes[note(self._user, f"joined/{room}")] = "yes"
 
         self._cursor = cursor
-        if batch.arrivals or batch.invites or batch.settled or to_device or not since:
+        if batch.segments or batch.invites or batch.settled or to_device or not since:
             batch.changes[note(self._user, "cursor")] = cursor
         return batch
 
@@ -162,50 +183,5 @@ class Sync:
         self._connection.rooms.forget(room)
         batch.settled.append(room)
         batch.changes[note(self._user, f"joined/{room}")] = None
-
-    def _membership(self, event: Json) -> str:
-        ours = (event.get("type"), event.get("state_key")) == ("m.room.member", self._user)
-        return text(event, "content", "membership") if ours else ""
-
-    async def _since(self, since: str, room: str, timeline: Json, now: float) -> list[Arrival]:
-        gap = []
-        if timeline.get("limited") and (start := text(timeline, "prev_batch")):
-            gap = [arrival async for arrival in self._backwards(room, start, to=since)]
-        found = gap[::-1] + _arrivals(room, mappings(timeline, "events"), now)
-        return list({arrival.event["event_id"]: arrival for arrival in found}.values())
-
-    async def _since_invite(self, room: str, start: str) -> list[Arrival]:
-        """What follows our invite, or our join if we came without one."""
-        found: list[Arrival] = []
-        after_join = None
-        async for arrival in self._backwards(room, start):
-            membership = self._membership(arrival.event)
-            before = text(arrival.event, "unsigned", "prev_content", "membership")
-            if membership == "invite":
-                return found[::-1]
-            if membership == "join" and before != "join":
-                after_join = len(found)
-            elif membership not in ("", "join"):
-                break
-            if after_join is not None and len(found) - after_join > LONGEST_SEARCH_FOR_INVITE:
-                break
-            found.append(arrival)
-        return found[: after_join or 0][::-1]
-
-    async def _backwards(self, room: str, start: str, **until: str) -> AsyncIterator[Arrival]:
-        while start:
-            query = {"dir": "b", "from": start, "limit": str(PAGE), **until}
-            try:
-                page = await self._api.patiently(partial(self._page, room, query))
-            except Refused as error:
-                log.warning("cannot read what was missed in a room", room=room, why=str(error))
-                return
-            for arrival in _arrivals(room, mappings(page, "chunk"), time.time()):
-                yield arrival
-            start = "" if text(page, "end") == start else text(page, "end")
-
-    async def _page(self, room: str, query: dict[str, str]) -> object:
-        page = await self._api.once("GET", path("rooms", room, "messages"), query=query)
-        if not (isinstance(page, dict) and "chunk" in page):
-            raise Unavailable("the answer is not a page of messages")  # It would end the gap.
-        return page
+        self._last_seen.pop(room, None)
+        batch.changes[note(self._user, f"last_seen/{room}")] = None

@@ -3,17 +3,26 @@
 from dataclasses import dataclass, replace
 from typing import assert_never
 
-from mxfleet.core.messages import Attachment, Conversation, Message, Notice, Reaction, Trigger
+from mxfleet.core.messages import (
+    Attachment,
+    Conversation,
+    Deletion,
+    Message,
+    Notice,
+    Reaction,
+    Trigger,
+)
 from mxfleet.core.people import Sender
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import matrix as wording
 from mxfleet.matrix.connection import Reading
 from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
 from mxfleet.matrix.fields import Json, mapping, number, text
+from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.media import source_of
 from mxfleet.matrix.mentions import read_mentions
+from mxfleet.matrix.redactions import is_redaction, target_of
 from mxfleet.matrix.rooms import Room
-from mxfleet.matrix.sync import Arrival
 
 REACTIONS = ("✅", "🛑")
 FILES = ("m.file", "m.image", "m.audio", "m.video")
@@ -37,6 +46,9 @@ def interpret(arrival: Arrival, reading: Reading, scene: Scene) -> Trigger | Ign
     user = text(arrival.event, "sender")
     sender = Sender(user, scene.room.name_of(user), power_level=scene.room.power_of(user))
     match reading:
+        case _ if is_redaction(arrival.event):
+            target = target_of(arrival.event, scene.room)
+            return Deletion(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, target)
         case Opened(event) if event.get("type") == "m.reaction":
             # Its key and target lie outside any ciphertext, so it never gets a device.
             return _reaction(replace(arrival, event=event), sender)

@@ -3,14 +3,14 @@
 import json
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from mxfleet.matrix.connection import Connection, Reading
 from mxfleet.matrix.crypto.megolm import Locked
 from mxfleet.matrix.fields import text
+from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.session import note
-from mxfleet.matrix.sync import Arrival
 
 HOLD = 3.0  # How long a missing key holds back its sender's later messages in that room.
 PATIENCE = 20.0  # How long it is waited for.
@@ -40,10 +40,23 @@ class Waiting:
         """Seconds until something may be due without any news."""
         return 1.0 if self._entries else math.inf
 
+    @property
+    def rooms(self) -> set[str]:
+        """The rooms in which something waits."""
+        return {entry.arrival.room for entry in self._entries}
+
     async def advance(
-        self, arrivals: Iterable[Arrival], *, more_keys: bool
+        self,
+        arrivals: Iterable[Arrival],
+        *,
+        more_keys: bool,
+        paused: Collection[str] = (),
+        deleted: Collection[tuple[str, str]] = (),
     ) -> tuple[list[tuple[Arrival, Reading]], dict[str, str | None]]:
-        """What is now read or given up on, in order, and the notes to commit along with it."""
+        """What is now read or given up on, in order, and the notes to commit along with it.
+
+        Nothing leaves the `paused` rooms. The `deleted` events, by room and ID, are dropped.
+        """
         now = time.monotonic()
         first = self._entries[-1].place + 1 if self._entries else 0
         new = [_Entry(arrival, place, now) for place, arrival in enumerate(arrivals, first)]
@@ -56,7 +69,11 @@ class Waiting:
             entry.since = now if more_keys else min(entry.since, now)
             waited, name = now - entry.since, self._prefix + text(arrival.event, "event_id")
             lane = arrival.room, text(arrival.event, "sender")
-            if lane not in held:
+            if (arrival.room, arrival.id) in deleted:
+                if entry.stored:
+                    changes[name] = None
+                continue
+            if lane not in held and arrival.room not in paused:
                 reading = await self._connection.read(arrival.room, arrival.event)
                 if not isinstance(reading, Locked) or waited >= _patience(reading):
                     ready.append((arrival, reading))
