@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib import import_module
 
@@ -12,6 +12,7 @@ from aiohttp import web
 from mxfleet.core.payloads import LARGEST_BODY
 from mxfleet.fleet.health import health
 from mxfleet.fleet.hooks import Hooks
+from mxfleet.fleet.http_limits import Connections
 from mxfleet.fleet.reporting import Reporter
 from mxfleet.fleet.stalls import Stalls
 
@@ -23,7 +24,8 @@ async def open_server(
     address: tuple[str, int], reporter: Reporter, stalls: Stalls
 ) -> AsyncIterator[None]:
     """Raises `OSError` if the address cannot be had."""
-    app = web.Application(client_max_size=LARGEST_BODY)
+    connections = Connections()
+    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[connections.middleware])
     app.router.add_post("/hooks/{agent}/{name}", Hooks(reporter.crew.shared, reporter.crew).receive)
     app.router.add_get("/healthz", partial(health, reporter))
     app.router.add_get("/metrics", partial(_metrics, reporter, stalls))
@@ -32,8 +34,9 @@ async def open_server(
     )
     await runner.setup()
     try:
-        await _listen(runner, *address)
-        yield
+        assert runner.server
+        with closing(await _listen(partial(connections.guard, runner.server), *address)):
+            yield
     finally:
         await runner.cleanup()
 
@@ -45,9 +48,9 @@ async def _metrics(reporter: Reporter, stalls: Stalls, request: web.Request) -> 
     return await metrics(reporter, stalls)
 
 
-async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
+async def _listen(protocol: Callable[[], asyncio.Protocol], host: str, port: int) -> asyncio.Server:
     try:
-        await web.TCPSite(runner, host, port).start()
+        return await asyncio.get_running_loop().create_server(protocol, host, port, backlog=128)
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else error
