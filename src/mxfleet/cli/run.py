@@ -1,7 +1,6 @@
 """`mxfleet run`."""
 
-import os
-import signal
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,6 +15,7 @@ from mxfleet.fleet.imports import import_without
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
     from mxfleet.fleet.logs import Output
+    from mxfleet.fleet.signals import Signals
 
 DATABASE_PATIENCE = 30.0  # A service manager may start the database at the same moment.
 
@@ -42,9 +42,9 @@ def run(
 
     Example: mxfleet run ops --log-level debug
     """
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: os._exit(0))  # Until the launcher has something to finish.
-    signal.signal(signal.SIGHUP, lambda *_: None)  # The configs are being read as it is.
+    from mxfleet.fleet.signals import Signals
+
+    signals = Signals()
     fleet = open_fleet(folder)
     for agent_id in ids or ():
         require_known(fleet, agent_id)
@@ -62,7 +62,7 @@ def run(
             output.data = fleet.data
             _require_work(fleet, ids or [])
             log_problems(fleet, ids or ())
-            _launch(fleet, ids or [], output, detach)
+            _launch(fleet, ids or [], output, signals, detach)
     except (AlreadyRunning, StoreError) as error:
         fail(str(error), FAILURE)
     except OSError as error:
@@ -83,7 +83,9 @@ def _require_work(fleet: "Fleet", ids: list[str]) -> None:
         )
 
 
-def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> None:
+def _launch(
+    fleet: "Fleet", ids: list[str], output: "Output", signals: "Signals", detach: bool
+) -> None:
     import_without("mxfleet.matrix", "prometheus_client")  # For mautrix's counters, never served.
 
     import structlog
@@ -92,13 +94,15 @@ def _launch(fleet: "Fleet", ids: list[str], output: "Output", detach: bool) -> N
     from mxfleet.fleet import logs
     from mxfleet.fleet.daemon import READY
     from mxfleet.fleet.launcher import launch
+    from mxfleet.fleet.printed import LimitedOutput
 
     def ready() -> None:
         if detach:
             logs.detach(output, READY)
+            sys.stdout = sys.stderr = LimitedOutput(sys.stdout, lambda text: output.mask(text))
 
     try:
-        uvloop.run(launch(fleet, ids, output, ready, 0 if detach else DATABASE_PATIENCE))
+        uvloop.run(launch(fleet, ids, output, signals, ready, 0 if detach else DATABASE_PATIENCE))
     except ExceptionGroup:
         structlog.get_logger().exception("the launcher broke down")
         raise typer.Exit(FAILURE) from None

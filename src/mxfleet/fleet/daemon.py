@@ -61,6 +61,7 @@ async def stop_launcher(data: Path) -> Ending:
     if not (process := await _find(data)):
         return "absent"
     if await _ends(process, signal.SIGTERM):
+        _remove_pid_file(process, data)
         return "stopped"
     return await _kill(process, data)
 
@@ -130,9 +131,14 @@ async def _find(data: Path) -> "Process | None":
 async def _kill(process: "Process", data: Path) -> Ending:
     if not await _ends(process, signal.SIGKILL):
         raise ControlError(f"PID {process.pid} outlives SIGKILL; look for a disk that hangs")
+    _remove_pid_file(process, data)
+    return "killed"
+
+
+def _remove_pid_file(process: "Process", data: Path) -> None:
+    """A launcher that had to end abruptly leaves it behind."""
     if noted_pid(data) == process.pid:
         (data / PID_FILE).unlink(missing_ok=True)
-    return "killed"
 
 
 async def _ends(process: "Process", number: signal.Signals) -> bool:

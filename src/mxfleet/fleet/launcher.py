@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
@@ -19,12 +18,12 @@ from mxfleet.fleet.crew import Crew
 from mxfleet.fleet.logs import Output
 from mxfleet.fleet.reporting import Reporter
 from mxfleet.fleet.shared import Shared
+from mxfleet.fleet.signals import Signals
 from mxfleet.fleet.stalls import Stalls
 from mxfleet.fleet.tenure import open_tenure
 from mxfleet.store.database import Database, Unreachable, open_database
 
 GRACE = 3.0  # For running turns to finish.
-LAST_MOMENT = 4.5  # A stop takes less than five seconds, come what may.
 OPEN_FILES = 16_384  # An agent holds five or six, and the usual limit is 1,024.
 
 log = structlog.get_logger()
@@ -34,6 +33,7 @@ async def launch(
     fleet: Fleet,
     chosen: Collection[str],
     output: Output,
+    signals: Signals,
     ready: Callable[[], None],
     patience: float,
 ) -> None:
@@ -41,7 +41,7 @@ async def launch(
 
     `patience` is how long to wait for a database server that is not up yet.
     """
-    stop, stalls = _stop_on_signals(), Stalls()
+    stop, stalls = signals.attach(), Stalls()
     _allow_more_files()
     _tune_python()
     async with AsyncExitStack() as stack:
@@ -53,7 +53,7 @@ async def launch(
         database = await _reach_database(fleet, stack, patience)
         tenure, owner = await enter(open_tenure(database)), asyncio.TaskGroup()
         crew = Crew(Shared(fleet, database, http), chosen, output, tenure, owner)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, crew.reload)
+        signals.on(signal.SIGHUP, crew.reload)
         reporter = Reporter(crew)
         await crew.recall()
         if fleet.listen:
@@ -100,19 +100,3 @@ def _allow_more_files() -> None:
     if 0 <= soft < wanted:
         with suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _stop_on_signals() -> asyncio.Event:
-    stop = asyncio.Event()
-
-    def signalled() -> None:
-        stop.set()
-        # A thread that is stuck in a plugin must not keep the process alive. The journal makes it
-        # safe to leave at any point.
-        last_resort = threading.Timer(LAST_MOMENT, os._exit, [0])
-        last_resort.daemon = True
-        last_resort.start()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, signalled)
-    return stop

@@ -22,6 +22,7 @@ from mcp.types import jsonrpc_message_adapter
 
 from mxfleet.core.mask import Mask
 from mxfleet.core.settings import McpServer
+from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
 from mxfleet.tools.text import clean
 
 log = structlog.get_logger()
@@ -144,9 +145,19 @@ async def _write(
 
 
 async def _log(stderr: asyncio.StreamReader, name: str, mask: Mask) -> None:
-    while not stderr.at_eof():
-        with suppress(ValueError):  # An endless line.
-            line = (await stderr.readline()).decode(errors="replace")[:65536]
-            if text := mask(clean(line)).strip()[:1000]:
-                log.info("an MCP server wrote", server=name, text=text)
-        await asyncio.sleep(0)
+    """Log a server's stderr. What is over the limit is still read, so the server never blocks."""
+    limit, rest = LogLimit(f"MCP server {name}"), b""
+
+    def write(lines: list[bytes]) -> None:
+        for line in lines[: limit.admit(len(lines))]:
+            if text := mask(clean(line[:LONGEST_MASKED].decode(errors="replace"))).strip():
+                log.info("an MCP server wrote", server=name, text=text[:LONGEST_LINE])
+
+    try:
+        while chunk := await stderr.read(LONGEST_MASKED):
+            *lines, rest = (rest[:LONGEST_MASKED] + chunk).split(b"\n")
+            write(lines)
+            await asyncio.sleep(0)
+        write([rest] if rest else [])
+    finally:
+        limit.report()
