@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -53,24 +54,31 @@ def audit(
     if context.invoked_subcommand:
         return
     from mxfleet.store import audit as audit_log
+    from mxfleet.store.audit_index import Filter, Row, search
 
-    def wanted(record: "AuditRecord") -> bool:
-        time = datetime.fromisoformat(record.time)
-        named = zip((agent, user, target), (record.agent, record.user, record.target), strict=True)
-        in_time = (since or time) <= time and (not until or time < until)
-        return in_time and all(asked in (None, value) for asked, value in named)
+    wanted = Filter(agent, user, target, since, until)
+
+    async def everything(database: "Database") -> AsyncIterator[list[Row]]:
+        last = 0
+        while rows := await audit_log.after(database, last, PAGE):
+            yield rows
+            last = rows[-1].number
 
     async def show(database: "Database") -> list[int]:
-        last, damaged = 0, []
-        while rows := await audit_log.after(database, last, PAGE):
+        damaged = []
+        async for rows in everything(database) if wanted == Filter() else search(database, wanted):
+            lines = []
             for row in rows:
                 if not row.record:
                     damaged.append(row.number)
-                elif wanted(row.record):
+                elif as_json:
                     fields = {"number": row.number, **vars(row.record), "hash": row.hash}
-                    typer.echo(json.dumps(fields) if as_json else _as_text(row.record))
-            last = rows[-1].number
-        return damaged
+                    lines.append(json.dumps(fields))
+                else:
+                    lines.append(_as_text(row.record))
+            if lines:
+                typer.echo("\n".join(lines))
+        return sorted(damaged)
 
     if damaged := with_database(open_fleet(folder), show):
         which = f"entry {damaged[0]}" + (f" and {len(damaged) - 1} more" if damaged[1:] else "")
@@ -84,7 +92,7 @@ def verify(
     ] = "",
     folder: Folder = Path(),
 ) -> None:
-    """Check the hash chain. Exits 1 if an entry was changed or removed.
+    """Check the hash chain and the index. Exits 1 if an entry was changed or removed.
 
     Example: mxfleet audit verify
     """

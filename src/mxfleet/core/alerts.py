@@ -104,7 +104,7 @@ def decide(
     `unheard` are the triggers whose message the room would not take. They get another try.
     """
     now, turns = delivery.now, []
-    changes: Changes = {name: None for name, posted in known.items() if _is_old(posted, now)}
+    changes: Changes = {name: None for name, posted in known.items() if is_old(posted, now)}
     for alert in alerts:
         name = key(delivery.hook.name, alert)
         before = changes.get(name) or known.get(name)
@@ -120,7 +120,8 @@ def decide(
     return turns, changes
 
 
-def _is_old(posted: Posted, now: float) -> bool:
+def is_old(posted: Posted, now: float) -> bool:
+    """Whether it is time to forget the alert."""
     return now - posted.at > (MEMORY_OF_FIRING if posted.firing else MEMORY_OF_RESOLVED)
 
 

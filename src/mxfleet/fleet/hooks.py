@@ -6,11 +6,10 @@ It goes straight to the inbox, so it is taken while the agent or its homeserver 
 import asyncio
 import hashlib
 import hmac
-import json
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -19,19 +18,21 @@ from aiohttp import web
 
 from mxfleet.core import alerts, payloads
 from mxfleet.core.agent import Agent, Webhook
-from mxfleet.core.alerts import Alert, Posted
-from mxfleet.core.journal import Said
+from mxfleet.core.alerts import Alert
 from mxfleet.core.payloads import LARGEST_BODY, Delivery, Malformed
 from mxfleet.core.ports import Undeliverable
 from mxfleet.fleet.destinations import locate
 from mxfleet.fleet.shared import Shared, mask_for
 from mxfleet.runtime.task import patiently
+from mxfleet.store import alerts as alert_notes
 from mxfleet.store import wishes
 from mxfleet.store.database import StoreError
-from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Changes, Notes, Outdated
+from mxfleet.store.inbox import Full, Inbox
+from mxfleet.store.notes import Outdated
 
-NOTE = "alert/"
+# Past this, an agent's webhooks are refused. People's messages are not: `messages_per_minute`
+# limits those.
+MOST_OPEN_TURNS = 50_000
 READING_TIME = 30.0
 JOINING_TIME = 5.0  # For an agent that has only just been started or invited.
 
@@ -89,6 +90,9 @@ class Hooks:
                 await wishes.make(self._shared.database, "resume", [agent.id])
         except Undeliverable as error:
             raise _Refused(503, str(error)) from None
+        except Full:
+            why = f"the inbox of {agent.id} is full ({MOST_OPEN_TURNS} open turns); try again later"
+            raise _Refused(503, why) from None  # Not 429: Alertmanager only retries a 5xx.
         except StoreError as error:
             raise _Refused(503, f"{error}; try again") from None
         if worker := self._shared.workers.get(agent.id):  # Else it looks when it comes up.
@@ -98,7 +102,7 @@ class Hooks:
         delivery = await self._delivery(agent, hook)
         name = _digest(key) if key else secrets.token_hex(16)
         turn = await asyncio.to_thread(payloads.json_turn, delivery, data, name)
-        await self._inbox(agent).add([turn], {}, delivery.now)
+        await self._inbox(agent).add([turn], {}, delivery.now, limit=MOST_OPEN_TURNS)
 
     async def _store_alerts(self, agent: Agent, hook: Webhook, data: object) -> None:
         listed = _sound(alerts.read(data))
@@ -112,14 +116,15 @@ class Hooks:
 
     async def _decide(self, agent: Agent, delivery: Delivery, listed: Sequence[Alert]) -> bool:
         """False if what it went by has changed meanwhile, and nothing was stored."""
-        inbox, kept = self._inbox(agent), await Notes(self._shared.database, agent.id).under(NOTE)
-        known = await asyncio.to_thread(_known, kept)
-        names = (alerts.key(delivery.hook.name, alert) for alert in listed)
-        unheard = await _unheard(inbox, map(known.get, names))
-        turns, changes = await asyncio.to_thread(alerts.decide, delivery, listed, known, unheard)
-        notes = _notes(changes)
+        keys = await asyncio.to_thread(lambda: {alerts.key(delivery.hook.name, a) for a in listed})
+        known = await alert_notes.recall(self._shared.database, agent.id, keys)
+        turns, changes = await asyncio.to_thread(
+            alerts.decide, delivery, listed, known.posted, known.unheard
+        )
+        notes = alert_notes.as_notes(changes)
+        expected = {name: known.notes.get(name) for name in notes}
         try:
-            await inbox.add(turns, notes, delivery.now, {name: kept.get(name) for name in notes})
+            await self._inbox(agent).add(turns, notes, delivery.now, expected, MOST_OPEN_TURNS)
         except Outdated:
             return False
         return True
@@ -165,16 +170,3 @@ def _sound(reading: T | Malformed) -> T:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
-def _known(notes: dict[str, str]) -> dict[str, Posted]:
-    return {name.removeprefix(NOTE): Posted(**json.loads(note)) for name, note in notes.items()}
-
-
-def _notes(changes: alerts.Changes) -> Changes:
-    return {NOTE + name: json.dumps(vars(new)) if new else None for name, new in changes.items()}
-
-
-async def _unheard(inbox: Inbox, earlier: Iterable[Posted | None]) -> set[str]:
-    turns = [await inbox.find(each.trigger) for each in earlier if each and each.firing]
-    return {t.trigger.id for t in turns if t and t.find(Said, "0") and not t.announcement}

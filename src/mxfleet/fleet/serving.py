@@ -43,6 +43,9 @@ async def serve(agent_id: str, shared: Shared, ready: Callable[[Running], None])
         stack.callback(shared.workers.pop, agent_id)
         async with asyncio.TaskGroup() as beside:
             beside.create_task(chores.erase_old(lambda: worker.bundle))
+            beside.create_task(
+                chores.prune_old(lambda: worker.bundle, lambda: list(shared.fleet.agents.values()))
+            )
             pins = await _listen(chat, worker, shared, beside) if chat else None
             ready(Running(chat, worker, swaps))
             while True:

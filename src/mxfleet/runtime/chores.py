@@ -1,19 +1,20 @@
 """What an agent does beside its turns: mirror the audit log, and erase what is old."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NoReturn
 
 import structlog
 
 from mxfleet.core import audit
-from mxfleet.core.messages import Conversation, Post
+from mxfleet.core.agent import Agent
+from mxfleet.core.messages import Conversation, Post, Priority
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.wording.status import CHAIN_HEAD
 from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.task import patiently
+from mxfleet.store import alerts, discoveries, history, retention
 from mxfleet.store import audit as audit_log
-from mxfleet.store import discoveries, history
 from mxfleet.store.notes import Notes
 
 MIRROR_EVERY = 2.0
@@ -37,17 +38,35 @@ async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
 
 
 async def erase_now(bundle: Bundle) -> None:
-    if retention := bundle.agent.retention:
-        await history.erase(bundle.database, bundle.agent.id, bundle.clock() - retention)
+    """Erase the text that is older than the agent's retention."""
+    if keep := bundle.agent.retention:
+        await history.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
     if workspace := bundle.agent.workspace:
-        keep = min(workspace.discovery.keep, retention or workspace.discovery.keep)
+        keep = min(workspace.discovery.keep, keep or workspace.discovery.keep)
         await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
 
 
 async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
+    """Erase old text, often enough that it outlives the retention by a tenth at most."""
     while True:
         await patiently(lambda: erase_now(current()))
         await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
+
+
+async def prune_now(bundle: Bundle, fleet: Iterable[Agent]) -> None:
+    """Delete old rows. A claim must outlast the oldest command that any agent would still run."""
+    database, agent, now = bundle.database, bundle.agent, bundle.clock()
+    await alerts.forget_old(database, agent.id, now)
+    if agent.retention:
+        keep = max(agent.retention, *(each.ssh.max_age for each in (agent, *fleet)))
+        await retention.prune(database, agent.id, now, keep)
+
+
+async def prune_old(current: Callable[[], Bundle], fleet: Callable[[], list[Agent]]) -> NoReturn:
+    """Delete old rows at the start, and then every hour."""
+    while True:
+        await patiently(lambda: prune_now(current(), fleet()))
+        await asyncio.sleep(ERASE_EVERY)
 
 
 async def _mirror(bundle: Bundle) -> bool:
@@ -67,7 +86,7 @@ async def _mirror(bundle: Bundle) -> bool:
             raise Undeliverable(f"{agent.audit_room} leads to no room")
         await notes.change({"audit/sending": str(len(rows))})
         head = CHAIN_HEAD(agent.language, number=rows[-1].number, hash=rows[-1].hash)
-        post = Post("\n".join([*lines, "", head]))
+        post = Post("\n".join([*lines, "", head]), priority=Priority.BACKGROUND)
         await bundle.chat.send(Conversation(room), post, rows[-1].hash[:32])
     await notes.change({"audit/mirrored": str(rows[-1].number), "audit/sending": None})
     return True

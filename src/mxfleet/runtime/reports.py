@@ -2,17 +2,14 @@
 
 from typing import assert_never
 
-from mxfleet.core import audit, budget, gate
+from mxfleet.core import audit_report, budget, gate
 from mxfleet.core.actions import Report
 from mxfleet.core.agent import LlmPolicy
 from mxfleet.core.calls import Outcome, Status
 from mxfleet.core.messages import Message
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.task import Task
-from mxfleet.store import audit as audit_log
-from mxfleet.store import spending
-
-RECENT_RECORDS = 2000
+from mxfleet.store import audit_index, spending
 
 
 async def report(task: Task, action: Report) -> Outcome:
@@ -36,10 +33,7 @@ async def _audit(task: Task) -> Outcome:
     bundle, agent, turn = task.bundle, task.bundle.agent, task.turn
     if why := gate.unproven(agent, await identify(bundle, turn, prove=True)):
         return Outcome(Status.REFUSED, why=why)
-    start = await audit_log.length(bundle.database) - RECENT_RECORDS
-    rows = await audit_log.after(bundle.database, start, RECENT_RECORDS)
-    recent = [row.record for row in rows if row.record and row.record.agent == agent.id]
     direct = isinstance(turn.trigger, Message) and turn.trigger.direct
-    return Outcome(
-        Status.OK, audit.report(agent, recent, turn.user, turn.conversation.room, direct)
-    )
+    viewer = audit_report.viewer(agent, turn.user, turn.conversation.room, direct)
+    records = await audit_index.latest(bundle.database, viewer, audit_report.SHOWN_IN_CHAT)
+    return Outcome(Status.OK, audit_report.report(records, agent.language))

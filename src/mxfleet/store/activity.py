@@ -7,7 +7,7 @@ from itertools import groupby
 from mxfleet.core.audit import AuditRecord
 from mxfleet.core.budget import Spending
 from mxfleet.core.journal import Turn
-from mxfleet.store import audit, codec
+from mxfleet.store import audit_index, codec
 from mxfleet.store.database import Database
 from mxfleet.store.spending import day_of
 
@@ -33,7 +33,7 @@ async def last_audited(database: Database, limit: int) -> list[tuple[int, AuditR
     """Newest first, by number. None stands for a record that cannot be read."""
     query = "SELECT number, record FROM audit ORDER BY number DESC LIMIT ?"
     rows = await database.read(lambda db: db.execute(query, (limit,)).fetchall())
-    return [(number, audit.readable(text)) for number, text in rows]
+    return [(number, audit_index.readable(text)) for number, text in rows]
 
 
 async def spent_by_day(database: Database, now: float, days: int) -> dict[str, list[Spending]]:

@@ -1,20 +1,14 @@
 """The fleet's audit log. Each row's hash covers its record and the hash before it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from typing import Any
 
 from mxfleet.core.audit import AuditRecord, link
-from mxfleet.store import codec
+from mxfleet.store import audit_index, codec
+from mxfleet.store.audit_index import Row, readable
 from mxfleet.store.database import Connection, Database
-
-
-@dataclass(frozen=True)
-class Row:
-    number: int
-    record: AuditRecord | None  # None if it was damaged, which must not hide the others.
-    hash: str
+from mxfleet.store.sql import for_rows
 
 
 @dataclass(frozen=True)
@@ -27,11 +21,13 @@ class Chain:
 def append(db: Connection, records: Sequence[AuditRecord]) -> None:
     if not records:
         return
-    number, head = _head(db)
+    (number, head), rows = _head(db), []
     for record in records:
         text = codec.encode(record)
         number, head = number + 1, link(head, text)
-        db.execute("INSERT INTO audit VALUES (?, ?, ?)", (number, text, head))
+        rows.append((number, text, head))
+    for_rows(db, "INSERT INTO audit VALUES {}", rows)
+    audit_index.add(db, [row[:2] for row in rows])
     db.execute("UPDATE audit_head SET number = ?, hash = ?", (number, head))
 
 
@@ -45,40 +41,46 @@ async def after(database: Database, number: int, limit: int) -> list[Row]:
     return await database.read(work)
 
 
-def readable(text: str) -> AuditRecord | None:
-    with suppress(ValueError, TypeError):
-        record: AuditRecord = codec.decode("AuditRecord", text)
-        if datetime.fromisoformat(record.time).tzinfo:
-            return record
-    return None
-
-
 async def length(database: Database) -> int:
     return (await database.read(_head))[0]
 
 
 async def verify(database: Database, anchor: str = "") -> Chain:
-    """`anchor` is a hash that was noted elsewhere, and must still be in the chain."""
+    """Check the chain, and that the index hides no entry.
+
+    `anchor` is a hash that was noted elsewhere, and must still be in the chain.
+    """
 
     def work(db: Connection) -> Chain:
-        count, head, anchored = 0, "", not anchor
-        for number, text, stored in _all(db):
+        count, head, anchored, misfiled = 0, "", not anchor, 0
+        for number, text, stored, *indexed in _all(db):
             if number != count + 1:
                 return Chain(count, head, f"entry {count + 1} was removed")
             if link(head, text) != stored:
                 return Chain(count, head, f"entry {number} was changed")
             count, head, anchored = number, stored, anchored or stored == anchor
+            if not misfiled and tuple(indexed) != audit_index.columns(readable(text)):
+                misfiled = number
         if _head(db) != (count, head):
             return Chain(count, head, f"entries were removed or added at the end, near {count}")
+        if misfiled:
+            return Chain(count, head, f"entry {misfiled} was changed in the table audit_index")
+        if db.execute("SELECT count(*) FROM audit_index").fetchone()[0] != count:
+            return Chain(count, head, "rows were added to the table audit_index")
         return Chain(count, head, None if anchored else f"no entry has the hash {anchor}")
 
     return await database.read(work)
 
 
-def _all(db: Connection) -> Iterator[tuple[int, str, str]]:
+def _all(db: Connection) -> Iterator[tuple[Any, ...]]:
     """In pages, since PostgreSQL sends a whole result at once."""
-    query, last = "SELECT * FROM audit WHERE number > ? ORDER BY number LIMIT 1000", -(2**63)
-    while rows := db.execute(query, (last,)).fetchall():
+    query = (
+        f"SELECT number, record, hash, {audit_index.COLUMNS} FROM audit"
+        " LEFT JOIN (SELECT * FROM audit_index WHERE number > ?) AS indexed USING (number)"
+        " WHERE number > ? ORDER BY number LIMIT 1000"
+    )
+    last = -(2**63)
+    while rows := db.execute(query, (last, last)).fetchall():
         yield from rows
         last = rows[-1][0]
 

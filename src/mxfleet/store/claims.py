@@ -3,6 +3,7 @@
 import hashlib
 
 from mxfleet.core.calls import Job
+from mxfleet.core.journal import Turn
 from mxfleet.store.database import Connection
 
 
@@ -11,13 +12,14 @@ class Claimed(Exception):
         self.agent, self.host = agent, host
 
 
-def claim(db: Connection, agent: str, message: str, job: Job) -> None:
+def claim(db: Connection, agent: str, turn: Turn, job: Job) -> None:
+    message = turn.trigger.id
     for host in job.hosts:
         key = hashlib.sha256(f"{message}\n{host.address}\n{job.line}".encode()).hexdigest()
         (owner,) = db.execute(
-            "INSERT INTO claims VALUES (?, ?)"
+            "INSERT INTO claims VALUES (?, ?, (SELECT received_at FROM turns WHERE id = ?))"
             " ON CONFLICT (hash) DO UPDATE SET agent = claims.agent RETURNING agent",
-            (key, agent),
+            (key, agent, turn.id),
         ).fetchall()[0]
         if owner != agent:
             raise Claimed(owner, host.name)

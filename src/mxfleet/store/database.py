@@ -68,14 +68,23 @@ async def open_database(data: Path, postgres: Postgres | None = None) -> AsyncIt
     """Open the fleet's database, making or migrating its tables as needed."""
     if not postgres:
         async with open_file(data) as file:
-            yield Database(file)
+            yield await _indexed(Database(file))
         return
     from mxfleet.store.postgres.server import open_server
 
     async with open_server(postgres) as server:
         if (data / FILE_NAME).exists() and not await server.read(_has_state):
             await _refuse_to_forget(data)
-        yield Database(server)
+        yield await _indexed(Database(server))
+
+
+async def _indexed(database: Database) -> Database:
+    behind = "SELECT max(number) > (SELECT coalesce(max(number), 0) FROM audit_index) FROM audit"
+    if await database.read(lambda db: db.execute(behind).fetchone()[0]):
+        from mxfleet.store.audit_index import catch_up
+
+        await catch_up(database)
+    return database
 
 
 def _plain(result: T, db: Connection) -> T:

@@ -6,6 +6,7 @@ from mxfleet.core.actions import Reset
 from mxfleet.core.journal import Summarised, Turn
 from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
+from mxfleet.store.sql import for_each
 
 MOST_TURNS = 1000
 PAGE = 100  # A summary or a `!reset` usually ends the reading long before `MOST_TURNS`.
@@ -55,8 +56,9 @@ async def erase(database: Database, agent: str, older_than: float) -> None:
             " AND opening IS NOT NULL AND open = 0 ORDER BY received_at LIMIT ?",
             (agent, older_than, ERASED_AT_ONCE),
         ).fetchall()
-        db.executemany("DELETE FROM entries WHERE turn = ?", old)
-        db.executemany("UPDATE turns SET opening = NULL, remembered = 0 WHERE id = ?", old)
+        ids = [turn_id for (turn_id,) in old]
+        for_each(db, "DELETE FROM entries WHERE turn IN ({})", (), ids)
+        for_each(db, "UPDATE turns SET opening = NULL, remembered = 0 WHERE id IN ({})", (), ids)
         return len(old)
 
     def summaries(db: Connection) -> None:

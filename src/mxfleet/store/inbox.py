@@ -1,20 +1,29 @@
 """The turns that an agent has taken in. A trigger gets in once, however often it is offered."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import structlog
 
 from mxfleet.core.journal import Turn
 from mxfleet.core.prompts import is_remembered
-from mxfleet.store import codec, notes
+from mxfleet.store import codec, notes, retention
 from mxfleet.store.database import Connection, Database
+from mxfleet.store.sql import BATCH, for_each, for_rows
 
 # Whose turns they are: the launcher's, one other agent's question, or a terminal's.
 Channel = Literal["matrix", "relay", "terminal"]
 
+_OPEN = "FROM turns WHERE agent = ? AND channel = ? AND open = 1"
+
 log = structlog.get_logger()
+
+
+class Full(Exception):
+    """The agent has too many open turns. Nothing was stored."""
 
 
 class Inbox:
@@ -29,45 +38,48 @@ class Inbox:
         changes: notes.Changes,
         now: float,
         expected: notes.Changes | None = None,
+        limit: int | None = None,
     ) -> list[Turn]:
         """Store turns and notes together. The result is the turns that are new, with their IDs.
 
         `expected` are notes as the caller read them. If one has changed, it raises `Outdated`.
+        If new turns would leave more than `limit` open, it raises `Full`.
         """
 
         def work(db: Connection) -> list[Turn]:
             notes.expect(db, self._agent, expected or {})
             notes.apply(db, self._agent, changes)
-            stored = ((turn, self._insert(db, turn, now)) for turn in turns)
-            return [replace(turn, id=turn_id) for turn, turn_id in stored if turn_id]
+            stored = self._insert(db, self._after_horizon(db, turns, now), now)
+            if stored and limit is not None:
+                count = db.execute(f"SELECT count(*) {_OPEN}", (self._agent, self._channel))
+                if count.fetchone()[0] > limit:
+                    raise Full
+            return stored
 
         return await self._database.write(work)
 
     async def unfinished(self, known: frozenset[int] = frozenset()) -> list[tuple[Turn, int]]:
-        """Oldest first, each with the number of times that it was taken up again in vain."""
-        query = (
-            "SELECT id, opening, attempts FROM turns"
-            " WHERE agent = ? AND open = 1 AND channel = ? ORDER BY id"
-        )
+        """Oldest first, each with the number of times that it was taken up again in vain.
 
-        def work(db: Connection) -> list[tuple[Turn, int]]:
-            turns = []
-            for at, opening, tries in db.execute(query, (self._agent, self._channel)).fetchall():
-                try:
-                    turns += [] if at in known else [(load(db, at, opening), tries)]
-                except (ValueError, KeyError, TypeError) as error:  # It must not stop the rest.
-                    kind = type(error).__name__  # Its text would quote the message.
-                    log.error("left out a damaged turn", agent=self._agent, turn=at, cause=kind)
-            return turns
+        They are read a page at a time, so that a large backlog holds up no other agent.
+        """
 
-        return await self._database.read(work)
+        def unknown(db: Connection) -> set[int]:
+            rows = db.execute(f"SELECT id {_OPEN}", (self._agent, self._channel))
+            return {turn_id for (turn_id,) in rows} - known
+
+        if not (ids := sorted(await self._database.read(unknown))):
+            return []
+        turns = []
+        for start in range(0, len(ids), BATCH):
+            turns += await self._database.read(partial(self._load, ids[start : start + BATCH]))
+        # One that was finished meanwhile would be begun again, from a journal that is out of date.
+        still_open = await self._database.read(unknown)
+        return [each for each in turns if each[0].id in still_open]
 
     async def set_attempts(self, turns: Sequence[Turn], attempts: int) -> None:
-        query, rows = (
-            "UPDATE turns SET attempts = ? WHERE id = ?",
-            [(attempts, t.id) for t in turns],
-        )
-        await self._database.write(lambda db: db.executemany(query, rows))
+        query, ids = "UPDATE turns SET attempts = ? WHERE id IN ({})", [turn.id for turn in turns]
+        await self._database.write(lambda db: for_each(db, query, (attempts,), ids))
 
     async def find(self, trigger_id: str) -> Turn | None:
         query = "SELECT id, opening FROM turns WHERE agent = ? AND trigger_id = ?"
@@ -78,18 +90,46 @@ class Inbox:
 
         return await self._database.read(work)
 
-    def _insert(self, db: Connection, turn: Turn, now: float) -> int | None:
-        where = turn.conversation
-        row = db.execute(
+    def _load(self, ids: Sequence[int], db: Connection) -> list[tuple[Turn, int]]:
+        entries, turns = defaultdict(list), []
+        query = "SELECT turn, kind, body FROM entries WHERE turn IN ({}) ORDER BY turn, position"
+        for at, kind, body in for_each(db, query, (), ids):
+            entries[at].append((kind, body))
+        query = "SELECT id, opening, attempts FROM turns WHERE id IN ({}) ORDER BY id"
+        for at, opening, tries in for_each(db, query, (), ids):
+            try:
+                turns.append((codec.decode_turn(at, opening, entries[at]), tries))
+            except (ValueError, KeyError, TypeError) as error:  # It must not stop the rest.
+                kind = type(error).__name__  # Its text would quote the message.
+                log.error("left out a damaged turn", agent=self._agent, turn=at, cause=kind)
+        return turns
+
+    def _after_horizon(self, db: Connection, turns: Sequence[Turn], now: float) -> Sequence[Turn]:
+        """Leave out what is so old that retention may have deleted its first turn."""
+        if not turns or self._channel != "matrix":
+            return turns
+        if (horizon := retention.horizon(db, self._agent, now)) is None:
+            return turns
+        recent = [turn for turn in turns if turn.trigger.sent_at > horizon]
+        if count := len(turns) - len(recent):
+            log.warning("ignored messages from before retention", agent=self._agent, count=count)
+        return recent
+
+    def _insert(self, db: Connection, turns: Sequence[Turn], now: float) -> list[Turn]:
+        query = (
             "INSERT INTO turns"
             " (agent, trigger_id, channel, room, thread, received_at, opening, remembered)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+            " VALUES {} ON CONFLICT DO NOTHING RETURNING trigger_id, id"
+        )
+        rows = [
             (
-                *(self._agent, turn.trigger.id, self._channel, where.room, thread_key(turn)),
-                *(now, codec.encode_opening(turn), int(is_remembered(turn))),
-            ),
-        ).fetchone()
-        return int(row[0]) if row else None
+                *(self._agent, turn.trigger.id, self._channel, turn.conversation.room),
+                *(thread_key(turn), now, codec.encode_opening(turn), int(is_remembered(turn))),
+            )
+            for turn in turns
+        ]
+        new = dict(for_rows(db, query, rows))
+        return [replace(t, id=new.pop(t.trigger.id)) for t in turns if t.trigger.id in new]
 
 
 def thread_key(turn: Turn) -> str:

@@ -44,9 +44,13 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
         )
         match entry:
             case Requested():
-                db.execute("INSERT INTO approval_codes VALUES (?, ?)", (entry.code, agent))
+                db.execute(
+                    "INSERT INTO approval_codes"
+                    " VALUES (?, ?, (SELECT received_at FROM turns WHERE id = ?))",
+                    (entry.code, agent, turn.id),
+                )
             case Started() if is_matrix_user(turn.user):
-                claims.claim(db, agent, turn.trigger.id, entry.job)
+                claims.claim(db, agent, turn, entry.job)
             case Spent():
                 spending.add(db, agent, turn.user, entry)
     audit.append(db, addition.records)

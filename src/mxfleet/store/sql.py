@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from mxfleet.store.errors import StoreError
 
 NOW = "extract(epoch FROM clock_timestamp())::float8"  # By PostgreSQL's clock, for leases.
+BATCH = 250  # Rows or keys in one statement.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,29 @@ class Connection(Protocol):
         """The form in which to store a secret. It opens under the same label only."""
 
     def unseal(self, stored: str, label: str) -> str: ...
+
+
+def for_each(db: Connection, query: str, values: Sequence[Any], keys: Sequence[Any]) -> list[Any]:
+    """Run a query that ends in `IN ({})` over any number of keys, a batch at a time."""
+    found = []
+    for start in range(0, len(keys), BATCH):
+        batch = keys[start : start + BATCH]
+        found += db.execute(query.format(_marks(batch)), (*values, *batch)).fetchall()
+    return found
+
+
+def for_rows(db: Connection, query: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+    """Run an INSERT with `VALUES {}` over any number of rows, without a round trip for each."""
+    found = []
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH]
+        marks = ", ".join(f"({_marks(row)})" for row in batch)
+        found += db.execute(query.format(marks), [each for row in batch for each in row]).fetchall()
+    return found
+
+
+def _marks(values: Sequence[Any]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def migrations() -> list[list[str]]:

@@ -1,5 +1,6 @@
 """One device's encryption, put together."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,10 +15,14 @@ from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.directory import Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine, load_machine
 from mxfleet.matrix.crypto.megolm import Megolm
+from mxfleet.matrix.crypto.retention import SHORTEST_IDLE
 from mxfleet.matrix.crypto.stale import retire_restored_channels
 from mxfleet.matrix.fields import Json, mappings, text
 from mxfleet.matrix.session import Session
 from mxfleet.store.notes import Notes
+from mxfleet.store.retention import CUTOFF
+
+PRUNE_EVERY = 3600.0
 
 log = structlog.get_logger()
 
@@ -33,6 +38,8 @@ class Encryption:
         self._directory = directory
         self._notes = notes
         self._announced_with = ""
+        # Not at once: the keys of what was sent during an outage look idle until it is read.
+        self._prune_at = time.monotonic() + PRUNE_EVERY
 
     async def announce(self) -> None:
         """Publish and sign this device, once for each login: a logout erases its public keys."""
@@ -64,6 +71,17 @@ class Encryption:
                 case "m.room_key.withheld":
                     self.megolm.note_withheld(event)
         await self.channels.replenish(sync)
+        await self._prune()
+
+    async def _prune(self) -> None:
+        """Apply the agent's retention to its room keys, one batch for each sync."""
+        if time.monotonic() < self._prune_at:
+            return
+        if cutoff := await self._notes.get(CUTOFF):
+            before = min(float(cutoff), time.time() - SHORTEST_IDLE)
+            if await self.megolm.drop_keys(before):
+                return
+        self._prune_at = time.monotonic() + PRUNE_EVERY
 
     async def judge(self, sender: Sender, keys: Keys) -> Trust:
         """Both halves must agree: the device lists the Curve25519 key that the room key came

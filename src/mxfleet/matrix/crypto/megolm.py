@@ -17,6 +17,7 @@ from mxfleet.matrix.api import encode
 from mxfleet.matrix.crypto.channels import MEGOLM, Channels
 from mxfleet.matrix.crypto.directory import Device, Directory
 from mxfleet.matrix.crypto.machine import Machine
+from mxfleet.matrix.crypto.retention import drop_idle_keys
 from mxfleet.matrix.fields import Json, mapping, number, text
 from mxfleet.matrix.rooms import Room
 from mxfleet.matrix.session import Session
@@ -73,6 +74,8 @@ class Megolm:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._withheld: dict[tuple[str, str], Json] = {}
         self._at_hand: dict[tuple[str, str], InboundGroupSession] = {}  # The last used is last.
+        # No key may be in use while its rows of the replay index go.
+        self._opening = asyncio.Lock()
 
     async def seal(self, room: Room, kind: str, content: Json) -> Json:
         async with self._locks[room.id]:
@@ -141,7 +144,18 @@ class Megolm:
         if len(self._withheld) > REMEMBERED_REFUSALS:
             del self._withheld[next(iter(self._withheld))]
 
+    async def drop_keys(self, before: float) -> bool:
+        """Drop a batch of the room keys that were last used before then. True if more remain."""
+        async with self._opening:
+            self._at_hand.clear()
+            return await drop_idle_keys(self._store.db, before)
+
     async def open(self, room: str, event: Json) -> Opened | Locked | Garbled | Replayed:
+        """Decrypt an event, or say why not."""
+        async with self._opening:
+            return await self._open(room, event)
+
+    async def _open(self, room: str, event: Json) -> Opened | Locked | Garbled | Replayed:
         sealed = mapping(event, "content")
         session_id, ciphertext = text(sealed, "session_id"), text(sealed, "ciphertext")
         if text(sealed, "algorithm") != MEGOLM or not session_id or not ciphertext:

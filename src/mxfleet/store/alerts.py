@@ -1,0 +1,72 @@
+"""What an agent remembers of the alerts that it has posted: one note for each."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from mxfleet.core import alerts
+from mxfleet.core.alerts import Posted
+from mxfleet.store import codec, notes
+from mxfleet.store.database import Connection, Database
+from mxfleet.store.sql import for_each
+
+NOTE = "alert/"
+PAGE = 500
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What is known of some alerts, at one moment."""
+
+    posted: Mapping[str, Posted]  # By `alerts.key`.
+    unheard: frozenset[str]  # The triggers of firing alerts whose message the room would not take.
+    notes: Mapping[str, str]  # As they were read, to tell whether another launcher has changed one.
+
+
+async def recall(database: Database, agent: str, keys: Collection[str]) -> Memory:
+    """Read what is known of these alerts. The cost does not depend on how many others there are."""
+    query = (
+        "SELECT trigger_id, body FROM turns JOIN entries ON turn = id"
+        " WHERE kind = 'Said' AND agent = ? AND trigger_id IN ({})"
+    )
+
+    def work(db: Connection) -> Memory:
+        kept = notes.get_many(db, agent, [NOTE + key for key in keys])
+        posted = {name.removeprefix(NOTE): _posted(note) for name, note in kept.items()}
+        firing = [each.trigger for each in posted.values() if each.firing]
+        said = {
+            (trigger, codec.decode("Said", body))
+            for trigger, body in for_each(db, query, (agent,), firing)
+        }
+        unheard = frozenset(at for at, entry in said if entry.place == "0" and not entry.event)
+        return Memory(posted, unheard, kept)
+
+    return await database.read(work)
+
+
+def as_notes(changes: alerts.Changes) -> notes.Changes:
+    """The changes to notes that store what `alerts.decide` decided."""
+    return {NOTE + key: json.dumps(vars(new)) if new else None for key, new in changes.items()}
+
+
+async def forget_old(database: Database, agent: str, now: float) -> None:
+    """Delete the notes of alerts that have not been heard of for long, a page at a time."""
+    query = "SELECT name FROM notes WHERE agent = ? AND name > ? AND name < ? ORDER BY name LIMIT ?"
+
+    def page(after: str, db: Connection) -> list[str]:
+        return [name for (name,) in db.execute(query, (agent, after, f"{NOTE}~", PAGE))]
+
+    def forget(names: list[str], db: Connection) -> None:
+        kept = notes.get_many(db, agent, names)
+        old = [name for name, note in kept.items() if alerts.is_old(_posted(note), now)]
+        notes.apply(db, agent, dict.fromkeys(old))
+
+    last = NOTE
+    while names := await database.read(partial(page, last)):
+        await database.write(partial(forget, names))
+        last = names[-1]
+
+
+def _posted(note: str) -> Posted:
+    return Posted(**json.loads(note))

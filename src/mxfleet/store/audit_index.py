@@ -1,0 +1,161 @@
+"""Finds audit entries without reading the whole log.
+
+`audit_index` has one narrow row for each entry, which follows from the record alone. It is outside
+the hash chain, so `audit.verify` works every row out again. Names are kept as 64-bit hashes, which
+fit an index whatever they hold; what is found is then checked against the record itself.
+"""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache, partial
+
+from mxfleet.core.audit import AuditRecord
+from mxfleet.core.audit_report import Viewer, is_outcome, is_ssh, requester
+from mxfleet.store import codec
+from mxfleet.store.database import Connection, Database
+from mxfleet.store.sql import for_rows
+
+PAGE = 1000
+RECENT = 2000  # Entries that `latest` tries first.
+COLUMNS = "at, agent, actor, requester, target, room, outcome, ssh"
+
+_ENTRIES = "SELECT number, record, hash FROM audit WHERE number IN ({}) ORDER BY number"
+_LAST_INDEXED = "(SELECT coalesce(max(number), 0) FROM audit_index)"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One entry of the log."""
+
+    number: int
+    record: AuditRecord | None  # None if it was damaged, which must not hide the others.
+    hash: str
+
+
+@dataclass(frozen=True)
+class Filter:
+    """What `mxfleet audit` is asked for. None matches anything."""
+
+    agent: str | None = None
+    user: str | None = None
+    target: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def matches(self, record: AuditRecord) -> bool:
+        """Whether the record meets every condition."""
+        time = datetime.fromisoformat(record.time)
+        named = (self.agent, record.agent), (self.user, record.user), (self.target, record.target)
+        in_time = (self.since or time) <= time and (not self.until or time < self.until)
+        return in_time and all(asked in (None, value) for asked, value in named)
+
+
+def readable(text: str) -> AuditRecord | None:
+    """The record that a row holds, or None if it is damaged."""
+    with suppress(ValueError, TypeError, RecursionError):
+        record: AuditRecord = codec.decode("AuditRecord", text)
+        if datetime.fromisoformat(record.time).tzinfo:
+            return record
+    return None
+
+
+def columns(record: AuditRecord | None) -> tuple[float | None, ...]:
+    """The values of `COLUMNS`. They are stored, so changing them takes a migration."""
+    if not record:
+        return (None,) * 8
+    asker = requester(record)
+    return (
+        datetime.fromisoformat(record.time).timestamp(),
+        _key(record.agent),
+        _key(record.user),
+        _key(asker) if asker != record.user else None,
+        _key(record.target),
+        _key(record.room),
+        int(is_outcome(record)),
+        int(is_ssh(record)),
+    )
+
+
+def add(db: Connection, entries: Iterable[tuple[int, str]]) -> None:
+    """Index entries, each a number and a record's text."""
+    rows = [(number, *columns(readable(text))) for number, text in entries]
+    for_rows(db, "INSERT INTO audit_index VALUES {} ON CONFLICT DO NOTHING", rows)
+
+
+async def catch_up(database: Database) -> None:
+    """Index the entries that an older release stored, in short transactions that can resume."""
+    query = f"SELECT number, record FROM audit WHERE number > {_LAST_INDEXED} ORDER BY 1 LIMIT ?"
+
+    def work(db: Connection) -> int:
+        add(db, rows := db.execute(query, (PAGE * 5,)).fetchall())
+        return len(rows)
+
+    while await database.write(work):
+        await asyncio.sleep(0.02)  # SQLite has no queue, so another process needs a gap to get in.
+
+
+async def search(database: Database, wanted: Filter) -> AsyncIterator[list[Row]]:
+    """Pages of the entries that match, oldest first, and of those that are known to be damaged."""
+    names = {"agent": wanted.agent, "actor": wanted.user, "target": wanted.target}
+    named = [f"{column} = {_key(name)}" for column, name in names.items() if name is not None]
+    limits = {">=": wanted.since, "<=": wanted.until}
+    times = [f"{sign} {time.timestamp()!r}" for sign, time in limits.items() if time]
+
+    # Times need not rise with the numbers. So the time's index gives the span of numbers once,
+    # and `+ 0` keeps each query off the index that would make it scan or sort.
+    span = "SELECT min(number), (SELECT max(number) FROM audit_index) FROM audit_index"
+    if times:
+        in_time = " AND ".join(f"at {each}" for each in times)
+        span = f"SELECT min(number + 0), max(number + 0) FROM audit_index WHERE {in_time}"
+    first, last = await database.read(lambda db: db.execute(span).fetchone())
+    where = " AND ".join([*named, *(f"at + 0 {each}" for each in times), "at + 0 IS NOT NULL"])
+    while first is not None:
+        page = f"{where} AND number BETWEEN {first} AND {last} ORDER BY number LIMIT {PAGE}"
+        rows = await database.read(partial(_entries, page))
+        yield [row for row in rows if not row.record or wanted.matches(row.record)]
+        first = rows[-1].number + 1 if rows else None
+    yield await database.read(partial(_entries, "at IS NULL"))
+
+
+async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRecord]:
+    """The last outcomes that a person may see, oldest first."""
+    where = f"agent = {_key(viewer.agent)} AND outcome = 1"
+    if viewer.room is not None:
+        where += f" AND room = {_key(viewer.room)}"
+    own = _key(viewer.user)
+    on_hosts = f"ssh = 1 AND target IN ({_keys(viewer.hosts)})"
+
+    def work(db: Connection) -> dict[int, AuditRecord | None]:
+        def newest(way: str, order: str = "number") -> list[Row]:
+            return _entries(f"{where} AND {way} ORDER BY {order} DESC LIMIT {limit}", db)
+
+        # One query for each way to be visible, since an OR would use none of their indexes.
+        rows = newest(f"actor = {own}") + newest(f"requester = {own}")
+        if viewer.hosts:
+            recent = newest(f"{on_hosts} AND number > {_LAST_INDEXED} - {RECENT}")
+            # Further back, sorting the hosts' entries beats walking through everyone else's.
+            rows += recent if len(recent) == limit else newest(on_hosts, "number + 0")
+        return {row.number: row.record for row in rows}
+
+    found = await database.read(work)
+    return [each for at in sorted(found) if (each := found[at]) and viewer.sees(each)][-limit:]
+
+
+def _entries(where: str, db: Connection) -> list[Row]:
+    """`where` holds numbers only, written out so that the planner sees how common each is."""
+    rows = db.execute(_ENTRIES.format(f"SELECT number FROM audit_index WHERE {where}"))
+    return [Row(number, readable(text), mark) for number, text, mark in rows]
+
+
+def _keys(names: Collection[str]) -> str:
+    return ", ".join(str(_key(name)) for name in names)
+
+
+@lru_cache(maxsize=4096)
+def _key(name: str) -> int:
+    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1
