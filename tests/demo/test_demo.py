@@ -15,6 +15,7 @@ import psutil
 import pytest
 from kit.models import KEY, Reply
 from kit.person import eventually
+from kit.processes import has_ended
 
 from mxfleet.core.settings import MatrixAccount
 from mxfleet.matrix.user import open_user
@@ -69,12 +70,13 @@ class Demo:
     def processes(self):
         """All that it starts have their working folder inside its temporary one."""
         inside = f"{self.temporary}/"
-        return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(inside)]
+        every = psutil.process_iter(["cwd", "name"])  # Read at once, since any may end.
+        return [p for p in every if (p.info["cwd"] or "").startswith(inside)]
 
     async def ends_cleanly(self):
         status = await asyncio.to_thread(self.process.wait, 120)
         await eventually(lambda: self.screen not in self.open, "the end of its output")
-        assert not self.processes()
+        await eventually(lambda: not self.processes(), "its processes to end")
         assert not list(self.temporary.iterdir())
         assert "Traceback" not in self.output
         return status
@@ -144,15 +146,12 @@ async def test_a_slow_model_and_a_kill(demo, model):
     for path in chat.temporary.rglob("*"):
         assert not path.is_file() or KEY.encode() not in path.read_bytes()
 
-    await eventually(lambda: any("sleep" in p.name() for p in chat.processes()), "the command")
+    await eventually(
+        lambda: any("sleep" in p.info["name"] for p in chat.processes()), "the command"
+    )
     children = psutil.Process(chat.process.pid).children(recursive=True)
     chat.process.kill()
-
-    def all_gone():
-        with suppress(psutil.NoSuchProcess):
-            return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in children)
-
-    await eventually(all_gone, "its processes to end")
+    await eventually(lambda: all(map(has_ended, children)), "its processes to end")
 
 
 async def test_live_output_and_a_closed_terminal(demo):

@@ -1,7 +1,7 @@
 import asyncssh
-import psutil
 import pytest
 from kit.person import eventually
+from kit.processes import has_ended
 
 from mxfleet.demo.host import ADDRESS, open_host
 
@@ -16,13 +16,6 @@ def connect(host, **changes):
     pinned = ([asyncssh.import_public_key(host.host_key)], [], [])
     options = {"client_keys": [host.key_file], "known_hosts": pinned, "agent_path": None}
     return asyncssh.connect(ADDRESS, host.port, username="demo", config=None, **options | changes)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 async def test_a_command_runs_in_the_scratch_folder_without_our_secrets(demo_host, monkeypatch):
@@ -55,4 +48,4 @@ async def test_a_command_and_its_children_can_be_stopped(demo_host, how):
         if how == "signal":
             process.send_signal("TERM")
             assert (await process.wait()).exit_signal[0] == "TERM"
-    await eventually(lambda: is_gone(child), "the child to end")
+    await eventually(lambda: has_ended(child), "the child to end")

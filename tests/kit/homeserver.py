@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from kit.programs import free_port
+
 _numbers = itertools.count(1)
 
 
@@ -20,5 +22,7 @@ async def homeserver(tmp_path_factory):
     # With its cache on, Synapse would hide a batch that a quick restart had lost.
     settings = {"caches": {"sync_response_cache_duration": 0}}
     folder = tmp_path_factory.mktemp("synapse")
-    async with Synapse(folder, server_name="test.local", settings=settings) as server:
+    async with Synapse(
+        folder, port=free_port(), server_name="test.local", settings=settings
+    ) as server:
         yield server

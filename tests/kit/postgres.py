@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from kit.processes import send_signal
 from kit.programs import free_port, missing, need
 
 SECRET = "what every machine of the fleet knows"
@@ -60,12 +61,10 @@ class PostgresServer:
         first.suspend()
         processes = [first, *first.children()]
         try:
-            for process in processes:
-                os.kill(process.pid, signal.SIGSTOP)
+            send_signal(processes, signal.SIGSTOP)
             yield
         finally:
-            for process in processes:
-                os.kill(process.pid, signal.SIGCONT)
+            send_signal(processes, signal.SIGCONT)
 
     def new_database(self, options=""):
         """The result is its URL, for a role that owns it and has no other rights."""

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kit.processes import has_ended
 from kit.programs import free_port
 from kit.toolbox import SECRET, context, eventually, toolbox
 from kit.values import agent, caller
@@ -93,13 +94,6 @@ async def test_a_server_on_stdio(tmp_path):
     assert "é •••" in [entry.get("text") for entry in logs]
 
 
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 async def test_a_job_differs_once_its_server_does(tmp_path):
     async def job(*command):
         async with toolbox(mcp=(tickets(command=command, folder=tmp_path),)) as tools:
@@ -144,8 +138,8 @@ async def test_servers_that_are_broken_or_mute_take_only_their_own_tools(tmp_pat
 
             tool = await eventually(hang)
             assert (await tool.run(Job("", ""), context())).status is Status.UNKNOWN
-            process = psutil.Process(int((tmp_path / "pid").read_text()))
-    assert has_ended(process)
+            pid = int((tmp_path / "pid").read_text())
+    await eventually(lambda: has_ended(pid))
     assert {entry["server"] for entry in logs if "retry_in" in entry} == {"absent", "quits"}
     delays = [entry["retry_in"] for entry in logs if entry.get("server") == "absent"]
     assert delays[:2] == [0.1, 0.2]

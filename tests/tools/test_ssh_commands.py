@@ -4,8 +4,8 @@ import re
 import shlex
 from itertools import pairwise
 
-import psutil
 import pytest
+from kit.processes import has_ended
 from kit.programs import free_port
 from kit.toolbox import SECRET, context, eventually, target, toolbox
 
@@ -25,13 +25,6 @@ async def tools(host):
 def wait_for_file(path):
     """A command that runs until the test lets it go, or for a minute."""
     return f"for i in $(seq 1200); do [ -e {path} ] && break; sleep 0.05; done"
-
-
-def alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def test_the_line_runs_once_and_as_it_is(tools, host):
@@ -137,13 +130,14 @@ async def test_cancelling_signals_a_whole_pipeline_or_says_that_it_did_not_end(
     call.cancelled.set()
     (result,) = (await running).hosts
     assert result.status is Status.CANCELLED
-    if os.geteuid() == 0 and alive(pid):  # Some versions of sshd pass on no signal for root.
+    # Some versions of sshd pass on no signal for root.
+    if os.geteuid() == 0 and not has_ended(pid):
         assert "did not see it end" in result.why
         assert "session_signal_req" in host.log.read_text()[logged:]
         (tmp_path / "go").touch()
     else:
         assert "it ended" in result.why
-    await eventually(lambda: not alive(pid))
+    await eventually(lambda: has_ended(pid))
 
 
 async def test_a_command_outlives_the_launcher(host, tmp_path):
