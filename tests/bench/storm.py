@@ -77,10 +77,11 @@ async def post_alerts(address, count):
 
 
 async def timed(room, question, answer):
+    """The seconds until the answer, and its events: two if it first said that it was running."""
     since, began = len(room.events), time.perf_counter()
     await room.send(question)
-    await room.expect(answer, since, TIMEOUT)
-    return time.perf_counter() - began
+    found = await room.expect(answer, since, TIMEOUT)
+    return time.perf_counter() - began, len(found.events)
 
 
 async def storm(stack, folder, alerts, rounds):
@@ -127,8 +128,11 @@ async def storm(stack, folder, alerts, rounds):
                 wait = await timed(room, question, answer)
                 waits.setdefault(f"`{question}` in {where}", []).append(wait)
 
-    for name, each in waits.items():
+    for name, results in waits.items():
+        each = [seconds for seconds, _ in results]
         found = f"{min(each):.1f} to {max(each):.1f} s, median {median(each):.1f}"
+        if edited := [f"{seconds:.1f}" for seconds, events in results if events > 1]:
+            found += f"; in two slots or more: {', '.join(edited)}"
         yield Row(f"{name}, {rounds} times", found, "at most 10 s", max(each) <= 2 * SLOT)
     share = statuses[429] / statuses.total()
     found = f"{statuses[429]} of {statuses.total()}: {share:.1%}"
