@@ -23,6 +23,8 @@ from mxfleet.runtime.timetable import keep_schedules
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.notes import Changes, Notes
 
+PLANNED_ON_THE_LOOP = 3  # More triggers than this at once are planned in a thread.
+
 
 @dataclass(frozen=True)
 class Running:
@@ -79,9 +81,9 @@ async def _listen(
     pins = Pins(shared.database, chat.master_key)
 
     async def accept(triggers: Sequence[Trigger], changes: Changes) -> None:
-        turns = intake.turns(
-            worker.bundle.agent, triggers, enabled(shared.fleet) if triggers else ()
-        )
+        fleet = enabled(shared.fleet) if triggers else ()
+        plan = partial(intake.turns, worker.bundle.agent, triggers, fleet)
+        turns = plan() if len(triggers) <= PLANNED_ON_THE_LOOP else await asyncio.to_thread(plan)
         await patiently(lambda: worker.submit(turns, {**changes, **intake.changes}))
         pins.meet(turn.user for turn in turns)
 
