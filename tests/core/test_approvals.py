@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from kit.values import ANA, BO, CY, EVE, SECOND_PERSON, TEAM, agent, caller, message, policy
 
-from mxfleet.core import approvals
+from mxfleet.core import approvals, request_posts
 from mxfleet.core.calls import Approval, Host, Job
 from mxfleet.core.gate import Allow, Ask
 from mxfleet.core.journal import Cancelled, Requested, Turn, Voted
@@ -87,6 +87,6 @@ def test_an_approver_who_was_blocked_since_does_not_count():
 
 
 def test_a_request_shows_everything_and_mentions_the_approvers():
-    post = approvals.request_post(*asked(SECOND_PERSON), "en", by_model=False)
+    post = request_posts.waiting(*asked(SECOND_PERSON), "en")
     assert all(part in post.text for part in (ANA, "\nreboot\n", "web1, web2", "!approve abc234"))
     assert post.mentions == (BO, CY)

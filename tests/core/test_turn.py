@@ -55,7 +55,7 @@ def vote(yes):
         ((Ended("0", Outcome(Status.REFUSED), JOB),), "Refused", Finish),
         ((Cancelled(),), "Cancelled", Finish),
         ((REQUEST,), "!approve abc234", Wait),
-        ((REQUEST, SHOWN, vote(True)), "", Run),
+        ((REQUEST, SHOWN, vote(True)), "Request approved", Run),
         ((REQUEST, SHOWN, vote(True), Started("0", JOB)), "Outcome unknown", Finish),
         ((REQUEST, SHOWN, vote(False)), "Denied", Finish),
         ((REQUEST, SHOWN, Cancelled()), "Cancelled", Finish),

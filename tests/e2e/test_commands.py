@@ -116,7 +116,7 @@ async def test_the_model_asks_first_and_goes_on_after_either_decision(fleet, mod
     await room.ask(f"!deny {await request(room, 'fix it')}", "It said.*Denied")
     since = len(room.events)
     await room.ask(f"!approve {await request(room, 'go on then')}", "It said.*recorded fix")
-    order = "To free space.*Approval needed.*exit 0.*It said"
+    order = "To free space.*Request approved.*exit 0.*It said"
     assert re.search(order, room.shown(since), re.DOTALL)
     assert host.ran() == [["fix"]]
 
@@ -134,7 +134,7 @@ async def test_two_agents_in_a_room_run_a_request_once(fleet, host, ssh, ana):
     await room.ask(f"!approve {code}", "exit 0")
     await room.ask(f"{one} !ping", "pong")
     senders = [a.sender for a in room.answers(since) if "mention" not in a.text]
-    assert senders == [two, one, two, one]
+    assert senders == [two, two, one, two, one]  # The first is the settled request.
     await fleet.cli("stop", "one")
     await room.ask("!approve abc", "Refused.*mistyped")
     assert host.ran() == [["once"]]

@@ -143,7 +143,7 @@ async def test_a_command_with_approval(sweep, ssh):
     assert [trial.runs for trial in trials if trial.unknown] == [[], ["one"]]
     for trial in trials:
         request, answer = trial.chat.texts
-        assert "!approve" in request
+        assert "Request approved" in request
         assert BO in answer
         assert trial.unknown or ("exit 0" in answer and trial.runs == ["one"])
         assert trial.events[:-1] == ["requested", "approved", "started"]

@@ -333,3 +333,23 @@ async def test_an_agent_can_speak_spanish(fleet, ssh, ana, eve):
     fleet.start()
     await (await ana.dm(ops)).ask("!note web1 x", "salida 0")
     await (await eve.dm(ops)).ask("!note web1 x", "Rechazado.*no puede ejecutar")
+
+
+async def test_time_spent_by_the_first_model_does_not_age_a_handed_on_question(
+    fleet, model, host, ssh, ana
+):
+    def calling(tool, **arguments):
+        return lambda seen: str(seen.results) if seen.results else Reply(calls=[(tool, arguments)])
+
+    async def slowly(seen):
+        await asyncio.sleep(0 if seen.results else 9)
+        return calling("ask_agent", agent="back", question="?")(seen)
+
+    back = await model(calling("ssh_command", target="web1", command=f"{host.record} look"))
+    section = ssh(ana, note={"read_only": True}, max_age="8s")
+    await fleet.agent("back", ssh=section, llm={"primary": back.config}, tools={"ssh_command": {}})
+    llm, tools = {"primary": (await model(slowly)).config}, {"ask_agent": {"agents": ["back"]}}
+    agent = await fleet.agent("front", llm=llm, tools=tools)
+    fleet.start()
+    await fleet.logs("agent=back event=running")
+    await (await ana.dm(agent)).ask("look", "recorded look")

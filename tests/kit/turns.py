@@ -17,7 +17,7 @@ import yaml
 
 from kit.fleet import PING
 from kit.person import eventually
-from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.messages import Conversation, Deletion, Message
 from mxfleet.core.people import Sender
 from mxfleet.runtime.roomless import Roomless
 
@@ -31,10 +31,15 @@ def message(text, user=ANA, *, room="!room", thread="", age=0):
     return Message(f"${next(_numbers)}", where, Sender(user), sent_at, text, direct=True)
 
 
+def deletion(event, user=ANA, *, room="!room"):
+    return Deletion(f"${next(_numbers)}", Conversation(room), Sender(user), time.time(), event)
+
+
 @dataclass
 class Shown:
     room: str
     versions: list
+    first: object = None  # The post that made it, which is the one that makes a sound.
 
 
 class RecordingChat(Roomless):
@@ -44,6 +49,7 @@ class RecordingChat(Roomless):
         super().__init__()
         self.messages, self.reactions = {}, {}
         self._keys = set()
+        self.absent = set()  # The people who are in no room.
 
     @property
     def texts(self):
@@ -58,8 +64,13 @@ class RecordingChat(Roomless):
     async def send(self, to, post, key, *, replaces=""):
         if key not in self._keys:
             self._keys.add(key)
-            self.messages.setdefault(replaces or key, Shown(to.room, [])).versions.append(post.text)
+            self.messages.setdefault(replaces or key, Shown(to.room, [], post)).versions.append(
+                post.text
+            )
         return replaces or key
+
+    async def members(self, room, among):
+        return [user for user in among if user not in self.absent]
 
     async def preview(self, to, post, replaces):
         self.messages[replaces].versions.append(post.text)

@@ -300,19 +300,6 @@ async def test_a_flood_gets_one_notice_even_across_a_restart(local_agent):
     assert agent.chat.texts[4:] == ["pong bo", "pong calm"]
 
 
-async def test_cancel_stops_what_runs_or_all_that_it_follows_in_a_backlog(local_agent):
-    async with with_tools(local_agent).running(begin=False) as agent:
-        await agent.take(*(message(text, age=9) for text in ("!hold", "!hold", "!cancel", "!ping")))
-        agent.worker.open()
-        await agent.idle()
-        assert [text.count("Cancelled") for text in agent.chat.texts] == [1, 1, 0]
-        running, _ = await agent.take(message("!hold"), message("!ping queued"))
-        await eventually(lambda: running.begun)
-        await agent.take(message("!cancel"))
-        await agent.idle()
-    assert "Cancelled" in agent.chat.texts[3] and agent.chat.texts[4:] == ["pong queued"]
-
-
 def test_someone_over_the_limit_can_still_cancel(local_agent):
     local_agent.configure(limits={"messages_per_minute": 3})
     said = [*pings(5), message("!deny abc"), *(message("!cancel") for _ in range(5))]

@@ -48,11 +48,19 @@ class Vote:
     yes: bool
     code: str = ""
     event: str = ""
+    reason: str = ""  # For a denial, as it was typed.
 
 
 @dataclass(frozen=True)
 class Cancel:
     event: str = ""  # Set when a reaction asks: only the turn that this event belongs to.
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    """Start nothing more for a message that was deleted."""
+
+    event: str
 
 
 @dataclass(frozen=True)
@@ -65,4 +73,4 @@ class Report:
     subject: Literal["usage", "audit"]
 
 
-Action = RuleAction | Announce | Amend | Vote | Cancel | Reset | Report
+Action = RuleAction | Announce | Amend | Vote | Cancel | Withdraw | Reset | Report

@@ -1,17 +1,14 @@
-"""Who may settle a request, when it is settled, and how it is shown."""
+"""Who may settle a request for approval, and when it is settled."""
 
 from dataclasses import replace
 
-from mxfleet.core import gate, markdown
+from mxfleet.core import gate
 from mxfleet.core.agent import Agent
-from mxfleet.core.amounts import duration
 from mxfleet.core.calls import Approval
 from mxfleet.core.gate import Allow, Caller, Verdict
 from mxfleet.core.journal import Requested, Turn, Voted
-from mxfleet.core.messages import Post
-from mxfleet.core.people import TERMINAL, is_matrix_user
+from mxfleet.core.people import is_matrix_user
 from mxfleet.core.ssh import Refuse
-from mxfleet.core.wording import Language
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording.gate import CONFIG_CHANGED
 
@@ -81,31 +78,3 @@ def honour(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Al
     if enough and verdict.job == replace(request.job, proposal=None):
         return Allow(request.job)
     return Refuse(CONFIG_CHANGED(agent.language), request.job)
-
-
-def request_post(turn: Turn, request: Requested, language: Language, *, by_model: bool) -> Post:
-    job, approval = request.job, request.approval
-    people, time = approvers(approval, turn.user), duration(approval.expires)
-    if job.proposal:
-        asks = say.MODEL_CHANGES if by_model else say.CHANGES
-        lines = [asks(language, user=turn.user, repo=job.proposal.repo)]
-        lines.append(markdown.block(job.proposal.diff, "diff"))
-    else:
-        lines = [(say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)]
-        lines.append(markdown.block(job.line))
-    if job.hosts:
-        lines.append(say.ON_HOSTS(language, hosts=", ".join(host.name for host in job.hosts)))
-    if turn.user == TERMINAL:  # It asks its own question.
-        return Post("\n".join(lines))
-    if not approval.count:
-        lines.append(say.CONFIRM(language, user=turn.user, time=time))
-    elif len(people) < approval.count:
-        lines.append(say.TOO_FEW_APPROVERS(language))
-    else:
-        lines.append(
-            say.APPROVERS(language, count=approval.count, time=time, people=", ".join(people))
-        )
-    lines.append(
-        say.HOW(language, approve=f"!approve {request.code}", deny=f"!deny {request.code}")
-    )
-    return Post("\n".join(lines), mentions=tuple(filter(is_matrix_user, people)))

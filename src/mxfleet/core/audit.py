@@ -7,17 +7,16 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mxfleet.core import approvals, markdown, words
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import SSH, SSH_COMMAND, Job, Status
-from mxfleet.core.help import granted
+from mxfleet.core.calls import Job, Status
 from mxfleet.core.journal import Ended, Entry, Requested, Started, Turn, Voted
 from mxfleet.core.mask import Mask
-from mxfleet.core.wording import Language, chat, status
+from mxfleet.core.people import SYSTEM, Sender
+from mxfleet.core.wording import Language, status
 
 Event = Literal[
-    "requested", "refused", "approved", "denied", "expired", "started", "finished", "unknown"
-]
-SHOWN_IN_CHAT = 10
+    "requested", "refused", "approved", "denied", "expired", "cancelled",
+    "started", "finished", "unknown",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class AuditRecord:
     exit_code: int | None = None
     duration: float | None = None
     reason: str = ""
+    requester: str = ""  # Who asked for the call, where `user` is whoever acted on it.
 
 
 def link(previous_hash: str, record: str) -> str:
@@ -53,26 +53,40 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         job = request.job if request and isinstance(entry, Voted) else None
     if not job or not job.audited:
         return []
-    sender = entry.voter if isinstance(entry, Voted) else turn.trigger.sender
     common = AuditRecord(
         time=datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds"),
         agent=agent,
         event="requested",
-        user=sender.user,
+        user=turn.user,
         target="",
         command=mask(job.line),
         tool=job.tool,
-        device=sender.device,
+        device=turn.sender.device,
         room=turn.trigger.conversation.room,
         trigger=turn.trigger.id,
         by_model="." in entry.place,
         approvers=tuple(approvals.agreed(turn, entry.place)),
+        requester=turn.user,
     )
     return [
         replace(record, reason=mask(record.reason))
         for event in _events(turn, entry)
-        for record in _for_hosts(replace(common, event=event), job, entry)
+        for record in _for_hosts(_acted(replace(common, event=event), turn, entry), job, entry)
     ]
+
+
+def _acted(record: AuditRecord, turn: Turn, entry: Entry) -> AuditRecord:
+    """Name whoever caused the event, where that is not the requester's own message."""
+    if isinstance(entry, Voted):
+        actor, reason = entry.voter, entry.reason
+    elif record.event == "cancelled" and turn.cancelled and turn.cancelled.by:
+        deleted = turn.cancelled.how == "delete"
+        actor, reason = turn.cancelled.by, status.DELETED("en") if deleted else ""
+    elif record.event in ("cancelled", "expired"):
+        actor, reason = Sender(SYSTEM), ""
+    else:
+        return record
+    return replace(record, user=actor.user, device=actor.device, reason=reason)
 
 
 def _events(turn: Turn, entry: Entry) -> list[Event]:
@@ -84,11 +98,11 @@ def _events(turn: Turn, entry: Entry) -> list[Event]:
         case Started():
             return ["started"] if turn.find(Requested, entry.place) else ["requested", "started"]
         case Ended() if turn.find(Started, entry.place):
-            return ["finished"]
+            return ["cancelled", "finished"] if turn.interrupted else ["finished"]
         case Ended() if entry.outcome.status is Status.EXPIRED:
             return ["expired"]
         case Ended() if entry.outcome.status is Status.CANCELLED:
-            return ["denied"]  # By the requester, who withdrew it.
+            return ["cancelled"]
         case Ended() if entry.outcome.status is Status.REFUSED:
             return ["refused"]
     return []
@@ -98,7 +112,10 @@ def _for_hosts(record: AuditRecord, job: Job, entry: Entry) -> Iterator[AuditRec
     repo = job.proposal.repo if job.proposal else ""
     for target in [host.name for host in job.hosts] or [repo]:
         each = replace(record, target=target)
-        if isinstance(entry, Ended):
+        if isinstance(entry, Ended) and record.event == "cancelled":
+            why = record.reason or ("" if entry.outcome.hosts else entry.outcome.why)
+            each = replace(each, status=Status.CANCELLED, reason=markdown.plain(why))
+        elif isinstance(entry, Ended):
             host = next((host for host in entry.outcome.hosts if host.host == target), None)
             result, ran = host or entry.outcome, record.event == "finished"
             each = replace(
@@ -122,19 +139,3 @@ def line(record: AuditRecord, language: Language) -> str:
     when = f"{record.time[5:10]} {record.time[11:19]} UTC"
     who = markdown.escape(words.visible(" · ".join(filter(None, [record.user, record.target]))))
     return f"{when} · **{what}** · {who} · {markdown.code(words.visible(record.command))}"
-
-
-def report(agent: Agent, recent: list[AuditRecord], user: str, room: str, direct: bool) -> str:
-    """A room is shown its own commands. Alone with the agent, a person also sees those that they
-    asked for elsewhere, and those that ran on hosts which they may reach.
-    """
-    reach = {each.name for command in granted(agent, user) for each in agent.ssh.reach(command)}
-    shown = [
-        record
-        for record in recent
-        if record.event not in ("requested", "approved", "started")
-        if record.user == user or (record.target in reach and record.tool in (SSH, SSH_COMMAND))
-        if direct or record.room == room
-    ]
-    lines = [f"- {line(record, agent.language)}" for record in shown[-SHOWN_IN_CHAT:]]
-    return "\n".join(lines) or chat.NO_AUDIT(agent.language)

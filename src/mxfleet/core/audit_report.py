@@ -40,7 +40,7 @@ def viewer(agent: Agent, user: str, room: str, direct: bool) -> Viewer:
 
 def requester(record: AuditRecord) -> str:
     """Who asked for the call, whoever acted in this entry."""
-    return getattr(record, "requester", "") or record.user
+    return record.requester or record.user
 
 
 def is_outcome(record: AuditRecord) -> bool:

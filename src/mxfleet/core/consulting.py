@@ -3,13 +3,13 @@
 from mxfleet.core import guards, progress, results
 from mxfleet.core.agent import Agent, LlmPolicy
 from mxfleet.core.amounts import duration
-from mxfleet.core.calling import approval_step, result_post, say_once
+from mxfleet.core.calling import approval_step, cancellation, result_post, say_once, say_result
 from mxfleet.core.calls import Outcome, Status
 from mxfleet.core.journal import Drafted, Ended, Requested, Turn
 from mxfleet.core.messages import Post
 from mxfleet.core.rounds import Round, rounds_of
 from mxfleet.core.steps import AskModel, Record, Run, Say, Step
-from mxfleet.core.wording import Language, chat, status
+from mxfleet.core.wording import Language, chat
 from mxfleet.core.wording import loop as say
 from mxfleet.core.wording.gate import CONFIG_CHANGED
 
@@ -18,7 +18,7 @@ def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) 
     """The next step, or the outcome once that has been said."""
     language, policy = agent.language, agent.llm or LlmPolicy(models=())
     rounds = rounds_of(turn, place)
-    if step := _own_messages(turn, rounds, language):
+    if step := _own_messages(turn, rounds, language, now):
         return step
     result = _advance(policy, turn, place, prompt, rounds, language, now)
     if not isinstance(result, Outcome):
@@ -31,17 +31,17 @@ def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) 
     if result.status is not Status.OK:
         text = f"{results.told(result.status, result.why, language)}\n\n{text}".strip()
     post = progress.folded(turn, place, policy.max_steps, language, text)
-    return say_once(turn, progress.message_place(turn, place), post) or result
+    return say_result(turn, progress.message_place(turn, place), post, now) or result
 
 
-def _own_messages(turn: Turn, rounds: list[Round], language: Language) -> Say | None:
+def _own_messages(turn: Turn, rounds: list[Round], language: Language, now: float) -> Say | None:
     """People see the result of what they approved, or what was cut off, unfiltered by the model."""
     for each in (call for step in rounds for call in step.calls):
         if (ended := each.ended) and (
             turn.find(Requested, each.place) or ended.outcome.status is Status.UNKNOWN
         ):
             post = result_post(turn, each.place, ended.job, ended.outcome, language)
-            if step := say_once(turn, each.place, post):
+            if step := say_result(turn, each.place, post, now):
                 return step
     return None
 
@@ -64,7 +64,7 @@ def _advance(
     if unanswered:
         return stopped.outcome if stopped and not turn.cancelled else unanswered.outcome
     if turn.cancelled:
-        return Outcome(Status.CANCELLED, why=status.CANCELLED(language))
+        return cancellation(turn, language)
     if not policy.models:
         return Outcome(Status.FAILED, why=chat.NO_MODEL(language))
     if last and last.pending and (step := _settle(policy, turn, place, last, language, now)):
@@ -86,7 +86,7 @@ def _settle(
 ) -> Step | None:
     """Before a request for approval, close the message above it with the model's reasons."""
     call = last.pending[0]
-    if not (step := approval_step(turn, call.place, language, now, by_model=True)):
+    if not (step := approval_step(turn, call.place, language, now)):
         return None
     above = f"{place}/{len(turn.below(Requested, place)) - 1}"
     words = last.answer.text.strip() if len(turn.below(Requested, last.answer.place)) == 1 else ""

@@ -175,7 +175,6 @@ def _unaskable(
     agent: Agent, job: Job, approval: Approval, caller: Caller, mask: Mask
 ) -> str | None:
     language, line = agent.language, mask(job.line)[:200]
-    shown = " ".join([job.line, *(host.name for host in job.hosts)])
     if len(approval.by) < approval.count:
         return say.APPROVALS_CLASH(language, line=line)
     if caller.relayed:
@@ -184,8 +183,9 @@ def _unaskable(
         return say.NO_APPROVERS_HERE(language, line=line)
     if caller.user != TERMINAL and not is_matrix_user(caller.user) and not approval.count:
         return say.NOBODY_CAN_CONFIRM(language, line=line, user=caller.user)
-    if len(shown.encode()) > LONGEST_SHOWN:
+    if len(job.line.encode()) > LONGEST_SHOWN:
         return say.TOO_LONG_TO_SHOW(language, limit=LONGEST_SHOWN)
+    shown = " ".join([job.line, *(host.name for host in job.hosts)])
     if mask(shown) != shown:
         return say.SECRET_IN_REQUEST(language)
     return None

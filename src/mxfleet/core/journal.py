@@ -6,11 +6,11 @@ These classes are stored by name and field, so changing one is a change of forma
 """
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from mxfleet.core.actions import Action, Amend, Announce
 from mxfleet.core.calls import Approval, Job, Outcome, ToolCall
-from mxfleet.core.messages import Conversation, Priority, Trigger
+from mxfleet.core.messages import Conversation, Deletion, Message, Priority, Trigger
 from mxfleet.core.model import Reasoning, Usage
 from mxfleet.core.people import Sender, is_matrix_user
 
@@ -61,6 +61,7 @@ class Answered:
     cut_off: bool = False
     at: float = 0
     seconds: float = 0
+    queued: float = 0  # Seconds that it waited for its turn at the model, before `seconds`.
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Requested:
     job: Job
     approval: Approval
     expires_at: float
+    absent: tuple[str, ...] = ()  # The approvers who were not in the room.
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Voted:
     voter: Sender
     yes: bool
     sent_at: float
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -99,14 +102,32 @@ class Ended:
 
 @dataclass(frozen=True)
 class Cancelled:
+    """Nothing more of this turn may start."""
+
     place: str = ""
+    by: Sender | None = None  # None if no person did it.
+    # `interrupt` also stops what is running. `drop` is for a queued turn, which ends in silence.
+    # `delete` says that its message was deleted, and lets a running command finish.
+    how: Literal["interrupt", "drop", "delete"] = "interrupt"
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The device whose key really sent the trigger, if the trigger names another or none."""
+
+    place: str
+    device: str
 
 
 Entry = (
     Drafted | Said | Briefed | Summarised | Spent | Answered
-    | Requested | Voted | Started | Ended | Cancelled
+    | Requested | Voted | Started | Ended | Cancelled | Identified
 )  # fmt: skip
 E = TypeVar("E", bound=Entry)
+
+# A deletion does not say which thread its target was in, so a room's deletions form one of their
+# own. No real thread has this ID, since an event's ID starts with `$`.
+DELETIONS = "deletions"
 
 
 @dataclass(frozen=True)
@@ -136,8 +157,22 @@ class Turn:
         return self.trigger.sender.user
 
     @property
-    def cancelled(self) -> bool:
-        return bool(self.every(Cancelled))
+    def sender(self) -> Sender:
+        """The trigger's sender, with the device that they really used."""
+        proven = next(reversed(self.every(Identified)), None)
+        return replace(self.trigger.sender, device=proven.device) if proven else self.trigger.sender
+
+    @property
+    def cancelled(self) -> Cancelled | None:
+        """The latest cancellation, if there was one."""
+        return next(reversed(self.every(Cancelled)), None)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether the work in progress must stop."""
+        if not (cancelled := self.cancelled):
+            return False
+        return cancelled.how != "delete" or not self.unended(Started)
 
     @property
     def priority(self) -> Priority:
@@ -154,6 +189,8 @@ class Turn:
     @property
     def conversation(self) -> Conversation:
         where = self.trigger.conversation
+        if isinstance(self.trigger, Deletion):
+            return Conversation(where.room, DELETIONS)
         return replace(where, thread=self.announcement) if self.announcement else where
 
     def worked(self, since: float = 0) -> float:
@@ -168,4 +205,8 @@ class Turn:
     def age(self, now: float) -> float:
         """How long ago a person last asked for this or approved it, less the time spent on it."""
         last = max([self.trigger.sent_at, *(vote.sent_at for vote in self.every(Voted))])
-        return now - last - self.worked(last)
+        answers = (each for each in self.every(Answered) if each.at - each.seconds > last)
+        credit = sum(each.queued for each in answers)
+        if isinstance(self.trigger, Message):
+            credit += self.trigger.worked
+        return now - last - self.worked(last) - credit

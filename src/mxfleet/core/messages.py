@@ -40,6 +40,7 @@ class Message:
     reply_to: str = ""
     attachment: Attachment | None = None
     via: tuple[str, ...] = ()  # The agents that handed the question on, if any did.
+    worked: float = 0  # Seconds since `sent_at` that those agents had spent on it.
 
 
 @dataclass(frozen=True)

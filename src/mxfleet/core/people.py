@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 TERMINAL = "terminal"
 SCHEDULE = "schedule"
 WEBHOOK = "webhook:"  # Followed by the webhook's name.
+SYSTEM = "system"  # In the audit log, for what no person or trigger did.
 
 
 def is_matrix_user(user: str) -> bool:
@@ -68,6 +69,7 @@ class Identity:
 
     trust: Trust
     master_key: str = ""  # The root of their cross-signing; empty if they have none.
+    device: str = ""  # The one of theirs that holds the sender's key; empty if none does.
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """Decides, when a trigger arrives, what its turn sets out to do."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mxfleet.core import help, repo_commands, results, rules, ssh, words
-from mxfleet.core.actions import Action, Cancel, Consult, Reply, Report, Reset, Vote
+from mxfleet.core.actions import Action, Cancel, Consult, Reply, Report, Reset, Vote, Withdraw
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import SSH, SSH_COMMAND, Status, ToolCall
 from mxfleet.core.messages import Deletion, Message, Notice, Reaction, Trigger
@@ -13,6 +14,10 @@ from mxfleet.core.wording import approvals, chat, gate
 from mxfleet.core.wording.workspace import NO_WORKSPACE
 
 APPROVE, STOP = "✅", "🛑"
+
+_CODE_AND_REASON = re.compile(
+    r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
+)
 
 Plan = tuple[Action, ...]
 
@@ -24,7 +29,7 @@ class Ignored:
 
 def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | Ignored:
     if isinstance(trigger, Deletion):  # It only takes away, so it counts from anyone.
-        return (Cancel(trigger.target),)
+        return (Withdraw(trigger.target),)
     user = trigger.sender.user
     if is_matrix_user(user) and not agent.access.admits(user):
         return Ignored("the sender is not in access.users, or is blocked or a bot")
@@ -79,10 +84,7 @@ def _built_in(agent: Agent, message: Message, command: words.TypedCommand) -> Pl
         case "ssh" if agent.ssh.targets:
             return (ssh.typed(command),)
         case "approve" | "deny":
-            code = command.args.strip("`'\". ")
-            if not (code.isascii() and code.isalnum() and len(code) <= 32):
-                return _refused(agent, approvals.NO_CODE(agent.language))
-            return (Vote(yes=command.name == "approve", code=code.lower()),)
+            return _vote(agent, command)
         case "cancel":
             return (Cancel(),)
         case "reset":
@@ -95,6 +97,16 @@ def _built_in(agent: Agent, message: Message, command: words.TypedCommand) -> Pl
             planned = repo_commands.planned(agent, command)
             return _refused(agent, planned) if isinstance(planned, str) else planned
     return ()
+
+
+def _vote(agent: Agent, command: words.TypedCommand) -> Plan:
+    """A denial may give a reason. More words in an approval could be a condition, so they fail."""
+    yes, found = command.name == "approve", _CODE_AND_REASON.fullmatch(command.args)
+    if not found or (yes and found["reason"]):
+        return _refused(
+            agent, (approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY)(agent.language)
+        )
+    return (Vote(yes, found["code"].lower(), reason=found["reason"].strip()),)
 
 
 def _ssh_targets(actions: Plan) -> list[str]:

@@ -1,12 +1,13 @@
 """The three protocols through which a turn reaches the world."""
 
 from asyncio import Event
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from mxfleet.core.calls import Job, Outcome, Proposal, ToolSpec
+from mxfleet.core.journal import Turn
 from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote, Trigger
 from mxfleet.core.model import Chunk, Request, Usage
 from mxfleet.core.people import Identity, Sender
@@ -29,6 +30,7 @@ class CallContext:
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
     check: Callable[[], None] = lambda: None  # Raises once the agent may be another launcher's.
+    turn: Callable[[], Turn] | None = None  # The calling turn as it stands, if there is one.
 
 
 class Tool(Protocol):
@@ -85,11 +87,18 @@ class Chat(Protocol):
         priority: Priority = Priority.PERSON,
     ) -> None: ...
 
+    @property
+    def rate_limited(self) -> bool:
+        """Whether the server has lately made messages wait, so that each one is costly."""
+
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         """Show that the agent is working, if the block turns out to be slow. Never fails."""
 
     async def verify(self, sender: Sender) -> Identity:
         """Judge the sender's device by their keys as they are now."""
+
+    async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
+        """Those of these people who have joined the room."""
 
     async def recall(self, where: Conversation, event: str) -> Quote | None: ...
 

@@ -8,13 +8,11 @@ from mxfleet.core.calls import Status
 from mxfleet.core.journal import Requested, Spent, Started, Turn
 from mxfleet.core.messages import Fold, Post
 from mxfleet.core.model import Usage
-from mxfleet.core.people import is_matrix_user
 from mxfleet.core.rounds import Call, Round, rounds_of, spent
 from mxfleet.core.wording import Language, chat, status
 from mxfleet.core.wording import loop as say
 
 LONG = 600  # Characters that fill a phone's screen.
-SLOW = 20  # Seconds after which the asker has put the phone down.
 
 
 def message_place(turn: Turn, place: str) -> str:
@@ -41,9 +39,6 @@ def folded(
 ) -> Post:
     """Unless it is `over`, the calls that are yet to come are left to the next message."""
     rounds = rounds_of(turn, place)
-    # An edit makes no sound, so the end of a long wait mentions the asker.
-    late = turn.worked() > SLOW and is_matrix_user(turn.user)
-    mentions = (turn.user,) if late else ()
     if not any(each.calls for each in rounds):
         return Post(text)
     total = spent(turn.below(Spent, place))
@@ -52,7 +47,7 @@ def folded(
     if not over:
         rounds = [replace(each, calls=tuple(c for c in each.calls if c.ended)) for each in rounds]
     steps = (_step(turn, each, limit, language, shown=text) for each in rounds)
-    return Post(text, Fold(summary, "\n\n".join(steps)), mentions)
+    return Post(text, Fold(summary, "\n\n".join(steps)))
 
 
 def _heading(number: int, limit: int, language: Language) -> str:

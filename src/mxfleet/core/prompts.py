@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
 from mxfleet.core import markdown, results, window, words
-from mxfleet.core.actions import Action, Amend, Announce, Consult, Reply, Reset
+from mxfleet.core.actions import Action, Amend, Announce, Consult, Reply, Reset, Withdraw
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.journal import Briefed, Ended, Entry, Requested, Summarised, Turn
@@ -40,7 +40,7 @@ _NOT_RUN = Outcome(Status.SKIPPED)
 
 def is_remembered(turn: Turn) -> bool:
     """A canned answer to a person, such as `pong`, tells a model nothing."""
-    kinds: tuple[type[Action], ...] = (Consult, ToolCall, Announce, Reset)
+    kinds: tuple[type[Action], ...] = (Consult, ToolCall, Announce, Reset, Withdraw)
     return any(isinstance(each, kinds) for each in turn.plan) or not is_matrix_user(turn.user)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote
+from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.journal import Entry
 from mxfleet.core.messages import Post
@@ -12,12 +12,13 @@ from mxfleet.core.messages import Post
 class Say:
     place: str
     post: Post
+    replaces: str = ""  # The ID of an earlier message, if this is an edit of it.
 
 
 @dataclass(frozen=True)
 class Perform:
     place: str
-    action: React | Amend | Vote | Cancel | Report | Reset
+    action: React | Amend | Vote | Cancel | Withdraw | Report | Reset
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ So going on after a crash, an approval or a change of machine is the same as goi
 
 from typing import assert_never
 
-from mxfleet.core import repo_commands, results
+from mxfleet.core import late_results, repo_commands, results
 from mxfleet.core.actions import (
     Action,
     Amend,
@@ -17,9 +17,18 @@ from mxfleet.core.actions import (
     Report,
     Reset,
     Vote,
+    Withdraw,
 )
 from mxfleet.core.agent import Agent
-from mxfleet.core.calling import approval_step, loose_ends, result_post, say_once
+from mxfleet.core.calling import (
+    approval_step,
+    cancellation,
+    loose_ends,
+    result_post,
+    say_once,
+    say_result,
+    settle_step,
+)
 from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.consulting import consult_step
 from mxfleet.core.journal import Ended, Said, Turn
@@ -32,15 +41,20 @@ DONE = Outcome(Status.OK)
 
 def next_step(agent: Agent, turn: Turn, now: float) -> Step:
     unheard = any(not said.event for said in turn.every(Said))
-    if ends := loose_ends(turn, agent.language, giving_up=turn.cancelled or unheard):
+    if ends := loose_ends(turn, agent.language, giving_up=bool(turn.cancelled) or unheard):
         return Record(tuple(ends))
-    for index, action in enumerate(() if unheard else turn.plan):
+    if unheard or (turn.cancelled and turn.cancelled.how == "drop"):
+        return Finish()
+    if edit := settle_step(turn, agent.language):
+        return edit
+    result: Step | Outcome = DONE
+    for index, action in enumerate(turn.plan):
         result = _action_step(agent, turn, str(index), action, now)
-        if not isinstance(result, Outcome):
-            return result
-        if result.status is not Status.OK:
+        if not isinstance(result, Outcome) or result.status is not Status.OK:
             break
-    return Finish()
+    if isinstance(result, Outcome):
+        return late_results.follow_up(turn, result, agent.language, now) or Finish()
+    return result
 
 
 def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
@@ -55,7 +69,7 @@ def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
 
 
 def _action_step(
-    agent: Agent, turn: Turn, place: str, action: Action, now: float, *, by_model: bool = False
+    agent: Agent, turn: Turn, place: str, action: Action, now: float
 ) -> Step | Outcome:
     """The action's next step, or its outcome once it is over and that has been said."""
     language, ended = agent.language, turn.find(Ended, place)
@@ -65,18 +79,21 @@ def _action_step(
             return _offer_step(agent, turn, place, result.text, now) or result
         return result
     if ended:
-        return say_once(turn, place, _ending(turn, action, ended, language)) or ended.outcome
+        post = _ending(turn, action, ended, language)
+        if isinstance(action, ToolCall):
+            return say_result(turn, place, post, now) or ended.outcome
+        return say_once(turn, place, post) or ended.outcome
     if turn.find(Said, place):
         return DONE
     if turn.cancelled:
-        return Record((Ended(place, Outcome(Status.CANCELLED, why=status.CANCELLED(language))),))
+        return Record((Ended(place, cancellation(turn, language)),))
     match action:
         case Reply(text) | Announce(text):
             return say_once(turn, place, Post(text)) or DONE
         case ToolCall():
-            waiting = approval_step(turn, place, language, now, by_model=by_model)
+            waiting = approval_step(turn, place, language, now)
             return waiting or Run(((place, action),))
-        case React() | Amend() | Vote() | Cancel() | Report() | Reset():
+        case React() | Amend() | Vote() | Cancel() | Withdraw() | Report() | Reset():
             return Perform(place, action)
     assert_never(action)
 
@@ -86,7 +103,7 @@ def _offer_step(agent: Agent, turn: Turn, place: str, answer: str, now: float) -
     for at, call in repo_commands.offers(agent, turn, place, answer):
         if turn.cancelled and not turn.find(Ended, at):
             break
-        result = _action_step(agent, turn, at, call, now, by_model=True)
+        result = _action_step(agent, turn, at, call, now)
         if not isinstance(result, Outcome):
             return result
         if result.status is Status.EXPIRED:

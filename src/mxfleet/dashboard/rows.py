@@ -82,7 +82,7 @@ COLUMNS: dict[Page, tuple[Column, ...]] = {
 }
 _STYLES = (
     dict.fromkeys(("running", "approved", "exit 0", "ok"), GOOD)
-    | dict.fromkeys(("starting", "stopping", "requested", "expired", "denied"), BUSY)
+    | dict.fromkeys(("starting", "stopping", "requested", "expired", "denied", "cancelled"), BUSY)
     | dict.fromkeys(("stopped", "disabled", "started"), QUIET)
 )
 _OF_AGENT = {

@@ -1,6 +1,6 @@
 """An agent's `Chat` on Matrix."""
 
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
@@ -91,6 +91,10 @@ class MatrixChat:
     ) -> None:
         await self._outbox.react(to, event, emoji, key, priority)
 
+    @property
+    def rate_limited(self) -> bool:
+        return self._outbox.queue.limited
+
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         return self._typing.during(where.room)
 
@@ -101,8 +105,14 @@ class MatrixChat:
         keys, encryption = await self._keys(sender.user), self._connection.encryption
         if not sender.device_key:
             return Identity(Trust.PLAIN, keys.master)
-        trust = await encryption.judge(sender, keys) if encryption else Trust.UNKNOWN_DEVICE
-        return Identity(trust, keys.master)
+        if not encryption:
+            return Identity(Trust.UNKNOWN_DEVICE, keys.master)
+        return await encryption.identify(sender, keys)
+
+    async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
+        found = await self._connection.rooms.get(room)
+        known = found.members if found else {}
+        return [user for user in among if user in known and known[user].joined]
 
     async def _keys(self, user: str) -> Keys:
         try:

@@ -67,6 +67,11 @@ class SendQueue:
         """The Unix time at which the oldest post joined the queue."""
         return next(iter(self._tickets)).since if self._tickets else None
 
+    @property
+    def limited(self) -> bool:
+        """Whether the homeserver has lately answered with a 429."""
+        return self._pace.limited(self._loop.time())
+
     @contextmanager
     def join(self, to: Conversation, priority: Priority) -> Iterator[Ticket]:
         """Hold a place in the queue. The block must await nothing before it calls `send`."""

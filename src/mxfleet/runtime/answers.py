@@ -1,13 +1,14 @@
 """Asks the model for one answer, within the budget and the deadline, and shows it as it grows."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
+from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from mxfleet.core import budget, progress, prompts, window
 from mxfleet.core.agent import LlmPolicy
 from mxfleet.core.amounts import duration
+from mxfleet.core.calling import cancellation
 from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.journal import Answered, Drafted, Ended, Spent, Summarised, Turn
 from mxfleet.core.messages import Post
@@ -15,7 +16,6 @@ from mxfleet.core.model import Failure, Reasoning, Request, Restart, Stop, Text,
 from mxfleet.core.people import is_matrix_user
 from mxfleet.core.steps import AskModel
 from mxfleet.core.wording import loop as say
-from mxfleet.core.wording.status import CANCELLED
 from mxfleet.runtime import briefing
 from mxfleet.runtime.live import Live
 from mxfleet.runtime.task import Task, unless
@@ -49,11 +49,19 @@ async def ask_model(task: Task, live: Live, step: AskModel) -> None:
             writing = f"{say.STARTING_OVER(language)}\n"
         return progress.underway(task.turn, step.consultation, policy.max_steps, language, writing)
 
-    await live.show(place, view)
-    began, outcome = bundle.clock(), None
-    with suppress(TimeoutError):
-        async with asyncio.timeout(step.seconds_left):
-            outcome = await unless(task.cancelled, _consult(task, step, policy, answer))
+    asked = began = bundle.clock()
+
+    async def consult() -> Outcome | None:
+        nonlocal began
+        async with nullcontext() if is_matrix_user(task.turn.user) else bundle.unattended:
+            began = bundle.clock()  # The wait for a free slot is no part of the deadline.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(step.seconds_left):
+                    await live.show(place, view)
+                    return await _consult(task, step, policy, answer)
+        return None
+
+    outcome = await unless(task.cancelled, consult())
     now, spent = bundle.clock(), [Spent(step.place, each, bundle.clock()) for each in answer.usage]
     if isinstance(answer.end, Stop):
         calls = () if step.summing_up or answer.end.cut_off else tuple(answer.calls)
@@ -63,11 +71,11 @@ async def ask_model(task: Task, live: Live, step: AskModel) -> None:
             await live.settle()
             await bundle.chat.preview(task.turn.conversation, Post(words, draft=f"{words}\n"), "")
         answered = Answered(
-            step.place, text, calls, reasoning, answer.end.cut_off, now, now - began
+            step.place, text, calls, reasoning, answer.end.cut_off, now, now - began, began - asked
         )
         return await task.record(*spent, answered)
     if not outcome and task.cancelled.is_set():
-        outcome = Outcome(Status.CANCELLED, why=CANCELLED(language))
+        outcome = cancellation(task.turn, language)
     late = Outcome(Status.STOPPED, why=say.DEADLINE(language, limit=duration(policy.deadline)))
     return await task.record(*spent, Ended(step.place, outcome or late, None, now, now - began))
 
@@ -77,28 +85,26 @@ async def _consult(
 ) -> Outcome | None:
     """Fills in the answer. The result says why there is none, if so."""
     bundle = task.bundle
-    turn_to_ask: AbstractAsyncContextManager[None] = bundle.unattended
-    async with nullcontext() if is_matrix_user(task.turn.user) else turn_to_ask:
-        if step.consultation not in task.prompts:
-            past = await history.before(bundle.database, bundle.agent.id, task.turn)
-            images = await briefing.gather(task, step.consultation, *past)
-            if isinstance(images, Outcome):
-                return images
-            summary, turns = await _remembered(task, step, policy, *past)
-            opening = await briefing.request(task, step, summary, turns, images)
-            task.prompts[step.consultation] = opening
-        if stopped := await _over_budget(task, policy):
-            return stopped
-        opening = task.prompts[step.consultation]
-        current = prompts.current(
-            task.turn,
-            step.consultation,
-            bundle.agent.language,
-            briefing.extras_of(opening),
-            summing_up=step.summing_up,
-        )
-        request = replace(opening, current=current, may_call=not step.summing_up)
-        await _stream(task, policy, request, answer)
+    if step.consultation not in task.prompts:
+        past = await history.before(bundle.database, bundle.agent.id, task.turn)
+        images = await briefing.gather(task, step.consultation, *past)
+        if isinstance(images, Outcome):
+            return images
+        summary, turns = await _remembered(task, step, policy, *past)
+        opening = await briefing.request(task, step, summary, turns, images)
+        task.prompts[step.consultation] = opening
+    if stopped := await _over_budget(task, policy):
+        return stopped
+    opening = task.prompts[step.consultation]
+    current = prompts.current(
+        task.turn,
+        step.consultation,
+        bundle.agent.language,
+        briefing.extras_of(opening),
+        summing_up=step.summing_up,
+    )
+    request = replace(opening, current=current, may_call=not step.summing_up)
+    await _stream(task, policy, request, answer)
     if isinstance(answer.end, Failure):
         return Outcome(Status.STOPPED if answer.end.unpriced else Status.FAILED, why=answer.end.why)
     return None

@@ -19,7 +19,7 @@ from mxfleet.core.steps import Run
 from mxfleet.core.wording import status as say
 from mxfleet.core.wording.gate import RUN_BY_ANOTHER
 from mxfleet.core.workspace import FIND, FOUND
-from mxfleet.runtime.callers import identify
+from mxfleet.runtime.callers import identify, note_device
 from mxfleet.runtime.live import Live
 from mxfleet.runtime.task import Task, or_after, unless
 from mxfleet.store.claims import Claimed
@@ -37,7 +37,7 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
     tools = await task.bundle.tools(wait=any(call.tool != SSH for _, call in step.calls))
     verdicts = await unless(task.cancelled, _judge(task, tools, step.calls, by_model))
     # After a reload, the tools are no longer those of the config that gave the verdicts.
-    if not verdicts or task.cancelled.is_set() or task.bundle is not bundle:
+    if not verdicts or task.turn.cancelled or task.bundle is not bundle:
         return
     place, call, first = verdicts[0]
     if isinstance(first, Refuse):
@@ -48,14 +48,17 @@ async def run_calls(task: Task, live: Live, step: Run) -> None:
         await live.settle()
         await _ask(task, tools[call.tool], place, first)
     elif not by_model or task.turn.find(Requested, place):
-        await _run(task, tools[call.tool], place, first.job, live)
+        with task.running():
+            await _run(task, tools[call.tool], place, first.job, live)
     else:
         await _show_progress(task, live, str(step.consultation))
         # A change that is broken off is worse than a late one, and has its own timeout.
         left = step.seconds_left if first.job.read_only else None
-        async with asyncio.TaskGroup() as together:
-            for place, call, verdict in verdicts:
-                together.create_task(_run(task, tools[call.tool], place, verdict.job, left=left))
+        with task.running():
+            async with asyncio.TaskGroup() as together:
+                for place, call, verdict in verdicts:
+                    tool = tools[call.tool]
+                    together.create_task(_run(task, tool, place, verdict.job, left=left))
 
 
 async def look_up(task: Task, call: ToolCall) -> str:
@@ -64,8 +67,24 @@ async def look_up(task: Task, call: ToolCall) -> str:
     ((_, _, verdict),) = await _judge(task, tools, (("", call),), by_model=False)
     if not (isinstance(verdict, Allow) and verdict.job.read_only):
         return ""
-    context = CallContext(task.turn.trigger, task.key(call.tool), task.cancelled)
-    return (await tools[call.tool].run(verdict.job, context)).text
+    bundle, job = task.bundle, verdict.job
+    context, began = (
+        CallContext(task.turn.trigger, task.key(call.tool), task.cancelled),
+        bundle.clock(),
+    )
+    outcome = await tools[call.tool].run(job, context)
+    if job.audited:
+        # Stored before the model sees any of it. The text is not part of the history.
+        place, shown, now = (
+            f"context{len(task.turn.entries)}",
+            _as_shown(job, bundle.mask),
+            bundle.clock(),
+        )
+        ended = Ended(
+            place, _masked(replace(outcome, text=""), bundle.mask), shown, now, now - began
+        )
+        await task.record(Started(place, shown), ended, closes=False)
+    return outcome.text
 
 
 async def _judge(
@@ -75,6 +94,7 @@ async def _judge(
     specs = {name: tool.spec for name, tool in tools.items()}
     prove = any(gate.is_privileged(specs[call.tool]) for _, call in calls if call.tool in specs)
     caller = await identify(task.bundle, task.turn, prove=prove, by_model=by_model)
+    await note_device(task, caller.device)
     agent, verdicts = task.bundle.agent, list[tuple[str, ToolCall, Verdict]]()
     for place, call in calls:
         verdict = gate.judge(agent, specs, call, caller, task.bundle.mask)
@@ -93,8 +113,11 @@ async def _ask(task: Task, tool: Tool, place: str, verdict: Ask) -> None:
         if isinstance(proposal, Outcome):
             return await task.record(Ended(place, _masked(proposal, task.bundle.mask), job))
         job = replace(job, proposal=proposal)
+    others = [user for user in approval.by if user != task.turn.user] if approval.count else []
+    present = await task.bundle.chat.members(task.turn.conversation.room, others)
+    absent = tuple(user for user in others if user not in present)
     deadline = task.bundle.clock() + approval.expires
-    return await task.record(Requested(place, await _code(task), job, approval, deadline))
+    return await task.record(Requested(place, await _code(task), job, approval, deadline, absent))
 
 
 async def _code(task: Task) -> str:
@@ -132,6 +155,7 @@ async def _run(
         progress=lambda outcome: so_far.__setitem__(0, outcome),
         attach=lambda file: task.files.__setitem__(place, file),
         check=bundle.database.check,
+        turn=lambda: task.turn,
     )
 
     def view() -> Post:

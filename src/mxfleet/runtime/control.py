@@ -1,22 +1,26 @@
-"""`!approve`, `!deny` and `!cancel`: the turns that write into other turns' journals."""
+"""`!approve`, `!deny`, `!cancel` and deletions: the turns that write into other turns' journals."""
 
 import asyncio
 from collections.abc import Collection
 
-from mxfleet.core import approvals
-from mxfleet.core.actions import Cancel, Vote
+from mxfleet.core import approvals, markdown, words
+from mxfleet.core.actions import Cancel, Vote, Withdraw
 from mxfleet.core.calling import request_place
 from mxfleet.core.calls import Job, Outcome, Status
-from mxfleet.core.journal import Cancelled, Ended, Requested, Said, Voted
+from mxfleet.core.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
 from mxfleet.core.messages import Message
+from mxfleet.core.people import is_matrix_user
 from mxfleet.core.wording import approvals as say
-from mxfleet.core.wording.chat import NOTHING_TO_CANCEL
-from mxfleet.runtime.callers import identify
+from mxfleet.core.wording import chat
+from mxfleet.runtime.callers import identify, look_up_device, note_device
 from mxfleet.runtime.task import Task, record
 from mxfleet.store import activity
 from mxfleet.store.journal import owner_of_code
 
 QUIET = Outcome(Status.OK)
+LONGEST_REASON = 500  # Characters.
+MOST_DROPPED_SHOWN = 10
+LONGEST_DROPPED_SHOWN = 80  # Characters.
 
 
 async def vote(
@@ -25,6 +29,7 @@ async def vote(
     bundle, trigger = task.bundle, task.turn.trigger
     language = bundle.agent.language
     voter = await identify(bundle, task.turn, prove=bool(_voted_on(task, action, others)))
+    await note_device(task, voter.device)
     async with one_at_a_time:
         if not (found := _voted_on(task, action, others)):
             return await task.record(await _no_such_request(task, place, action))
@@ -34,7 +39,8 @@ async def vote(
         )
         if why:
             return await task.record(Ended(place, Outcome(Status.REFUSED, why=why), request.job))
-        voted = Voted(request.place, trigger.sender, action.yes, trigger.sent_at)
+        reason = _one_line(bundle.mask(action.reason), LONGEST_REASON)
+        voted = Voted(request.place, task.turn.sender, action.yes, trigger.sent_at, reason)
         agreeing = approvals.agreed(asker.turn.after(voted), request.place)
         lacking = approvals.missing(request.approval, asker.turn.user, agreeing)
         text = (
@@ -48,36 +54,95 @@ async def vote(
 async def cancel(
     task: Task, place: str, action: Cancel, others: Collection[Task], one_at_a_time: asyncio.Lock
 ) -> None:
-    """Stops what is running. If nothing is, it withdraws what waits for approval."""
+    """Stop the sender's running turns here and drop their queued ones.
+
+    If there are none, withdraw their requests for approval. A reaction names one turn.
+    """
     turn = task.turn
+    if any(other.turn.user == turn.user and _is_audited(other) for other in others):
+        await look_up_device(task)
     async with one_at_a_time:
         own = [
             other
             for other in others
             if other.turn.user == turn.user and other.turn.id < turn.id
-            if not (other.closed or other.turn.cancelled or is_control(other))
+            if not (other.closed or other.cancelled.is_set() or is_control(other))
         ]
         if action.event:
             chosen = [other for other in own if action.event in _events_of(other)]
         else:
             here = [other for other in own if other.turn.conversation == turn.conversation]
-            chosen = _meant(here, turn.trigger.sent_at)
-        silent = chosen or action.event or _could_be_for_another_bot(task)
-        outcome = (
-            QUIET if silent else Outcome(Status.OK, NOTHING_TO_CANCEL(task.bundle.agent.language))
-        )
-        await record([(task, [Ended(place, outcome)]), *((o, [Cancelled()]) for o in chosen)])
+            chosen = [other for other in here if not other.waiting] or here
+        if any(other.begun and not other.released.is_set() for other in chosen):
+            # Stopping it would release the messages queued behind it.
+            lanes = {other.turn.conversation for other in chosen}
+            behind = (o for o in own if o.queued and o.turn.conversation in lanes)
+            chosen = list(dict.fromkeys([*chosen, *behind]))
+        dropped = [other for other in chosen if other.queued]
+        text = _dropped_text(task, dropped)
+        if not (chosen or action.event or _could_be_for_another_bot(task)):
+            text = chat.NOTHING_TO_CANCEL(task.bundle.agent.language)
+        changes: list[tuple[Task, list[Entry]]] = [(task, [Ended(place, Outcome(Status.OK, text))])]
+        for other in chosen:
+            entry = Cancelled(by=task.turn.sender, how="drop" if other.queued else "interrupt")
+            changes.append((other, [entry]))
+        await record(changes)
 
 
-def _meant(tasks: list[Task], cancelled_at: float) -> list[Task]:
-    """In a backlog nothing was running yet, and the sender may have meant any of their messages."""
-    active = [task for task in tasks if not task.waiting]
-    running = [t for t in active if t.begun_at and t.begun_at <= cancelled_at]
-    return running or active or tasks
+async def withdraw(
+    task: Task, place: str, action: Withdraw, others: Collection[Task], one_at_a_time: asyncio.Lock
+) -> None:
+    """Start nothing more for a deleted message. A command that is running may finish."""
+    room, entry = task.turn.conversation.room, Cancelled(by=task.turn.sender, how="delete")
+    async with one_at_a_time:
+        deleted = [
+            other
+            for other in others
+            if other.turn.trigger.id == action.event and other.turn.conversation.room == room
+            if not (other.closed or other.turn.cancelled or is_control(other))
+        ]
+        await record([(task, [Ended(place, QUIET)]), *((other, [entry]) for other in deleted)])
 
 
 def is_control(task: Task) -> bool:
-    return any(isinstance(action, Vote | Cancel) for action in task.turn.plan)
+    return any(isinstance(action, Vote | Cancel | Withdraw) for action in task.turn.plan)
+
+
+def has_acted(task: Task) -> bool:
+    """Whether it is a vote or a cancel that has only its answer left to send."""
+    return bool(task.turn.entries) and is_control(task) and bool(task.turn.every(Ended))
+
+
+def pending_cancel(task: Task, others: Collection[Task]) -> Task | None:
+    """A cancel that may be meant for this turn and has yet to act, as in a backlog."""
+    turn = task.turn
+    for other in others if is_matrix_user(turn.user) else ():
+        later = other.turn.user == turn.user and other.turn.id > turn.id
+        if later and isinstance(other.turn.plan[0], Cancel) and not other.released.is_set():
+            return other
+    return None
+
+
+def _dropped_text(task: Task, dropped: list[Task]) -> str:
+    """Lists the queued messages that a cancel dropped, in one message however many they are."""
+    if not dropped:
+        return ""
+    language, lines = task.bundle.agent.language, []
+    for trigger in (other.turn.trigger for other in dropped[:MOST_DROPPED_SHOWN]):
+        typed = task.bundle.mask(trigger.text) if isinstance(trigger, Message) else ""
+        lines.append(f"- {markdown.code(_one_line(typed, LONGEST_DROPPED_SHOWN) or '…')}")
+    if more := len(dropped) - len(lines):
+        lines.append(f"- {chat.MORE_DROPPED(language, count=more)}")
+    return "\n".join([chat.DROPPED(language), *lines])
+
+
+def _is_audited(task: Task) -> bool:
+    return bool(task.turn.unended(Requested) or task.turn.unended(Started))
+
+
+def _one_line(text: str, limit: int) -> str:
+    line = " ".join(text.split())
+    return words.visible(line[:limit]) + ("…" if len(line) > limit else "")
 
 
 def _voted_on(task: Task, action: Vote, others: Collection[Task]) -> tuple[Task, Requested] | None:

@@ -10,17 +10,17 @@ from mxfleet.core.calling import loose_ends
 from mxfleet.core.calls import ASK_AGENT, Job, Outcome, Status, ToolSpec
 from mxfleet.core.consulting import consult_step
 from mxfleet.core.journal import Cancelled, Ended, Turn
-from mxfleet.core.messages import Conversation, Message, Trigger
+from mxfleet.core.messages import Conversation, Message
 from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.results import describe
 from mxfleet.core.settings import ToolSettings
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
+from mxfleet.runtime import abandoned
 from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.roomless import Roomless
 from mxfleet.runtime.task import Task, unless
 from mxfleet.runtime.worker import Worker, open_worker
-from mxfleet.store.inbox import Inbox
 
 MOST_HANDOVERS = 2
 
@@ -65,7 +65,7 @@ class AskAgent:
         other, user, room = host.bundle, trigger.sender.user, trigger.conversation.room
         if gate.shut_out(other.agent, gate.Caller(user, other.chat.names(room))):
             return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
-        question = _question(trigger, job.arguments["question"], context.key, via)
+        question = _question(context, job.arguments["question"], via, other.clock())
         return await _answer(host, first.bundle.chat, question, context)
 
 
@@ -74,12 +74,14 @@ def delegation_tools(agent: Agent, workers: Mapping[str, Worker]) -> dict[str, T
     return {each.name: AskAgent(agent.id, each, agent.language, workers) for each in named}
 
 
-def _question(trigger: Trigger, text: str, key: str, via: tuple[str, ...]) -> Turn:
+def _question(context: CallContext, text: str, via: tuple[str, ...], now: float) -> Turn:
+    """The other agent's turn. It is exactly as old as the asker's, by `ssh.max_age`'s count."""
+    trigger, key = context.trigger, context.key
+    worked = now - trigger.sent_at - context.turn().age(now) if context.turn else 0
     # A thread of its own: it sees none of the other agent's history, and adds nothing to it.
-    where = Conversation(trigger.conversation.room, thread=key)
-    return Turn(
-        Message(key, where, trigger.sender, trigger.sent_at, text, via=via), (Consult(text),)
-    )
+    where = Conversation(trigger.conversation.room, thread=abandoned.thread_of_this_process(key))
+    message = Message(key, where, trigger.sender, trigger.sent_at, text, via=via, worked=worked)
+    return Turn(message, (Consult(text),))
 
 
 async def _answer(host: Worker, origin: Chat, question: Turn, context: CallContext) -> Outcome:
@@ -113,12 +115,11 @@ async def _answer(host: Worker, origin: Chat, question: Turn, context: CallConte
 async def _see_through(worker: Worker, task: Task, context: CallContext) -> None:
     worker.open()
     if not await unless(context.cancelled, task.released.wait()):
-        await task.record(Cancelled())
+        cancelled = context.turn().cancelled if context.turn else None
+        await task.record(Cancelled(by=cancelled.by if cancelled else None))
         await task.released.wait()
 
 
 async def close_abandoned(bundle: Bundle) -> None:
     """Questions that a crash cut off are not taken up again: the asker has been told."""
-    for turn, _ in await Inbox(bundle.database, bundle.agent.id, "relay").unfinished():
-        ends = loose_ends(turn, bundle.agent.language, giving_up=True)
-        await Task(turn, lambda: bundle).record(*ends, closes=True)
+    await abandoned.close_abandoned(bundle, "relay")

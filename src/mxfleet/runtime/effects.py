@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import assert_never
 
-from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote
+from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
 from mxfleet.core.calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
 from mxfleet.core.journal import Ended
 from mxfleet.core.messages import Message, Post
@@ -35,6 +35,7 @@ class Surroundings:
     inbox: Inbox
     tasks: Collection[Task]
     deciding: asyncio.Lock
+    open: asyncio.Event  # Set while turns may begin.
 
 
 async def work_through(task: Task, around: Surroundings) -> None:
@@ -42,7 +43,7 @@ async def work_through(task: Task, around: Surroundings) -> None:
         live = Live(task, owner)
         while not task.closed:
             task.changed.clear()
-            if task.turn.announcement:
+            if task.turn.announcement or control.has_acted(task):
                 task.released.set()
             await _take_step(task, live, around)
         await live.settle()
@@ -51,11 +52,15 @@ async def work_through(task: Task, around: Surroundings) -> None:
 async def _take_step(task: Task, live: Live, around: Surroundings) -> None:
     bundle = task.bundle
     match step := next_step(bundle.agent, task.turn, bundle.clock()):
-        case Say(place, post):
-            await task.record(await live.say(place, post))
+        case Say(place, post, replaces):
+            await task.record(await live.say(place, post, replaces))
         case Run(calls) if task.closing.is_set() and any(c.tool in SLOW for _, c in calls):
             task.waiting = True
             await task.changed.wait()  # It starts after the restart, and so has a known outcome.
+        case Run() if around.open.is_set() and (
+            cancel := control.pending_cancel(task, around.tasks)
+        ):
+            await cancel.released.wait()
         case Run():
             async with bundle.chat.busy(task.turn.conversation):
                 await run_calls(task, live, step)
@@ -81,7 +86,11 @@ async def _perform(task: Task, live: Live, step: Perform, around: Surroundings) 
             if isinstance(trigger, Message) and is_matrix_user(task.turn.user):
                 with suppress(Undeliverable):
                     await task.bundle.chat.react(
-                        trigger.conversation, trigger.id, emoji, task.key(place)
+                        trigger.conversation,
+                        trigger.id,
+                        emoji,
+                        task.key(place),
+                        priority=task.turn.priority,
                     )
             await task.record(Ended(place, Outcome(Status.OK)))
         case Amend(announcer, text):
@@ -93,6 +102,8 @@ async def _perform(task: Task, live: Live, step: Perform, around: Surroundings) 
             await control.vote(task, place, step.action, around.tasks, around.deciding)
         case Cancel():
             await control.cancel(task, place, step.action, around.tasks, around.deciding)
+        case Withdraw():
+            await control.withdraw(task, place, step.action, around.tasks, around.deciding)
         case Report():
             await task.record(Ended(place, await report(task, step.action)))
         case Reset():

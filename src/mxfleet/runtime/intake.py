@@ -10,7 +10,7 @@ from mxfleet.core.actions import Cancel, Reply, Vote
 from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Status
 from mxfleet.core.journal import Turn
-from mxfleet.core.messages import Reaction, Trigger
+from mxfleet.core.messages import Deletion, Reaction, Trigger
 from mxfleet.core.planning import Ignored, Plan, plan
 from mxfleet.core.wording.chat import FLOOD
 from mxfleet.core.wording.status import SET_ASIDE
@@ -52,6 +52,8 @@ class Intake:
         return [Turn(triggers[at], plans[at]) for at in sorted(plans)]
 
     def _limited(self, agent: Agent, trigger: Trigger, planned: Plan) -> Plan | Ignored:
+        if isinstance(trigger, Deletion):  # It gets no answer, and a skipped one would leak text.
+            return planned
         user, limit = trigger.sender.user, agent.messages_per_minute
         name = f"{PACES}{user}"
         if isinstance(trigger, Reaction):  # Not encrypted, so anyone's homeserver could forge it.

@@ -13,6 +13,7 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.runtime.task import Task
 
 FIRST_PAUSE = 1.2  # From the first words. What ends sooner is one message with no edit.
+LIMITED_PAUSE = 5.0  # Added under a rate limit, where a draft takes the result's slot.
 SLOWING = 1.3
 LONGEST_PAUSE = 15.0
 LONGEST_DRAFT = 1500  # Characters: one event in any script, so that an edit replaces all of it.
@@ -59,7 +60,9 @@ class Live:
             return Said(place, "")
         for at in [at for at in task.files if at == place or "/" in place]:
             try:
-                await chat.send_file(where, task.files.pop(at), task.key(f"{at}+"))
+                await chat.send_file(
+                    where, task.files.pop(at), task.key(f"{at}+"), priority=task.turn.priority
+                )
             except Undeliverable as error:
                 log.warning("the room will not take my file", room=where.room, cause=str(error))
         return Said(place, replaces or event)
@@ -98,7 +101,9 @@ class Live:
         """A phone notifies on the first version, so that should be more than a word or two."""
         while not await self._stopped_within(FIRST_PAUSE / 10):
             if self._view().text.strip():
-                return
+                break
+        if self._task.bundle.chat.rate_limited:
+            await self._stopped_within(LIMITED_PAUSE)
 
     async def _stopped_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):

@@ -1,6 +1,6 @@
 """The `Chat` of an agent that has no room to speak in."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote
@@ -10,6 +10,8 @@ from mxfleet.core.ports import Chat
 
 class Roomless:
     """Drops what it is told. It can borrow other chats' knowledge of people and rooms."""
+
+    rate_limited = False
 
     def __init__(
         self,
@@ -46,6 +48,9 @@ class Roomless:
 
     async def verify(self, sender: Sender) -> Identity:
         return await self._verify(sender) if self._verify else Identity(Trust.PLAIN)
+
+    async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
+        return among
 
     async def recall(self, where: Conversation, event: str) -> Quote | None:
         return None

@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -36,8 +36,9 @@ class Task:
     # Set when the next turn in its lane may begin.
     released: asyncio.Event = field(default_factory=asyncio.Event)
     follows: "Task | None" = None
-    begun_at: float | None = None  # In this process.
+    begun: bool = False  # In this process.
     waiting: bool = False  # For approval.
+    running_since: float | None = None  # While tools run for it.
     drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.
     files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
     # Each consultation's prompt, which must not change while its tool loop runs.
@@ -48,12 +49,22 @@ class Task:
         return self.current_bundle()
 
     @property
-    def begun(self) -> bool:
-        return self.begun_at is not None
+    def queued(self) -> bool:
+        """Whether nothing has been done for it yet, in this process or an earlier one."""
+        return not self.begun and not self.turn.entries
 
     @property
     def working(self) -> bool:
         return self.begun and (not self.waiting or self.changed.is_set())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Mark the time in which its tools run, so that turns behind it can say why they wait."""
+        self.running_since = self.bundle.clock()
+        try:
+            yield
+        finally:
+            self.running_since = None
 
     def key(self, place: str) -> str:
         """The same for this trigger and place in every process, even with a new database."""
@@ -94,7 +105,7 @@ async def record(
         task.turn = task.turn.after(*entries)
         task.closed |= addition.closes
         task.changed.set()
-        if task.turn.cancelled:
+        if task.turn.interrupted:
             task.cancelled.set()
 
 

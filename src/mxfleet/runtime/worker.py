@@ -17,6 +17,7 @@ from mxfleet.runtime.bundle import Bundle
 from mxfleet.runtime.control import is_control
 from mxfleet.runtime.effects import Surroundings, work_through
 from mxfleet.runtime.live import Live
+from mxfleet.runtime.queue_notice import wait_behind
 from mxfleet.runtime.task import Task, patiently, unless
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Channel, Inbox
@@ -40,11 +41,11 @@ class Worker:
         self.tasks: dict[int, Task] = {}
         self.finished: Callable[[Turn], None] = lambda turn: None
         self._inbox = Inbox(bundle.database, bundle.agent.id, channel)
-        self._around = Surroundings(self._inbox, self.tasks.values(), asyncio.Lock())
         self._owner = owner
         self._running: dict[Task, asyncio.Task[None]] = {}
         self._last_in_lane: dict[Hashable, Task] = {}
         self._open = asyncio.Event()
+        self._around = Surroundings(self._inbox, self.tasks.values(), asyncio.Lock(), self._open)
         self.aborted = asyncio.Event()
         self.draining = False
         self._closing = asyncio.Event()
@@ -118,7 +119,7 @@ class Worker:
         """`attempts` is None for a new turn, which costs no write to count its first."""
         structlog.contextvars.bind_contextvars(agent=self.bundle.agent.id, turn=task.turn.id)
         if task.follows:
-            await task.follows.released.wait()
+            await wait_behind(task, task.follows)
             task.follows = None
         await self._open.wait()
         # Crashes while it only waits for approval are some other turn's doing.
@@ -144,13 +145,14 @@ class Worker:
 
     async def _attempt_again(self, task: Task, attempts: int) -> None:
         """Counted beforehand, since a process that dies can record nothing."""
-        task.begun_at = self.bundle.clock()
+        await self._mark_begun(task)
         await patiently(partial(self._inbox.set_attempts, [task.turn], attempts + 1))
         await self._attempt(task)
 
     async def _attempt(self, task: Task) -> None:
         """Returns with the turn still open if it keeps raising."""
-        task.begun_at, crashes = self.bundle.clock(), 0
+        await self._mark_begun(task)
+        crashes = 0
         while crashes < MOST_ATTEMPTS and not task.closed:
             try:
                 await work_through(task, self._around)
@@ -161,6 +163,11 @@ class Worker:
                 crashes += 1
             if not task.closed:
                 await self._recover(task, RETRY_PAUSE * (crashes or MOST_ATTEMPTS))
+
+    async def _mark_begun(self, task: Task) -> None:
+        """Not while a cancel is being stored, which may have counted this turn as queued."""
+        async with self._around.deciding:
+            task.begun = True
 
     async def _recover(self, task: Task, pause: float) -> None:
         if self.aborted.is_set():  # An error on the way out has taken the cancellation's place.

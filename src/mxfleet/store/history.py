@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from mxfleet.core.actions import Reset
-from mxfleet.core.journal import Summarised, Turn
+from mxfleet.core.deletions import without_deleted
+from mxfleet.core.journal import DELETIONS, Summarised, Turn
+from mxfleet.core.messages import Deletion
 from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
 MOST_TURNS = 1000
+MOST_DELETIONS = 10_000
 PAGE = 100  # A summary or a `!reset` usually ends the reading long before `MOST_TURNS`.
 ERASED_AT_ONCE = 500  # Every agent waits for the one database, so a transaction stays short.
 
@@ -16,35 +19,63 @@ ERASED_AT_ONCE = 500  # Every agent waits for the one database, so a transaction
 async def before(
     database: Database, agent: str, turn: Turn
 ) -> tuple[Summarised | None, list[Turn]]:
-    """The latest summary and the turns that it does not cover, back to the last `!reset`."""
+    """The latest summary and the turns that it does not cover, back to the last `!reset`.
+
+    Deleted messages are left out, and so is a summary that was made from one.
+    """
+
+    def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
+        deleted = _deleted(db, agent, turn.conversation.room)
+        summary, turns = _summary(turn), []
+        since = {event for event, at in deleted.items() if at > turn.id}  # Since the summary.
+        for earlier in _newest_first(db, agent, turn):
+            if summary and earlier.id <= summary.through and not since:
+                break
+            turns.append(earlier)
+            if not summary and (summary := _summary(earlier)):
+                since = {event for event, at in deleted.items() if at > earlier.id}
+        covered = [each for each in turns if summary and each.id <= summary.through]
+        if any(without_deleted(each, since) is not each for each in covered):
+            summary, covered = None, []
+        kept = (
+            without_deleted(each, deleted.keys()) for each in turns[: len(turns) - len(covered)]
+        )
+        return summary, [each for each in kept if each][::-1]
+
+    return await database.read(work)
+
+
+def _newest_first(db: Connection, agent: str, turn: Turn) -> Iterator[Turn]:
+    """The conversation's earlier turns, back to the last `!reset`."""
+    where = (agent, turn.conversation.room, inbox.thread_key(turn))
+    for turn_id, opening in _remembered(db, where, turn.id, MOST_TURNS):
+        earlier = inbox.load(db, turn_id, opening)
+        if Reset() in earlier.plan and not earlier.cancelled:
+            return
+        yield earlier
+
+
+def _deleted(db: Connection, agent: str, room: str) -> dict[str, int]:
+    """The IDs of the room's deleted events, each with the ID of the turn that told of it."""
+    rows = _remembered(db, (agent, room, DELETIONS), 2**62, MOST_DELETIONS)
+    told = (codec.decode_turn(turn_id, opening, []) for turn_id, opening in rows)
+    return {each.trigger.target: each.id for each in told if isinstance(each.trigger, Deletion)}
+
+
+def _remembered(
+    db: Connection, where: tuple[str, str, str], below: int, most: int
+) -> Iterator[tuple[int, str]]:
+    """The IDs and openings of one agent's turns in one room and thread, newest first."""
     query = (
         "SELECT id, opening FROM turns WHERE agent = ? AND room = ? AND thread = ?"
         " AND remembered = 1 AND id < ? ORDER BY id DESC LIMIT ?"
     )
-    where = (agent, turn.conversation.room, inbox.thread_key(turn))
-
-    def newest_first(db: Connection) -> Iterator[tuple[int, str]]:
-        last = turn.id
-        for read in range(0, MOST_TURNS, PAGE):
-            rows = db.execute(query, (*where, last, min(PAGE, MOST_TURNS - read))).fetchall()
-            yield from rows
-            if len(rows) < PAGE:
-                return
-            last = rows[-1][0]
-
-    def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
-        summary, turns = _summary(turn), []
-        for turn_id, opening in newest_first(db):
-            if summary and turn_id <= summary.through:
-                break
-            earlier = inbox.load(db, turn_id, opening)
-            if Reset() in earlier.plan:
-                break
-            summary = summary or _summary(earlier)
-            turns.append(earlier)
-        return summary, turns[::-1]
-
-    return await database.read(work)
+    for read in range(0, most, PAGE):
+        rows = db.execute(query, (*where, below, min(PAGE, most - read))).fetchall()
+        yield from rows
+        if len(rows) < PAGE:
+            return
+        below = rows[-1][0]
 
 
 async def erase(database: Database, agent: str, older_than: float) -> None:

@@ -3,16 +3,12 @@
 import asyncio
 import os
 import secrets
-import socket
 import sys
 from dataclasses import dataclass, field
-
-import psutil
 
 from mxfleet.core import approvals, markdown, planning, results, words
 from mxfleet.core.actions import Action, Cancel, Reply, Vote
 from mxfleet.core.agent import Agent
-from mxfleet.core.calling import loose_ends
 from mxfleet.core.calls import Status
 from mxfleet.core.journal import Requested, Turn
 from mxfleet.core.messages import Conversation, Message
@@ -20,9 +16,9 @@ from mxfleet.core.people import TERMINAL, Sender
 from mxfleet.core.turn import succeeded
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.chat import NO_MODEL
+from mxfleet.runtime import abandoned
 from mxfleet.runtime.task import Task, unless
 from mxfleet.runtime.worker import Worker
-from mxfleet.store.inbox import Inbox
 from mxfleet.terminal.keyboard import Interrupted, Keyboard
 from mxfleet.terminal.screen import Screen
 
@@ -30,8 +26,7 @@ LONGEST_MESSAGE = 200_000  # Characters.
 
 
 def _own_thread() -> Conversation:
-    """Named after the process, so that a later one can tell whether it is still there."""
-    return Conversation(TERMINAL, f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}")
+    return Conversation(TERMINAL, abandoned.thread_of_this_process(secrets.token_hex(8)))
 
 
 @dataclass(frozen=True)
@@ -70,16 +65,10 @@ class Session:
 
     async def close_abandoned(self) -> None:
         """A killed terminal's turns are not taken up again, but what they cut off is told."""
-        bundle, language = self.worker.bundle, self.agent.language
-        for turn, _ in await Inbox(bundle.database, self.agent.id, "terminal").unfinished():
-            host, pid, _ = turn.conversation.thread.rsplit(" ", 2)
-            if host != socket.gethostname() or psutil.pid_exists(int(pid)):
-                continue
-            ends = loose_ends(turn, language, giving_up=True)
-            for ended in (each for each in ends if each.outcome.status is Status.UNKNOWN):
-                told = results.describe(ended.job, ended.outcome, language)
+        for ended in await abandoned.close_abandoned(self.worker.bundle, "terminal"):
+            if ended.outcome.status is Status.UNKNOWN:
+                told = results.describe(ended.job, ended.outcome, self.agent.language)
                 self.screen.tell(markdown.plain(told))
-            await Task(turn, lambda: bundle).record(*ends, closes=True)
 
     async def _begin(self, text: str, *actions: Action) -> Task:
         now, sender = self.worker.bundle.clock(), Sender(TERMINAL)

@@ -31,6 +31,38 @@ TOO_FEW_APPROVERS = Sentence(
     "Too few other people may approve it. The operator can name more.",
     "No hay bastantes personas más que puedan aprobarlo. Quien me administra puede nombrar más.",
 )
+ABSENT = Sentence(
+    "**Too few approvers are in this room.** It needs {count} to agree here, within {time}. "
+    "Invite one, or `!cancel` and ask in a room where they are. Not here: {people}",
+    "**En esta sala no hay bastantes personas que puedan aprobarlo.** Hace falta que {count} lo "
+    "aprueben aquí, en {time}. Invita a alguna, o envía `!cancel` y pídelo en una sala donde "
+    "estén. No están aquí: {people}",
+)
+PRESENT = Sentence("Approvers who are here: {people}", "Pueden aprobarlo y están aquí: {people}")
+AND_MORE = Sentence("{people} and {count} more", "{people} y {count} más")
+DETAILS = Sentence("For the request below:", "Para la solicitud de abajo:")
+HOSTS_ABOVE = Sentence("On the {count} hosts above.", "En las {count} máquinas de arriba.")
+CHANGE_ABOVE = Sentence("The change is shown above.", "El cambio se muestra arriba.")
+ASKED = Sentence("{user} asked for this:", "{user} pidió esto:")
+MODEL_ASKED = Sentence(
+    "The model, working for {user}, asked for this:",
+    "El modelo, en nombre de {user}, pidió esto:",
+)
+WAS_APPROVED = Sentence("**Request approved** by {people}.", "**Solicitud aprobada** por {people}.")
+WAS_DENIED = Sentence("**Request denied** by {user}.", "**Solicitud denegada** por {user}.")
+WAS_WITHDRAWN = Sentence("**Request withdrawn** by {user}.", "**Solicitud retirada** por {user}.")
+WAS_DELETED = Sentence(
+    "**Request withdrawn:** {user} deleted the message that asked.",
+    "**Solicitud retirada:** {user} borró el mensaje que la pedía.",
+)
+HAS_EXPIRED = Sentence(
+    "**Request expired:** it was not approved in time.",
+    "**Solicitud caducada:** no se aprobó a tiempo.",
+)
+WAS_CLOSED = Sentence(
+    "**Request closed** before it was approved.", "**Solicitud cerrada** antes de su aprobación."
+)
+REASON = Sentence("Reason: {reason}", "Motivo: {reason}")
 HOW = Sentence("Send {approve:code} or {deny:code}", "Envía {approve:code} o {deny:code}")
 DENIED = Sentence("{user} said no. Nothing was run.", "{user} dijo que no. No se ejecutó nada.")
 EXPIRED = Sentence(
@@ -45,6 +77,10 @@ COUNTED = Sentence(
 NO_CODE = Sentence(
     "Give the one code that the request shows, and nothing else.",
     "Escribe el código que muestra la solicitud, y nada más.",
+)
+NO_CODE_TO_DENY = Sentence(
+    "Give the code that the request shows. A reason may follow it.",
+    "Escribe el código que muestra la solicitud. Puedes añadir un motivo después.",
 )
 UNKNOWN_CODE = Sentence(
     "No request with the code {code:code} is waiting in this room. "

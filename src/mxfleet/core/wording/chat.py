@@ -22,6 +22,15 @@ NOTHING_TO_CANCEL = Sentence(
     "Nothing of yours is running in this conversation.",
     "No hay nada tuyo en marcha en esta conversación.",
 )
+QUEUED = Sentence(
+    "**Queued** behind your running command. `!cancel` stops that and drops this.",
+    "**En cola** tras tu comando en marcha. `!cancel` lo detiene y descarta esto.",
+)
+DROPPED = Sentence(
+    "**Cancelled.** I dropped these queued messages, which will not run:",
+    "**Cancelado.** Descarté estos mensajes en cola, que no se ejecutarán:",
+)
+MORE_DROPPED = Sentence("and {count} more", "y {count} más")
 
 ASK_ME = Sentence(
     "Anything else that you send me goes to my model.",
@@ -41,7 +50,9 @@ HELP = {
     "hosts": Sentence("The hosts that you may reach", "Las máquinas a tu alcance"),
     "audit": Sentence("The last commands", "Los últimos comandos"),
     "approve": Sentence("Approve a request", "Aprueba una solicitud"),
-    "deny": Sentence("Deny a request", "Deniega una solicitud"),
+    "deny": Sentence(
+        "Deny a request. A reason may follow", "Deniega una solicitud. Admite un motivo"
+    ),
     "cancel": Sentence("Stop what I am doing for you", "Detén lo que estoy haciendo para ti"),
     "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
     "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),

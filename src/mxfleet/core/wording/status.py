@@ -38,6 +38,21 @@ CANCELLED_MIDWAY = Sentence(
     "It had started, and may have taken effect.", "Ya había empezado y pudo surtir efecto."
 )
 CANCELLED = Sentence("I stopped as you asked.", "Me detuve como pediste.")
+DELETED = Sentence(
+    "I stopped because the message that asked was deleted.",
+    "Me detuve porque se borró el mensaje que lo pedía.",
+)
+UNDELIVERED = Sentence(
+    "The room would not take my message, so it had not started.",
+    "La sala no aceptó mi mensaje, así que no había empezado.",
+)
+# These follow a result that was shown by an edit. A phone's notification shows only them.
+LATE_SUCCESS = Sentence("✅ {user}: this has finished.", "✅ {user}: esto ha terminado.")
+LATE_FAILURE = Sentence("❌ {user}: this did not succeed.", "❌ {user}: esto no salió bien.")
+LATE_UNKNOWN = Sentence(
+    "⚠️ {user}: I cannot tell how this ended. Please check.",
+    "⚠️ {user}: no sé cómo terminó esto. Compruébalo, por favor.",
+)
 SET_ASIDE = Sentence(
     "I crashed each time I dealt with {text:code}, so I have set it aside. "
     "The operator will find the cause in my log.",
@@ -49,6 +64,7 @@ EVENT = {
     "refused": Sentence("refused", "rechazado"),
     "approved": Sentence("approved", "aprobado"),
     "denied": Sentence("denied", "denegado"),
+    "cancelled": Sentence("cancelled", "cancelado"),
     "expired": Sentence("expired", "caducado"),
     "started": Sentence("started", "iniciado"),
     "finished": Sentence("finished", "terminado"),

@@ -133,3 +133,7 @@ COPIED = Sentence(
     "**Copied** {source:code} to {path:code}", "**Copiado** {source:code} a {path:code}"
 )
 MOVED = Sentence("**Moved** {source:code} to {path:code}", "**Movido** {source:code} a {path:code}")
+SENT_AS_CONTEXT = Sentence(
+    "Files of {repo} went to the model with a question.",
+    "Se enviaron al modelo archivos de {repo} con una pregunta.",
+)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import structlog
 
-from mxfleet.core.people import Sender, Trust
+from mxfleet.core.people import Identity, Sender, Trust
 from mxfleet.matrix.api import AccountError, Refused
 from mxfleet.matrix.crypto.channels import Channels
 from mxfleet.matrix.crypto.cross_signing import cross_sign, reset_identity
@@ -83,27 +83,31 @@ class Encryption:
                 return
         self._prune_at = time.monotonic() + PRUNE_EVERY
 
-    async def judge(self, sender: Sender, keys: Keys) -> Trust:
-        """Both halves must agree: the device lists the Curve25519 key that the room key came
-        from, and whoever holds that key named the device's Ed25519 key as their own."""
+    async def identify(self, sender: Sender, keys: Keys) -> Identity:
+        """Find the device that sent a message, and how far it is trusted.
+
+        Both halves must agree: the device lists the Curve25519 key that the room key came from,
+        and whoever holds that key named the device's Ed25519 key as their own. A message that
+        names another device than its own is not trusted.
+        """
         store = self._machine.crypto_store
         query = (
             "SELECT 1 FROM crypto_megolm_inbound_session"
             " WHERE sender_key=$1 AND signing_key=$2 AND account_id=$3 LIMIT 1"
         )
-        trust = Trust.UNKNOWN_DEVICE
-        for device in keys.devices:
-            if (
-                device.identity_key == sender.device_key
-                and sender.device in ("", device.device_id)
-                and await store.db.fetchval(
-                    query, device.identity_key, device.signing_key, store.account_id
-                )
-            ):
-                if device in keys.cross_signed:
-                    return Trust.CROSS_SIGNED
-                trust = Trust.UNSIGNED
-        return trust
+        holders = [
+            device
+            for device in keys.devices
+            if device.identity_key == sender.device_key
+            if await store.db.fetchval(
+                query, device.identity_key, device.signing_key, store.account_id
+            )
+        ]
+        named = [device for device in holders if sender.device in ("", device.device_id)]
+        signed = [device for device in named if device in keys.cross_signed]
+        trust = Trust.CROSS_SIGNED if signed else Trust.UNSIGNED if named else Trust.UNKNOWN_DEVICE
+        device_id = min((device.device_id for device in signed or named or holders), default="")
+        return Identity(trust, keys.master, device_id)
 
     async def reset_identity(self) -> None:
         await reset_identity(self._session, self._machine, self._notes)

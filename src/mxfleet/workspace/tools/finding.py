@@ -64,4 +64,4 @@ async def _context(desk: Desk, repo: Repo, asked: Json, context: CallContext) ->
     text = await context_for(
         repo, asked["task"], limits, asked["tokens"], first=first, mask=desk.mask
     )
-    return Outcome(Status.OK, text)
+    return Outcome(Status.OK, text, say.SENT_AS_CONTEXT(desk.agent.language, repo=repo.name))

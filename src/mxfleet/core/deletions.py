@@ -1,0 +1,22 @@
+"""Takes deleted messages out of a conversation's history."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+from mxfleet.core.journal import Briefed, Said, Turn
+from mxfleet.core.messages import Message
+
+
+def without_deleted(turn: Turn, deleted: Set[str]) -> Turn | None:
+    """The turn as a model may still see it, given the IDs of the deleted events.
+
+    It is gone if its question or one of its answers was deleted, since each may repeat the other.
+    If it only quoted a deleted message, it loses the quote.
+    """
+    trigger = turn.trigger
+    if trigger.id in deleted or any(said.event in deleted for said in turn.every(Said)):
+        return None
+    quoted = (trigger.reply_to, trigger.conversation.thread) if isinstance(trigger, Message) else ()
+    if deleted.isdisjoint(quoted):
+        return turn
+    return replace(turn, entries=tuple(e for e in turn.entries if not isinstance(e, Briefed)))

@@ -1,0 +1,48 @@
+"""Tells a person that their message waits behind a command of theirs that is still running."""
+
+import asyncio
+
+import structlog
+
+from mxfleet.core.messages import Message, Post
+from mxfleet.core.people import is_matrix_user
+from mxfleet.core.wording.chat import QUEUED
+from mxfleet.runtime.task import Task, unless
+
+NOTICE_AFTER = 3.0  # Seconds that the message has waited, and that the command has run.
+MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not answered in kind.
+
+log = structlog.get_logger()
+
+
+async def wait_behind(task: Task, ahead: Task) -> None:
+    """Return when the turn ahead lets go. Meanwhile say `Queued`, at most once."""
+    typed = isinstance(task.turn.trigger, Message) and is_matrix_user(task.turn.user)
+    if typed and not ahead.released.is_set():
+        await unless(ahead.released, _tell(task))
+    await ahead.released.wait()
+
+
+async def _tell(task: Task) -> None:
+    await asyncio.sleep(NOTICE_AFTER)
+    while not _is_behind_a_slow_command(task):
+        await asyncio.sleep(NOTICE_AFTER / 3)
+    if task.turn.cancelled:
+        return
+    # It needs no journal entry: nothing depends on it, and its key keeps it from showing twice.
+    post = Post(QUEUED(task.bundle.agent.language), reply_to=task.turn.trigger.id)
+    try:
+        sent = await task.bundle.chat.send(task.turn.conversation, post, task.key("queued"))
+    except Exception as error:  # The turn's own messages will meet the same fault, and report it.
+        log.warning("could not say that a message is queued", cause=repr(error))
+    else:
+        task.drafts["queued"] = sent  # So that a 🛑 on the notice finds this turn.
+
+
+def _is_behind_a_slow_command(task: Task) -> bool:
+    ahead = task.follows
+    for _ in range(MOST_TOLD):
+        if ahead and ahead.running_since is not None:
+            return task.bundle.clock() - ahead.running_since >= NOTICE_AFTER
+        ahead = ahead and ahead.follows
+    return False
