@@ -22,6 +22,7 @@ SECOND_PERSON = {"approval": "second_person"}
 def ops(local_agent, ssh, host, tmp_path, monkeypatch):
     """Configures `!note web1 WORD`, and `!hold web1`, which runs until `let_go` is called."""
     monkeypatch.setattr(live, "FIRST_PAUSE", 600)
+    monkeypatch.setattr(queue_notice, "NOTICE_AFTER", 600)
     gate = tmp_path / "go"
     wait = f"{host.record} held; until test -e {gate}; do sleep 0.05; done"
 
@@ -109,6 +110,22 @@ async def test_a_message_behind_a_slow_command_is_told_once(ops, host, monkeypat
         agent.let_go()
         await agent.idle()
     assert host.ran() == [["held"], *([f"n{n}"] for n in range(10))]
+
+
+async def test_a_message_behind_dropped_ones_is_told_too(ops, host, monkeypatch):
+    async with ops().running() as agent:
+        slips = [message("!note web1 slip") for _ in range(queue_notice.MOST_TOLD)]
+        await agent.take(message("!hold web1"), *slips)
+        await eventually(host.ran)
+        for each in slips:
+            stop = Reaction(f"$r{each.id}", each.conversation, each.sender, 1e10, "🛑", each.id)
+            await (await agent.take(stop))[0].released.wait()
+        monkeypatch.setattr(queue_notice, "NOTICE_AFTER", 0.05)
+        await agent.take(message("!note web1 meant"))
+        await agent.chat.shows("**Queued**")
+        agent.let_go()
+        await agent.idle()
+    assert host.ran() == [["held"], ["meant"]]
 
 
 @pytest.mark.parametrize(("command", "sign"), [("hold", "✅"), ("fail", "❌")])

@@ -85,17 +85,16 @@ async def _consult(
 ) -> Outcome | None:
     """Fills in the answer. The result says why there is none, if so."""
     bundle = task.bundle
-    if step.consultation not in task.prompts:
+    if not (opening := task.prompts.get(step.consultation)):
         past = await history.before(bundle.database, bundle.agent.id, task.turn)
         images = await briefing.gather(task, step.consultation, *past)
         if isinstance(images, Outcome):
             return images
         summary, turns = await _remembered(task, step, policy, *past)
         opening = await briefing.request(task, step, summary, turns, images)
-        task.prompts[step.consultation] = opening
+        task.prompts[step.consultation], task.past = opening, (summary, turns)
     if stopped := await _over_budget(task, policy):
         return stopped
-    opening = task.prompts[step.consultation]
     current = prompts.current(
         task.turn,
         step.consultation,

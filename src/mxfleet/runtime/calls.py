@@ -8,6 +8,7 @@ from dataclasses import replace
 import structlog
 
 from mxfleet.core import approvals, gate, progress, results
+from mxfleet.core.calling import cancellation
 from mxfleet.core.calls import ASK_AGENT, SSH, HostResult, Job, Outcome, Status, ToolCall
 from mxfleet.core.gate import Allow, Ask, Verdict
 from mxfleet.core.journal import Ended, Requested, Started
@@ -164,6 +165,8 @@ async def _run(
 
     if live:
         await live.show(place, view)
+    if task.turn.cancelled:  # Showing may have waited for the outbox.
+        return
     if job.audited:
         try:
             await task.record(Started(place, shown), closes=False)
@@ -172,6 +175,9 @@ async def _run(
                 language, agent=claimed.agent, host=claimed.host, line=shown.line[:200]
             )
             await task.record(Ended(place, Outcome(Status.REFUSED, why=why), shown))
+            return
+        if task.cancelled.is_set():  # The cancel was stored just before the start.
+            await task.record(Ended(place, cancellation(task.turn, language), shown))
             return
         log.info("started", user=task.turn.user, call=shown.line[:200])
     began = bundle.clock()

@@ -7,6 +7,7 @@ from mxfleet.core import approvals, markdown, words
 from mxfleet.core.actions import Cancel, Vote, Withdraw
 from mxfleet.core.calling import request_place
 from mxfleet.core.calls import Job, Outcome, Status
+from mxfleet.core.deletions import without_deleted
 from mxfleet.core.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
 from mxfleet.core.messages import Message
 from mxfleet.core.people import is_matrix_user
@@ -94,6 +95,9 @@ async def withdraw(
 ) -> None:
     """Start nothing more for a deleted message. A command that is running may finish."""
     room, entry = task.turn.conversation.room, Cancelled(by=task.turn.sender, how="delete")
+    for other in others:
+        if other.turn.conversation.room == room and _recalls(other, action.event):
+            other.prompts.clear()  # Its next step reads the history again.
     async with one_at_a_time:
         deleted = [
             other
@@ -114,11 +118,12 @@ def has_acted(task: Task) -> bool:
 
 
 def pending_cancel(task: Task, others: Collection[Task]) -> Task | None:
-    """A cancel that may be meant for this turn and has yet to act, as in a backlog."""
-    turn = task.turn
+    """A cancel or a deletion that may be meant for this turn and has yet to act (a backlog)."""
+    turn, deletion = task.turn, Withdraw(task.turn.trigger.id)
     for other in others if is_matrix_user(turn.user) else ():
-        later = other.turn.user == turn.user and other.turn.id > turn.id
-        if later and isinstance(other.turn.plan[0], Cancel) and not other.released.is_set():
+        action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
+        meant = action == deletion or (later and isinstance(action, Cancel))
+        if meant and not other.released.is_set():
             return other
     return None
 
@@ -134,6 +139,12 @@ def _dropped_text(task: Task, dropped: list[Task]) -> str:
     if more := len(dropped) - len(lines):
         lines.append(f"- {chat.MORE_DROPPED(language, count=more)}")
     return "\n".join([chat.DROPPED(language), *lines])
+
+
+def _recalls(task: Task, event: str) -> bool:
+    """Whether the history in its prompt may hold this event. A summary may hold any."""
+    summary, turns = task.past
+    return bool(summary) or any(without_deleted(each, {event}) is not each for each in turns)
 
 
 def _is_audited(task: Task) -> bool:

@@ -1,5 +1,6 @@
 """`ask_agent`: a question becomes a turn of another agent's, under that agent's own gate."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ from mxfleet.runtime.task import Task, unless
 from mxfleet.runtime.worker import Worker, open_worker
 
 MOST_HANDOVERS = 2
+DELETION_POLL = 0.1  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,20 @@ async def _answer(host: Worker, origin: Chat, question: Turn, context: CallConte
 
 async def _see_through(worker: Worker, task: Task, context: CallContext) -> None:
     worker.open()
-    if not await unless(context.cancelled, task.released.wait()):
+    if not await unless(context.cancelled, _pass_on_deletion(task, context)):
         cancelled = context.turn().cancelled if context.turn else None
         await task.record(Cancelled(by=cancelled.by if cancelled else None))
         await task.released.wait()
+
+
+async def _pass_on_deletion(task: Task, context: CallContext) -> bool:
+    """Wait for the answer. A deletion interrupts no call, so only the asker's journal shows it."""
+    while not task.released.is_set():
+        cancelled = context.turn().cancelled if context.turn else None
+        if cancelled and cancelled.how == "delete" and not (task.turn.cancelled or task.closed):
+            await task.record(cancelled)
+        await unless(task.released, asyncio.sleep(DELETION_POLL))
+    return True
 
 
 async def close_abandoned(bundle: Bundle) -> None:

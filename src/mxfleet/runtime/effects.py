@@ -57,10 +57,11 @@ async def _take_step(task: Task, live: Live, around: Surroundings) -> None:
         case Run(calls) if task.closing.is_set() and any(c.tool in SLOW for _, c in calls):
             task.waiting = True
             await task.changed.wait()  # It starts after the restart, and so has a known outcome.
-        case Run() if around.open.is_set() and (
-            cancel := control.pending_cancel(task, around.tasks)
-        ):
+        case Run() | AskModel() if cancel := control.pending_cancel(task, around.tasks):
+            # During a stop, the cancel acts only after the restart, and this turn waits with it.
+            task.waiting = not (around.open.is_set() or cancel.begun)
             await cancel.released.wait()
+            task.waiting = False
         case Run():
             async with bundle.chat.busy(task.turn.conversation):
                 await run_calls(task, live, step)

@@ -42,6 +42,8 @@ async def _tell(task: Task) -> None:
 def _is_behind_a_slow_command(task: Task) -> bool:
     ahead = task.follows
     for _ in range(MOST_TOLD):
+        while ahead and ahead.closed:  # A dropped message holds no place in the queue.
+            ahead = ahead.follows
         if ahead and ahead.running_since is not None:
             return task.bundle.clock() - ahead.running_since >= NOTICE_AFTER
         ahead = ahead and ahead.follows

@@ -11,7 +11,7 @@ from typing import TypeVar
 import structlog
 
 from mxfleet.core import audit
-from mxfleet.core.journal import Entry, Started, Turn
+from mxfleet.core.journal import Entry, Started, Summarised, Turn
 from mxfleet.core.messages import File, Fold, Post
 from mxfleet.core.model import Request
 from mxfleet.core.steps import Finish
@@ -43,6 +43,7 @@ class Task:
     files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
     # Each consultation's prompt, which must not change while its tool loop runs.
     prompts: dict[str, Request] = field(default_factory=dict)
+    past: tuple[Summarised | None, Sequence[Turn]] = (None, ())  # The history in those prompts.
 
     @property
     def bundle(self) -> Bundle:

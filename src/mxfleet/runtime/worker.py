@@ -125,7 +125,8 @@ class Worker:
         # Crashes while it only waits for approval are some other turn's doing.
         if attempts is None or waiting(task.turn, self.bundle.clock()):
             await self._attempt(task)
-        elif attempts < SUSPECT:
+        # A suspect may be waiting for a cancel, which must then not wait for the suspect.
+        elif attempts < (MOST_ATTEMPTS if is_control(task) else SUSPECT):
             await self._attempt_again(task, attempts)
         elif attempts < MOST_ATTEMPTS:
             await self._attempt_alone(task, attempts)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from mxfleet.core.actions import Reset
+from mxfleet.core.calls import Status
 from mxfleet.core.deletions import without_deleted
-from mxfleet.core.journal import DELETIONS, Summarised, Turn
+from mxfleet.core.journal import DELETIONS, Ended, Summarised, Turn
 from mxfleet.core.messages import Deletion
 from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
@@ -50,9 +51,12 @@ def _newest_first(db: Connection, agent: str, turn: Turn) -> Iterator[Turn]:
     where = (agent, turn.conversation.room, inbox.thread_key(turn))
     for turn_id, opening in _remembered(db, where, turn.id, MOST_TURNS):
         earlier = inbox.load(db, turn_id, opening)
-        if Reset() in earlier.plan and not earlier.cancelled:
+        done = any(each.outcome.status is Status.OK for each in earlier.every(Ended))
+        if Reset() in earlier.plan and (done or not earlier.cancelled):
             return
-        yield earlier
+        # A dropped question would read as one that still wants doing.
+        if not (earlier.cancelled and earlier.cancelled.how == "drop"):
+            yield earlier
 
 
 def _deleted(db: Connection, agent: str, room: str) -> dict[str, int]:
