@@ -37,10 +37,13 @@ def fail(why: str, status: int = WRONG_CALL) -> NoReturn:
 
 
 def open_fleet(folder: Path, *, offline: bool = False) -> "Fleet":
-    """Load the fleet, or exit with what makes it unusable."""
+    """Load the fleet and apply its network settings, or exit with what makes it unusable."""
+    from mxfleet import net
     from mxfleet.config import ConfigError, load_fleet
 
     try:
-        return load_fleet(folder, offline=offline)
+        fleet = load_fleet(folder, offline=offline)
     except ConfigError as error:
         fail(str(error))
+    net.configure(fleet.network)
+    return fleet

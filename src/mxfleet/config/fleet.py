@@ -12,12 +12,14 @@ from mxfleet.config.database import read_database, secrets_of
 from mxfleet.config.document import Node, parse
 from mxfleet.config.fields import Field, Reading
 from mxfleet.config.files import read_text
+from mxfleet.config.network import proxy_secrets, read_network
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.salvage import salvage
 from mxfleet.config.secrets import secrets_in
 from mxfleet.config.variables import read_env
 from mxfleet.core.agent import Agent
 from mxfleet.core.mask import Mask
+from mxfleet.core.network import Network
 from mxfleet.core.people import SCHEDULE, TERMINAL
 from mxfleet.core.postgres import Postgres
 
@@ -38,6 +40,7 @@ class Fleet:
     user_ids: Mapping[str, str]
     secrets: frozenset[str] = field(repr=False)
     private: tuple[Path, ...]  # What no tool may read.
+    network: Network = Network()
 
 
 def load_fleet(
@@ -46,11 +49,12 @@ def load_fleet(
     """Raises ConfigError only if no agent could run. It runs each plugin.py, and so may block."""
     folder = Path(os.path.realpath(folder))
     ids = _agent_ids(folder)
-    variables = {**read_env(folder), **environ}
+    env_file = read_env(folder)
+    variables, network = {**env_file, **environ}, read_network(folder, env_file, environ)
     settings, postgres, listen = _read_settings(folder, variables)
     shared = replace(settings.reading, agent_ids=tuple(ids), offline=offline)
     defaults = settings["defaults"].node
-    secrets = secrets_in(defaults, variables) | secrets_of(postgres)
+    secrets = secrets_in(defaults, variables) | secrets_of(postgres) | proxy_secrets(network)
     private = [folder / name for name in (".env", "data", "fleet.yaml")]
     configs, agents = {}, {}
     for agent_id in ids:
@@ -75,6 +79,7 @@ def load_fleet(
         user_ids=user_ids,
         secrets=frozenset(secrets),
         private=tuple(dict.fromkeys(private)),
+        network=network,
     )
 
 

@@ -6,8 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import aiohttp
-
+from mxfleet import net
 from mxfleet.core.agent import Agent
 from mxfleet.core.settings import MatrixAccount
 from mxfleet.demo import DemoError
@@ -56,7 +55,7 @@ async def open_stage(
         host = await enter(open_host(folder / "host"))
         agents = {name: await synapse.register(name) for name in AGENTS}
         accounts = {name: await synapse.register(name) for name in (YOU, COLLEAGUE)}
-        http = await enter(aiohttp.ClientSession())
+        http = await enter(net.session())
         people = {}
         # Before the launcher, which pins their identities as it starts.
         for name, account in accounts.items():

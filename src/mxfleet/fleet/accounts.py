@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-import aiohttp
-
+from mxfleet import net
 from mxfleet.config.credentials import Credentials, Setting
 from mxfleet.matrix import registration, signing_in
 from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable
@@ -119,7 +118,7 @@ async def _finish(
 
 @asynccontextmanager
 async def _homeserver(given: Credentials) -> AsyncIterator[Api]:
-    async with aiohttp.ClientSession() as http:
+    async with net.session() as http:
         homeserver = await signing_in.reach(http, given.homeserver, given.user_id.value)
         try:
             yield Api(http, homeserver)

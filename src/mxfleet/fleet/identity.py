@@ -2,8 +2,7 @@
 
 import asyncio
 
-import aiohttp
-
+from mxfleet import net
 from mxfleet.core.agent import Agent
 from mxfleet.matrix import AccountError
 from mxfleet.matrix.api import Unavailable
@@ -25,7 +24,7 @@ async def look_up(agent: Agent, user: str, database: Database) -> tuple[str, str
     if not agent.matrix:
         raise CannotLookUp(f"{agent.id} has no matrix section; name an agent that has one")
     try:
-        async with asyncio.timeout(PATIENCE), aiohttp.ClientSession() as http:
+        async with asyncio.timeout(PATIENCE), net.session() as http:
             session = Session(agent.matrix, http, Notes(database, agent.id))
             await session.start()
             current = (await Directory(session.api).fresh(user)).master

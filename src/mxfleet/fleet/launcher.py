@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
 
-import aiohttp
 import structlog
 
+from mxfleet import net
 from mxfleet.config import Fleet
 from mxfleet.fleet.crew import Crew
 from mxfleet.fleet.logs import Output
@@ -46,10 +46,7 @@ async def launch(
     _tune_python()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        # Every agent holds a long poll open, so a limit on connections would make requests queue.
-        connector = aiohttp.TCPConnector(limit=0)
-        http = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-        await enter(http)
+        http = await enter(net.session())
         database = await _reach_database(fleet, stack, patience)
         tenure, owner = await enter(open_tenure(database)), asyncio.TaskGroup()
         crew = Crew(Shared(fleet, database, http), chosen, output, tenure, owner)

@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
-import aiohttp
-
+from mxfleet import net
 from mxfleet.config import Fleet
 from mxfleet.core.agent import Agent
 from mxfleet.core.ports import Chat, Model
@@ -25,7 +24,7 @@ async def open_model(fleet: Fleet, agent: Agent) -> AsyncIterator[Model | None]:
     if not agent.llm:
         yield None
         return
-    async with _http() as http:
+    async with net.session() as http:
         mask = mask_for(fleet, agent)
         model = build_model(agent.llm.models, http=http, language=agent.language, mask=mask)
         try:
@@ -40,7 +39,7 @@ async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         database = await enter(open_database(fleet.data, fleet.postgres))
-        shared = Shared(fleet, database, await enter(_http()))
+        shared = Shared(fleet, database, await enter(net.session()))
         for each in (agent, *_colleagues(fleet, agent)):
             bundle = await enter(open_bundle(each, chat if each is agent else Roomless(), shared))
             await erase_now(bundle)  # No launcher does it for an agent without `matrix`.
@@ -48,10 +47,6 @@ async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[
             shared.workers[each.id] = worker
         shared.workers[agent.id].open()
         yield shared.workers[agent.id]
-
-
-def _http() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
 
 
 def _colleagues(fleet: Fleet, agent: Agent) -> list[Agent]:

@@ -29,9 +29,12 @@ async def reread(old: Fleet, only: Collection[str] | None) -> tuple[Fleet, list[
         raise ConfigError(Problem("agents", None, "", why)) from None
     problems = [problem for found in new.broken.values() for problem in found]
     fixed = {"http.listen": old.listen != new.listen, "database": old.postgres != new.postgres}
-    for key in (key for key, changed in fixed.items() if changed):
+    changes = [("fleet.yaml", key) for key, changed in fixed.items() if changed]
+    if old.network != new.network:
+        changes.append((".env", "a proxy or certificate variable"))
+    for file, key in changes:
         why = "has changed, which a reload cannot apply; restart the launcher"
-        problems.append(Problem("fleet.yaml", None, key, why))
+        problems.append(Problem(file, None, key, why))
         log.warning("a setting waits for a restart of the launcher", setting=key)
     return roster.updated(old, new, only), list(dict.fromkeys(map(str, problems)))
 

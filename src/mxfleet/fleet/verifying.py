@@ -3,8 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-import aiohttp
-
+from mxfleet import net
 from mxfleet.config import Fleet
 from mxfleet.core.settings import MatrixAccount
 from mxfleet.fleet.borrowing import borrow_agent
@@ -35,7 +34,7 @@ async def verify(
 ) -> Verified:
     """The password only answers a server that asks, so the device is the one that a start uses."""
     folder = fleet.data / "agents" / agent_id
-    async with borrow_agent(fleet.data, agent_id, database) as own, aiohttp.ClientSession() as http:
+    async with borrow_agent(fleet.data, agent_id, database) as own, net.session() as http:
         notes = Notes(own, agent_id)
         session = Session(account, http, notes)
         try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import aiohttp
 from yarl import URL
 
+from mxfleet import net
 from mxfleet.core.calls import Job, Json, Outcome, Status, ToolSpec
 from mxfleet.core.mask import Mask
 from mxfleet.core.ports import CallContext
@@ -163,12 +164,7 @@ def _session(hop: _Hop, allowed: Reach) -> aiohttp.ClientSession:
 
     trace = aiohttp.TraceConfig()
     trace.on_connection_create_end.append(note_connection)
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(socket_factory=open_socket),
-        headers={"User-Agent": "mxfleet"},
-        trace_configs=[trace],
-        trust_env=False,
-    )
+    return net.session(direct=open_socket, headers={"User-Agent": "mxfleet"}, trace_configs=[trace])
 
 
 def _encode(body: str | Json) -> bytes:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import aiohttp
 
+from mxfleet import net
 from mxfleet.config import Fleet
 from mxfleet.core.agent import Agent
 from mxfleet.core.findings import Finding
@@ -32,7 +33,7 @@ async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> Non
         report(agent_id, [replace(each, text=mask(each.text)) for each in findings])
 
     async with AsyncExitStack() as stack:
-        http = await stack.enter_async_context(aiohttp.ClientSession())
+        http = await stack.enter_async_context(net.session())
         try:
             database = await stack.enter_async_context(open_database(fleet.data, fleet.postgres))
             shared, stored = Shared(fleet, database, http), Finding("database", "ok", "it opens")

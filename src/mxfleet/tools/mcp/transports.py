@@ -20,6 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from mxfleet import net
 from mxfleet.core.mask import Mask
 from mxfleet.core.settings import McpServer
 from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
@@ -43,11 +44,10 @@ async def over_http(server: McpServer) -> AsyncIterator[TransportStreams]:
 
     # Making a client reads the certificate store.
     client = await asyncio.to_thread(
-        httpx2.AsyncClient,
+        net.httpx_client,
         headers={"Authorization": f"Bearer {server.token}"} if server.token else {},
         timeout=httpx2.Timeout(10, read=None),
         event_hooks={"response": [inspect]},
-        trust_env=False,
     )
     transport = streamable_http_client(
         server.url,
