@@ -133,13 +133,13 @@ async def test_a_late_edit_is_followed_by_a_short_mention(ops, monkeypatch, comm
     agent = ops()
     monkeypatch.setattr(live, "FIRST_PAUSE", 0.01)
     async with agent.running():
-        await agent.take(message(f"!{command} web1", age=late_results.LATE + 1))
+        await agent.take(asked := message(f"!{command} web1", age=late_results.LATE + 1))
         await agent.chat.shows("Running")
         agent.let_go()
         await agent.idle()
-    (result_id, result), (_, notice) = agent.chat.messages.items()
+    result, notice = agent.chat.messages.values()
     assert "exit" in result.versions[-1]
-    assert (notice.first.mentions, notice.first.reply_to) == ((ANA,), result_id)
+    assert (notice.first.mentions, notice.first.reply_to) == ((ANA,), asked.id)
     assert sign in notice.first.text and "held" not in notice.first.text
 
 
@@ -311,3 +311,29 @@ async def test_under_a_rate_limit_a_short_command_spends_no_slot_on_a_draft(ops,
         agent.let_go()
         await agent.idle()
     assert [len(shown.versions) for shown in agent.chat.messages.values()] == [1]
+
+
+async def test_a_refused_vote_names_the_voter_and_the_requester(ops):
+    async with ops(note={"approval": "confirm"}).running() as agent:
+        await agent.take(message("!note web1 x"))
+        await agent.take(message(f"!approve {await code_of(agent)}", BO))
+        await agent.chat.shows("Refused")
+        record = await last_record(agent)
+    assert (record.event, record.user, record.requester) == ("refused", BO, ANA)
+
+
+async def test_a_result_in_the_outbox_does_not_draw_a_cancel_from_a_request(ops, monkeypatch):
+    async with ops(note=SECOND_PERSON).running() as agent:
+        send, queued = agent.chat.send, asyncio.Event()
+
+        async def slow_pong(to, post, key, **options):
+            if "pong" in post.text:
+                queued.set()
+                await asyncio.Event().wait()
+            return await send(to, post, key, **options)
+
+        monkeypatch.setattr(agent.chat, "send", slow_pong)
+        await agent.take(message("!note web1 x"), message("!ping"))
+        await queued.wait()
+        await agent.take(message("!cancel"))
+        await agent.chat.shows("Request withdrawn")

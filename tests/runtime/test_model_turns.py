@@ -121,3 +121,24 @@ async def test_a_start_closes_only_the_questions_of_a_terminal_that_has_gone(loc
         await inbox.add([Turn(each, (Consult("hi"),)) for each in asked], {}, 0)
         await abandoned.close_abandoned(agent.worker.bundle, "relay")
         assert [turn.trigger.id for turn, _ in await inbox.unfinished()] == [asked[0].id]
+
+
+async def test_a_turn_under_way_drops_its_quote_of_a_deleted_message(
+    local_agent, model, monkeypatch
+):
+    async def recall(where, event):
+        return Quote(BO, "the PIN is zebra")
+
+    async def script(seen):
+        if seen.results:
+            return "done"
+        (deleting,) = await local_agent.take(deletion("$slip", BO))
+        await deleting.released.wait()
+        return Reply(calls=[("current_time", {})])
+
+    llm = await model(script, api="ollama")
+    local_agent.configure(llm={"primary": llm.config}, tools={"current_time": {}})
+    monkeypatch.setattr(local_agent.chat, "recall", recall)
+    async with local_agent.running() as agent:
+        await say(agent, replace(message("is this wise?"), reply_to="$slip"))
+    assert ["zebra" in str(seen.messages) for seen in llm.seen] == [True, False]

@@ -66,7 +66,7 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         trigger=turn.trigger.id,
         by_model="." in entry.place,
         approvers=tuple(approvals.agreed(turn, entry.place)),
-        requester=turn.user,
+        requester=(isinstance(entry, Ended) and entry.requester) or turn.user,
     )
     return [
         replace(record, reason=mask(record.reason))

@@ -16,7 +16,12 @@ def without_deleted(turn: Turn, deleted: Set[str]) -> Turn | None:
     trigger = turn.trigger
     if trigger.id in deleted or any(said.event in deleted for said in turn.every(Said)):
         return None
-    quoted = (trigger.reply_to, trigger.conversation.thread) if isinstance(trigger, Message) else ()
-    if deleted.isdisjoint(quoted):
+    if deleted.isdisjoint(quoted_by(turn)):
         return turn
     return replace(turn, entries=tuple(e for e in turn.entries if not isinstance(e, Briefed)))
+
+
+def quoted_by(turn: Turn) -> tuple[str, ...]:
+    """The IDs of the messages that may have gone to the model with the turn's question."""
+    trigger = turn.trigger
+    return (trigger.reply_to, trigger.conversation.thread) if isinstance(trigger, Message) else ()

@@ -98,6 +98,7 @@ class Ended:
     job: Job | None = None
     at: float = 0
     seconds: float = 0
+    requester: str = ""  # Set if the job is another turn's, as for a vote that was refused.
 
 
 @dataclass(frozen=True)

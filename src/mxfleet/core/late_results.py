@@ -35,7 +35,8 @@ def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> S
         return None
     sentence = status.LATE_SUCCESS if outcome.status is Status.OK else status.LATE_FAILURE
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
-    return Say(_PLACE, Post(text, mentions=(turn.user,), reply_to=results[-1].event))
+    # A reply to the result would make clients show its whole output again.
+    return Say(_PLACE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
 
 
 def _is_late(turn: Turn, now: float) -> bool:

@@ -10,6 +10,7 @@ from mxfleet.core.agent import LlmPolicy
 from mxfleet.core.amounts import duration
 from mxfleet.core.calling import cancellation
 from mxfleet.core.calls import Outcome, Status, ToolCall
+from mxfleet.core.deletions import without_deleted
 from mxfleet.core.journal import Answered, Drafted, Ended, Spent, Summarised, Turn
 from mxfleet.core.messages import Post
 from mxfleet.core.model import Failure, Reasoning, Request, Restart, Stop, Text, Usage
@@ -96,7 +97,7 @@ async def _consult(
     if stopped := await _over_budget(task, policy):
         return stopped
     current = prompts.current(
-        task.turn,
+        without_deleted(task.turn, task.deleted) or task.turn,
         step.consultation,
         bundle.agent.language,
         briefing.extras_of(opening),

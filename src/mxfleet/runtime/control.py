@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Collection
+from dataclasses import replace
 
 from mxfleet.core import approvals, markdown, words
-from mxfleet.core.actions import Cancel, Vote, Withdraw
+from mxfleet.core.actions import Cancel, Reply, Vote, Withdraw
 from mxfleet.core.calling import request_place
 from mxfleet.core.calls import Job, Outcome, Status
-from mxfleet.core.deletions import without_deleted
+from mxfleet.core.deletions import quoted_by, without_deleted
 from mxfleet.core.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
 from mxfleet.core.messages import Message
 from mxfleet.core.people import is_matrix_user
@@ -39,7 +40,8 @@ async def vote(
             bundle.agent, asker.turn, request, voter, yes=action.yes, by_reaction=bool(action.event)
         )
         if why:
-            return await task.record(Ended(place, Outcome(Status.REFUSED, why=why), request.job))
+            refused = Ended(place, Outcome(Status.REFUSED, why=why), request.job)
+            return await task.record(replace(refused, requester=asker.turn.user))
         reason = _one_line(bundle.mask(action.reason), LONGEST_REASON)
         voted = Voted(request.place, task.turn.sender, action.yes, trigger.sent_at, reason)
         agreeing = approvals.agreed(asker.turn.after(voted), request.place)
@@ -73,7 +75,8 @@ async def cancel(
             chosen = [other for other in own if action.event in _events_of(other)]
         else:
             here = [other for other in own if other.turn.conversation == turn.conversation]
-            chosen = [other for other in here if not other.waiting] or here
+            chosen = [other for other in here if _has_work_left(other)]
+            chosen = chosen or [other for other in here if other.waiting] or here
         if any(other.begun and not other.released.is_set() for other in chosen):
             # Stopping it would release the messages queued behind it.
             lanes = {other.turn.conversation for other in chosen}
@@ -96,8 +99,13 @@ async def withdraw(
     """Start nothing more for a deleted message. A command that is running may finish."""
     room, entry = task.turn.conversation.room, Cancelled(by=task.turn.sender, how="delete")
     for other in others:
-        if other.turn.conversation.room == room and _recalls(other, action.event):
+        if other.turn.conversation.room != room:
+            continue
+        if _recalls(other, action.event):
             other.prompts.clear()  # Its next step reads the history again.
+        if action.event in quoted_by(other.turn):
+            other.deleted.add(action.event)
+            other.prompts.clear()
     async with one_at_a_time:
         deleted = [
             other
@@ -139,6 +147,13 @@ def _dropped_text(task: Task, dropped: list[Task]) -> str:
     if more := len(dropped) - len(lines):
         lines.append(f"- {chat.MORE_DROPPED(language, count=more)}")
     return "\n".join([chat.DROPPED(language), *lines])
+
+
+def _has_work_left(task: Task) -> bool:
+    """Whether it is queued or working, and does not just wait for approval or for the outbox."""
+    plan = task.turn.plan
+    done = task.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
+    return task.queued or not (task.waiting or done)
 
 
 def _recalls(task: Task, event: str) -> bool:

@@ -43,6 +43,7 @@ class Task:
     files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
     # Each consultation's prompt, which must not change while its tool loop runs.
     prompts: dict[str, Request] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=set)  # Messages that it quotes and that are gone.
     past: tuple[Summarised | None, Sequence[Turn]] = (None, ())  # The history in those prompts.
 
     @property
