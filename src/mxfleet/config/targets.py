@@ -8,6 +8,7 @@ from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.core import guesses
+from mxfleet.core.quoting import SHELLS
 from mxfleet.core.settings import Target
 
 _HOST_KEY = 'the host\'s public key, "ssh-ed25519 AAAA...", as `ssh-keyscan HOST` prints it'
@@ -28,7 +29,7 @@ def read_targets(field: Field) -> dict[str, Target]:
 def _target(name: str, field: Field) -> Target:
     field.keys(
         *("host", "port", "user", "key_file", "passphrase", "certificate_file", "agent"),
-        *("host_key", "known_hosts", "jump", "tags"),
+        *("host_key", "known_hosts", "jump", "tags", "shell"),
     )
     files = {
         key: formats.existing(field[key])
@@ -55,6 +56,7 @@ def _target(name: str, field: Field) -> Target:
         known_hosts=files.get("known_hosts"),
         jump=field["jump"].text().strip(),
         tags=tuple(tag.matching(formats.NAME, "one word") for tag in field["tags"].each()),
+        shell=field["shell"].choice(SHELLS, "sh") if field["shell"] else "",
     )
     if not target.key_file and not target.agent:
         field["key_file"].expected("the path of a private key (or set `agent: true`)")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from mxfleet.core import quoting
 from mxfleet.core.calls import Approval
 from mxfleet.core.people import People
 from mxfleet.core.settings import Target
@@ -74,13 +75,23 @@ def template_fault(run: str, names: Collection[str]) -> str | None:
     return None
 
 
-_QUOTED = re.compile(r"""\\.|\$'(?:\\.|[^'\\])*'|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`""", re.DOTALL)
+def misread_arguments(command: Command, target: Target) -> dict[str, str]:
+    """The arguments whose quotes the target's login shell might misread, each with that shell.
+
+    Such a template is still sound for plain values, and in other shells, so it is no config error.
+    """
+    return {
+        found[1]: shell
+        for found in _placeholders(command.args).finditer(command.run)
+        for shell in ([target.shell] if target.shell else quoting.SHELLS)
+        if quoting.misreads(shell, command.run[: found.start()])
+    }
 
 
 def _unsafe_context(before: str) -> str | None:
     """Errs towards unsafe wherever only a full shell parser could tell."""
-    quoted = _QUOTED.findall(before)
-    bare = _QUOTED.sub("_", before)
+    quoted = quoting.QUOTED["sh"].findall(before)
+    bare = quoting.QUOTED["sh"].sub("_", before)
     if any(quote in bare for quote in "'\"`"):
         return "inside quotes"
     nested = (re.sub(r"\$\([^()\"`]*\)|\$\{[^{}\"`]*\}|`[^`\"]*`", "", each) for each in quoted)
@@ -94,6 +105,8 @@ def _unsafe_context(before: str) -> str | None:
         return "after a here-document"
     if re.search(r"(?:^|[\s;&|(])#", bare):
         return "after a comment"
+    if re.search(r"[^\s$<>=(;&|]\([^()\s]*\Z", bare):
+        return "inside a zsh glob qualifier"
     for opening, closing in (("((", "))"), ("[[", "]]"), ("${", "}"), ("$[", "]")):
         if opening in bare and closing not in bare.rpartition(opening)[2]:
             return f"inside {opening} {closing}"
@@ -101,7 +114,14 @@ def _unsafe_context(before: str) -> str | None:
 
 
 def render(command: Command, values: Mapping[str, str]) -> str:
-    return _placeholders(command.args).sub(lambda found: shlex.quote(values[found[1]]), command.run)
+    """The command line, with each value quoted so that every login shell reads it the same."""
+    run = command.run
+
+    def fill(found: re.Match[str]) -> str:
+        return quoting.quote(found[1] + values[found[2]], run[: found.start()], run[found.end() :])
+
+    # A word's leading `=` or `%` is quoted with the value, which zsh or fish would expand after it.
+    return re.sub(r"((?<!\S)[=%]|)" + _placeholders(command.args).pattern, fill, run)
 
 
 def read_values(command: Command, words: list[str]) -> dict[str, str] | None:

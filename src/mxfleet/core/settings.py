@@ -59,6 +59,7 @@ class Target:
     known_hosts: Path | None = None
     jump: str = ""  # The name of the target to go through.
     tags: tuple[str, ...] = ()
+    shell: str = ""  # The login shell's family. Empty: it could be any.
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mxfleet.core import guesses, patterns, words
+from mxfleet.core import guesses, inline_code, patterns, quoting, words
 from mxfleet.core.calls import SSH, Approval, Host, Job, Json, ToolCall
-from mxfleet.core.commands import Argument, Command, SshPolicy, read_values, render, usage
+from mxfleet.core.commands import (
+    Argument,
+    Command,
+    SshPolicy,
+    misread_arguments,
+    read_values,
+    render,
+    usage,
+)
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import gate as say
 
@@ -33,7 +41,8 @@ class Resolved:
 
 def typed(command: words.TypedCommand) -> ToolCall:
     """The call for `!ssh ...`, or for a command typed by its name."""
-    target, rest = [*command.args.split(maxsplit=1), "", ""][:2]
+    target, rest = [*inline_code.unwrap(command.args).split(maxsplit=1), "", ""][:2]
+    target = inline_code.unwrap(target)
     if command.name == "ssh":
         return ToolCall(SSH, {"target": target, "command": rest})
     return ToolCall(SSH, {"target": target, "name": command.name, "words": rest})
@@ -52,7 +61,7 @@ def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> 
     asked = _Request(policy, request["target"], user, language)
     if "name" in request:
         return asked.by_name(request["name"], request.get("args", request.get("words", "")))
-    return asked.by_line(words.mend(request["command"]).strip())
+    return asked.by_line(inline_code.unwrap(words.mend(request["command"])).strip())
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,9 @@ class _Request:
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
         if isinstance(given, str):
-            values = words.split(given)
+            values = words.split(inline_code.unwrap_words(given))
+            if values and len(values) < len(command.args):  # One span may hold several values.
+                values = words.split(inline_code.unwrap_words(given, str))
         else:
             values = [given[each] for each in command.args if each in given]
         if values is None:
@@ -100,24 +111,30 @@ class _Request:
             return self._refuse(
                 line, say.HIDDEN_CHARACTER(self.language, value=words.visible(line))
             )
-        typed_words = words.split(line)
-        alike = [
-            (command, values)
-            for command in self.policy.commands.values()
-            if typed_words and (values := read_values(command, typed_words)) is not None
-        ]
+        alike = self._alike(inline_code.unwrap_words(line, str)) or self._alike(line)
         if alike:
             checked = [(*match, self._value_fault(*match)) for match in alike]
             # A command whose regex timed out might have fitted, and might be the strictest.
             fitting = [each for each in checked if not each[2] or each[2].timed_out]
             return _strictest_of([self._filled(*each) for each in fitting or checked])
         if self.policy.shell and self.user in self.policy.shell.users:
+            if inline_code.runs_output(line):
+                return self._refuse(line, say.AMBIGUOUS_BACKTICKS(self.language))
             return self._aimed(self.policy.shell, line)
-        if typed_words is None:
+        if words.split(line) is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
         mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
         hint = self._hint(guesses.line(line, mine)) or say.SEE_HELP(self.language)
         return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
+
+    def _alike(self, line: str) -> list[tuple[Command, dict[str, str]]]:
+        """The commands that can read as this line, each with the values that make it so."""
+        typed_words = words.split(line)
+        return [
+            (command, values)
+            for command in self.policy.commands.values()
+            if typed_words and (values := read_values(command, typed_words)) is not None
+        ]
 
     def _filled(
         self, command: Command, values: Mapping[str, str], fault: _Fault | None
@@ -128,6 +145,13 @@ class _Request:
             return self._refuse(line, why)
         if fault:
             return self._refuse(line, fault.why)
+        for target in {each.shell: each for each in self.policy.hosts(self.target)}.values():
+            for name, shell in misread_arguments(command, target).items():
+                if not quoting.is_plain(values[name]):
+                    why = say.CANNOT_QUOTE(
+                        self.language, value=values[name], shell=shell, target=target.name
+                    )
+                    return self._refuse(line, why)
         return self._aimed(command, line)
 
     def _aimed(self, command: Command, line: str) -> Resolved | Refuse:

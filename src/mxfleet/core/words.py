@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from mxfleet.core import inline_code
+
 COMMAND_NAME = re.compile(r"[^\W\d_][\w-]*")
 BUILT_IN_COMMANDS = (
     *("help", "ssh", "approve", "deny", "cancel", "reset", "usage", "hosts", "audit"),
@@ -37,7 +39,8 @@ def mend(text: str) -> str:
 
 
 def read_command(text: str) -> TypedCommand | None:
-    found = _COMMAND.fullmatch(text.strip())
+    """The command that a text is, also when all of it is written as code."""
+    found = _COMMAND.fullmatch(inline_code.unwrap(text).strip())
     return TypedCommand(found[1].lower(), mend(found[2] or "")) if found else None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from mxfleet.core import inline_code
 from mxfleet.matrix.fields import Json, clean, text, texts
 
 MOST_MENTIONS = 50
@@ -22,6 +23,7 @@ _ANCHOR = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _TAG = re.compile(r"<[^<>]*+>")
+_CODE = re.compile(r"<(code|pre)\b[^<>]*+>((?:(?!</?\1\b).)*+)</\1>", re.IGNORECASE | re.DOTALL)
 _GAP = re.compile(r"\s*+[:,]?\s*+")
 _NICKNAME = re.compile(r"@\[[^\]\n]{1,100}\]|@[^\s:,]{1,100}+(?!:\S)")
 _NICKNAME_AND_COLON = re.compile(r"[^\s:!][^\n:!]{0,60}(?=:\s)")
@@ -93,7 +95,28 @@ def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection
         if pills and _shown(markup[pills[-1][1].end() :]) in ("", ":"):
             endings += _forms([labels[len(pills) - 1]])
         body = _without_ending(body, endings, [user for user in mentions if user in bots])
+        body = _without_code_marks(body, markup)
     return Addressed(body, mentions, tuple(dict.fromkeys(opens_with)))
+
+
+def _without_code_marks(command: str, markup: str) -> str:
+    """The command without the backticks that its readers do not see, as they are shown as code."""
+    if "`" not in command or len(command) > inline_code.LONGEST:
+        return command
+    codes = [_shown(each[2]).split() for each in _CODE.finditer(markup)]
+    is_line = command.split()[0].lower() == "!ssh"
+
+    def seen(span: re.Match[str]) -> str:
+        code, before = inline_code.content(span), command[: span.start()]
+        if code.split() not in codes:
+            return span[0]
+        codes.remove(code.split())
+        # An argument with spaces keeps its marks, which tell the planner that it is one value.
+        alone = before[-1].isspace() and not command[span.end() :][:1].strip()
+        quoted = "'" in before or '"' in before
+        return span[0] if " " in code and alone and not (is_line or quoted) else code
+
+    return inline_code.SPAN.sub(seen, command)
 
 
 def _shown(markup: str) -> str:

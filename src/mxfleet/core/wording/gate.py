@@ -97,6 +97,18 @@ HIDDEN_CHARACTER = Sentence(
     "{value:code} holds a control or text-direction character. Type it again on one line.",
     "{value:code} lleva un carácter de control o de dirección. Escríbelo de nuevo en una línea.",
 )
+CANNOT_QUOTE = Sentence(
+    "{value:code} needs quotes, which {shell} would misread in this command, and that may be the "
+    "login shell on {target:code}. The operator can simplify `run`, or set the target's `shell`.",
+    "{value:code} necesita comillas, que {shell} leería mal en este comando, y ese puede ser el "
+    "shell de {target:code}. Quien me administra puede simplificar `run` o indicar su `shell`.",
+)
+AMBIGUOUS_BACKTICKS = Sentence(
+    "I cannot tell whether those backticks mark code, or ask the shell to run a command's output. "
+    "Write the whole line as code or none of it, and use `$(...)` for a command's output.",
+    "No sé si esas comillas invertidas marcan código o piden ejecutar la salida de un comando. "
+    "Escribe como código toda la línea o nada, y usa `$(...)` para la salida de un comando.",
+)
 LOOKS_LIKE_OPTION = Sentence(
     "{value:code} opens with a dash, so the program could take it for an option.",
     "{value:code} empieza por un guion, y el programa podría tomarlo por una opción.",
