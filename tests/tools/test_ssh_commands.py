@@ -57,6 +57,15 @@ async def test_a_command_that_is_killed_names_the_signal(tools):
     assert "KILL" in result.why
 
 
+async def test_a_daemon_holds_up_no_answer_and_survives_printing(tools, host, tmp_path):
+    daemon = f"({wait_for_file(tmp_path / 'go')}; echo late; {host.record} alive) &"
+    (result,) = (await tools.ssh(f"{daemon} seq 50000; printf started; exit 3")).hosts
+    assert result.exit_code == 3 and result.output.endswith("50000\nstarted")
+    assert host.ran() == []
+    (tmp_path / "go").touch()
+    await eventually(host.ran)
+
+
 async def test_long_output_comes_whole_as_a_file(tools):
     files = []
     (result,) = (await tools.ssh("seq 100000", call_context=context(attach=files.append))).hosts

@@ -103,6 +103,12 @@ async def test_certificates_of_users_and_hosts(tmp_path):
         assert "SHA256:" in (await attempt(target(server, **signed))).why
 
 
+async def test_a_banner_may_be_in_any_encoding(tmp_path):
+    (tmp_path / "banner").write_text("Accès réservé\n", encoding="latin-1")
+    with Sshd(tmp_path, options=[f"Banner {tmp_path}/banner"]) as server:
+        assert (await attempt(target(server))).status is Status.OK
+
+
 async def test_a_key_with_a_passphrase(host, tmp_path):
     key = tmp_path / "locked"
     host.authorize(make_key(key, passphrase="open sesame"))

@@ -49,7 +49,9 @@ def test_no_control_character_is_left(text):
 @given(TERMINAL_TEXT, st.integers(1, 9))
 def test_output_is_the_same_however_it_arrives(text, chunk):
     whole = collect(text.encode(), chunk).whole(finished=True)
-    assert whole.text("en") == MASK(clean(text)).rstrip("\r\n")
+    assert whole == collect(text.encode()).whole(finished=True)
+    if "\r" not in text:
+        assert whole.text("en") == MASK(clean(text)).rstrip("\n")
 
 
 @given(st.text("ab\né😀", max_size=400), st.integers(20, 200), st.integers(6, 30))
@@ -88,6 +90,47 @@ def test_a_long_lived_progress_bar_keeps_its_last_state():
     output = collect(b"start\n" + b"".join(b"\r\x1b[K%d of many" % n for n in range(20001)), 1000)
     assert output.so_far().text("en") == "start\n19999 of many"
     assert output.whole(finished=True).text("en") == "start\n20000 of many"
+
+
+@pytest.mark.parametrize("chunk", [1, 1000])
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ("10%\b\b\b55%\b\b\b99%\n", "99%"),
+        ("[    ] copy\r[##", "[##  ] copy"),
+        ("working\r       \rdone\n", "done"),
+        ("N\bNA\bA _\bl_\bs", "NA ls"),
+        ("at 10%\x1b[3D99%", "at 99%"),
+        ("long text\x1b[2K\x1b[1Gok", "ok"),
+        ("abcdef\x1b[3G\x1b[K\x1b[2Cx", "ab  x"),
+        ("a 1%\nb 1%\n\x1b[2Aa 9%\n\x1b[1Ab\x1b[1B\rb 8%\nend", "b 9%\nb 8%\nend"),
+        ("keep\nx\ny\n\x1b[2F\x1b[Jz\n", "keep\nz"),
+        ("\b\x1b[99999Aa", "a"),
+        (f"{SECRET}\rxx", "xx"),
+        (f"{SECRET}\b\bxx", "•••xx"),
+        (f"{SECRET}\x1b[3D\x1b[K", "•••"),
+        (f"{SECRET} 10%\b\b\b99%", "••• 99%"),
+        ("".join(f"{each}\b{each}" for each in SECRET), "•••"),
+    ],
+)
+def test_output_reads_as_on_a_terminal(raw, shown, chunk):
+    assert collect(raw.encode(), chunk).whole(finished=True).text("en") == shown
+
+
+@given(
+    st.lists(
+        st.sampled_from([*"\b\r\nx", *(f"\x1b[{c}" for c in ["A", "3D", "4G", "K", "1K", "J"])])
+    )
+)
+def test_no_edit_leaves_part_of_a_secret(edits):
+    output = collect((SECRET + "".join(edits)).encode())
+    for ends in (output.so_far(), output.whole(finished=True), output.whole(finished=False)):
+        assert set(ends.text("en")) <= set("•x \n")
+
+
+def test_a_row_being_redrawn_hides_the_start_of_a_secret():
+    output = collect(f"{'.' * 20}\n\x1b[A{SECRET[:9]}".encode())
+    assert SECRET[:4] not in output.so_far().text("en") + output.whole(finished=False).text("en")
 
 
 def test_what_is_kept_is_bounded_and_the_rest_is_counted():

@@ -33,7 +33,8 @@ def check(folder: Folder = Path()) -> None:
         if agent_id in fleet.agents and agent_id not in fleet.disabled:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
-            for warning in _slow_patterns(fleet.agents[agent_id]):
+            agent = fleet.agents[agent_id]
+            for warning in (*_slow_patterns(agent), *_host_faults(agent, fleet)):
                 typer.echo(visible(f"  warning: {Mask(fleet.secrets)(warning)}"))
     if fleet.broken:
         # A mistake in fleet.yaml's defaults is every agent's, and is said once.
@@ -63,6 +64,31 @@ def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
     unencrypted = agent.matrix and not agent.matrix.encryption
     if unencrypted and (agent.ssh.commands or agent.ssh.shell) and agent.ssh.trust != "any":
         yield "with encryption off, ssh.trust refuses every command that comes from Matrix"
+
+
+def _host_faults(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
+    """A warning for each key file or template that would stop a command, with its targets."""
+    if not agent.ssh.targets:
+        return  # Before the imports, since asyncssh is slow to load.
+    from mxfleet.core.commands import misread_arguments
+    from mxfleet.core.mask import Mask
+    from mxfleet.tools.ssh.keys import faults
+
+    found: dict[str, list[str]] = {}
+    mask = Mask(fleet.secrets)
+    for target in agent.ssh.targets.values():
+        for fault in faults(target, mask):
+            found.setdefault(fault, []).append(target.name)
+    for command in agent.ssh.commands.values():
+        for target in agent.ssh.reach(command):
+            for name, shell in misread_arguments(command, target).items():
+                fault = (
+                    f"{shell} would misread quotes at {{{name}}} in !{command.name}, so values "
+                    "that need them are refused; simplify run, or set the target's shell"
+                )
+                found.setdefault(fault, []).append(target.name)
+    for fault, names in found.items():
+        yield f"{', '.join(names)}: {fault}"
 
 
 def _slow_patterns(agent: "Agent") -> Iterator[str]:

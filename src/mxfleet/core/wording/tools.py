@@ -164,6 +164,23 @@ LOGIN_REJECTED = Sentence(
     es="El servidor no aceptó mi clave para el usuario {user:code}, así que no se ejecutó nada. "
     "Revisa el `authorized_keys` de ese usuario, o mi certificado.",
 )
+PUTTY_KEY = Sentence(
+    en="it is a PuTTY key; convert it with puttygen KEY.ppk -O private-openssh -o KEY",
+    es="es una clave de PuTTY; conviértela con puttygen CLAVE.ppk -O private-openssh -o CLAVE",
+)
+PUBLIC_KEY = Sentence(
+    en="it is a public key; name the private one", es="es una clave pública; indica la privada"
+)
+UTF16_KEY = Sentence(
+    en="it is saved as UTF-16; save it as UTF-8", es="está en UTF-16; guárdala en UTF-8"
+)
+NO_PASSPHRASE = Sentence(
+    en="it is encrypted, and the target has no passphrase",
+    es="está cifrada, y la máquina no tiene passphrase",
+)
+WRONG_PASSPHRASE = Sentence(
+    en="the passphrase is wrong for this key", es="la passphrase no es la de esta clave"
+)
 BAD_SETTING = Sentence(
     en="I cannot use this target's {setting:code} ({cause}), so nothing ran. Mend it in my config.",
     es="No puedo usar {setting:code} de este destino ({cause}), así que no se ejecutó nada. "

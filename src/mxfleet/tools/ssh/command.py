@@ -19,6 +19,9 @@ from mxfleet.tools.waiting import Interruption, within
 
 STALE_AFTER = 5  # A reused connection that opens no channel in this time is given up.
 GRACE = 1.5  # For a signalled command to end.
+QUIET = 2  # After the exit, output that pauses this long has ended, though it is still open.
+TRICKLE = 8192  # Bytes in that time. Less than this comes from a daemon, not from a backlog.
+BACKLOG = 8 * 1024 * 1024  # More than sshd and its pipes can hold when a command exits.
 
 
 class _Session(asyncssh.SSHClientSession[bytes]):
@@ -27,6 +30,8 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         # asyncssh sends the command in the same step of the loop in which this is set.
         self.channel: SSHClientChannel[bytes] | None = None
         self.closed = asyncio.Event()
+        self.ended = asyncio.Event()  # The command has exited, or the channel has closed.
+        self.detached = False  # The result is out, and further output is dropped.
         self.exit_code: int | None = None
         self.signal = ""
 
@@ -34,16 +39,37 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         self.channel = chan
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
-        self._output.add(data, stderr=datatype is not None)
+        if not self.detached:
+            self._output.add(data, stderr=datatype is not None)
 
     def exit_status_received(self, status: int) -> None:
         self.exit_code = status
+        self.ended.set()
 
     def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
         self.signal = clean(signal)[:20]
+        self.ended.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
+        self.ended.set()
+
+    async def drain(self) -> None:
+        """Wait for the exit and the last output, but not for a daemon that holds it open.
+
+        sshd reports the exit at once, ahead of output that it has yet to send.
+        """
+        await self.ended.wait()
+        at_exit, trickles = self._output.received, 0
+        while not self.closed.is_set():
+            before = self._output.received
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.closed.wait(), QUIET)
+            new = self._output.received - before
+            trickles += new < TRICKLE
+            if not new or trickles > 1 or self._output.received - at_exit > BACKLOG:
+                self.detached = not self.closed.is_set()
+                return
 
 
 class Command:
@@ -63,6 +89,8 @@ class Command:
 
     async def run(self, connections: Connections, cancelled: asyncio.Event) -> HostResult:
         """The result lacks its output and its duration."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._job.timeout
         with ExitStack() as held:
             try:
                 result = await within(self._job.timeout, cancelled, self._run(connections, held))
@@ -70,7 +98,10 @@ class Command:
                     return await self._stop(result, address(connections.targets[self._host]))
                 return result
             finally:
-                self._let_go()
+                held.callback(self._let_go)
+                if self._session.detached:
+                    # A daemon that prints as it starts would die of SIGPIPE if this closed now.
+                    loop.call_at(deadline, held.pop_all().close)
 
     async def _run(self, connections: Connections, held: ExitStack) -> HostResult:
         session = self._session
@@ -87,7 +118,7 @@ class Command:
                 if not session.closed.is_set() and (fresh or session.channel):
                     why = say.NO_SESSION(self._language, cause=cause(error, self._mask))
                     return self._result(Status.FAILED, why)
-        await session.closed.wait()
+        await session.drain()
         if session.exit_code is not None:
             return self._exited(session.exit_code)
         if session.signal:

@@ -3,9 +3,7 @@
 import asyncio
 import os
 import random
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
-from functools import lru_cache
+from contextlib import AsyncExitStack, suppress
 
 import asyncssh
 from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
@@ -15,23 +13,18 @@ from mxfleet.core.mask import Mask
 from mxfleet.core.settings import Target
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
+from mxfleet.tools.ssh.keys import BadSetting, Trust, own_certificate, own_keys, trusted_keys
 from mxfleet.tools.text import cause
 
 CONNECT_TIMEOUT = 15
 BUSY_PAUSES = (0.2, 0.4, 0.8, 1.6)  # Past `MaxStartups`, sshd hangs up on logins at random.
 KEEPALIVE = 15  # Three unanswered ones end a connection.
 
-_Trust = tuple[list[SSHKey], list[SSHKey], list[SSHKey]]  # Hosts, authorities, revoked.
-
 
 class NotConnected(Exception):
     def __init__(self, why: str, *, silent: bool = False) -> None:
         self.why = why
         self.silent = silent  # Nothing answered at all.
-
-
-class _BadSetting(Exception):
-    """Its argument names the setting, and its cause says what is wrong."""
 
 
 class _Witness(asyncssh.SSHClient):
@@ -60,8 +53,8 @@ async def log_in(
 ) -> SSHClientConnection:
     witness = _Witness()
     try:
-        trust = await asyncio.to_thread(_trusted, target)
-        keys = await asyncio.to_thread(_own_keys, target)
+        trust = await asyncio.to_thread(trusted_keys, target)
+        keys = await asyncio.to_thread(own_keys, target)
         async with asyncio.timeout(CONNECT_TIMEOUT), AsyncExitStack() as stack:
             keys += await _agent_keys(target, stack)
             if not keys:  # Given none, asyncssh would try those in ~/.ssh.
@@ -76,9 +69,8 @@ async def log_in(
     except TimeoutError:
         why = say.HOST_SILENT(language, address=address(target))
         raise NotConnected(why, silent=True) from None
-    except _BadSetting as error:
-        words = cause(error.__cause__ or error, mask)
-        why = say.BAD_SETTING(language, setting=error.args[0], cause=words)
+    except BadSetting as error:
+        why = say.BAD_SETTING(language, setting=error.setting, cause=error.reason(mask, language))
     except asyncssh.HostKeyNotVerifiable as error:
         if witness.fingerprint:
             why = say.WRONG_HOST_KEY(language, fingerprint=witness.fingerprint)
@@ -96,7 +88,7 @@ async def log_in(
 async def _connect(
     target: Target,
     tunnel: SSHClientConnection | None,
-    trust: _Trust,
+    trust: Trust,
     keys: list[SSHKeyPair],
     witness: _Witness,
 ) -> SSHClientConnection:
@@ -112,6 +104,7 @@ async def _connect(
         preferred_auth="publickey",
         keepalive_interval=KEEPALIVE,
         keepalive_count_max=3,
+        utf8_decode_errors="replace",  # A banner may be in any encoding.
         # Each of these would otherwise be taken from ~/.ssh or the environment.
         config=None,
         agent_path=None,
@@ -121,50 +114,13 @@ async def _connect(
     )
 
 
-def _host_key_algorithms(trust: _Trust) -> list[str]:
+def _host_key_algorithms(trust: Trust) -> list[str]:
     """The trusted kinds first, then the rest, so that a key of another kind is seen and shown."""
     hosts, authorities, _ = trust
     usual = get_default_public_key_algs()
     pinned = [each for key in hosts for each in key.sig_algorithms if each in usual]
     certified = get_default_certificate_algs() if authorities else []
     return [each.decode() for each in dict.fromkeys([*certified, *pinned, *usual])]
-
-
-@contextmanager
-def _reading(setting: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise _BadSetting(setting) from error
-
-
-def _trusted(target: Target) -> _Trust:
-    with _reading("host_key"):
-        pinned = [asyncssh.import_public_key(line) for line in target.host_keys]
-    if not target.known_hosts:
-        return pinned, [], []
-    with _reading("known_hosts"):
-        known = asyncssh.import_known_hosts(target.known_hosts.read_text(encoding="utf-8-sig"))
-        port = None if target.port == 22 else target.port
-        hosts, authorities, revoked, *_ = known.match(target.host.lower(), "", port)
-    return [*pinned, *hosts], list(authorities), list(revoked)
-
-
-def _own_keys(target: Target) -> list[SSHKeyPair]:
-    if not target.key_file:
-        return []
-    with _reading("key_file"):
-        key = _unlock(target.key_file.read_bytes(), target.passphrase)
-    if not target.certificate_file:
-        return list(asyncssh.load_keypairs([key]))
-    with _reading("certificate_file"):
-        certificate = asyncssh.read_certificate(target.certificate_file)
-        return list(asyncssh.load_keypairs([(key, certificate)]))
-
-
-@lru_cache(maxsize=32)  # Unlocking is slow by design, and many targets share a key.
-def _unlock(data: bytes, passphrase: str) -> SSHKey:
-    return asyncssh.import_private_key(data, passphrase or None)
 
 
 async def _agent_keys(target: Target, stack: AsyncExitStack) -> list[SSHKeyPair]:
@@ -175,11 +131,7 @@ async def _agent_keys(target: Target, stack: AsyncExitStack) -> list[SSHKeyPair]
     with suppress(OSError, ValueError, asyncssh.Error):  # A `key_file` may still do.
         agent = await stack.enter_async_context(asyncssh.connect_agent(path))
         keys += await agent.get_keys()
-    if target.certificate_file:
-        with _reading("certificate_file"):
-            certificate = await asyncio.to_thread(
-                asyncssh.read_certificate, target.certificate_file
-            )
+    if certificate := await asyncio.to_thread(own_certificate, target):
         for key in keys:
             if key.key_public_data == certificate.key.public_data:
                 key.set_certificate(certificate)

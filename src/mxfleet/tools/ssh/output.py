@@ -1,14 +1,12 @@
 """Collects a command's output in bounded memory, cleaning it as it comes."""
 
-import codecs
 from dataclasses import dataclass
 
 from mxfleet.core.mask import Mask
-from mxfleet.tools.text import MARGIN, Ends, clean
+from mxfleet.tools.ssh.screen import Stream
+from mxfleet.tools.text import MARGIN, Ends
 
 EDGE = 2 * MARGIN  # Every host keeps this much of each end, whatever the others print.
-_LONGEST_LINE = 16_384
-_LONGEST_ESCAPE = 256
 
 
 @dataclass
@@ -23,38 +21,11 @@ class Spare:
         return given
 
 
-class _Lines:
-    """Holds one stream's unfinished line back, so that the other stream cannot split a secret."""
-
-    def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._open = ""
-
-    def feed(self, data: bytes) -> str:
-        lines, newline, self._open = (self._open + self._decoder.decode(data)).rpartition("\n")
-        ready = clean(lines + newline)
-        if len(self._open) > _LONGEST_LINE:
-            escape = self._open.find("\x1b", -_LONGEST_ESCAPE)
-            end = escape if escape >= 0 else len(self._open)
-            part, self._open = clean(self._open[:end]), self._open[end:]
-            if len(part) > _LONGEST_LINE // 2:
-                return ready + part.rstrip("\r")
-            self._open = part + self._open  # A progress bar, which may yet be overwritten.
-        return ready
-
-    def rest(self) -> str:
-        undecoded = "\ufffd" if self._decoder.getstate()[0] else ""
-        return clean(self._open + undecoded).rstrip("\r")
-
-    def bar(self) -> str:
-        """The last state of a progress bar that is known to be whole."""
-        return clean(self._open.rpartition("\r")[0]).rstrip("\r")
-
-
 class Output:
     def __init__(self, spare: Spare, mask: Mask) -> None:
         self._spare, self._mask = spare, mask
-        self._stdout, self._stderr = _Lines(), _Lines()
+        self._rows: list[str] = []
+        self._stdout, self._stderr = Stream(self._rows, mask), Stream(self._rows, mask)
         self._head, self._tail = bytearray(), bytearray()
         self._missing = 0
         self.received = 0
@@ -74,7 +45,7 @@ class Output:
     def so_far(self) -> Ends:
         """Only the ends, and only finished lines. Cheap however much there is."""
         bars = [self._stdout.bar(), self._stderr.bar()]
-        last = "".join(f"{bar}\n" for bar in bars if bar)
+        last = self._screen(finished=False) + "".join(f"{bar}\n" for bar in bars if bar)
         missing = len(self._head) + self._missing + len(self._tail) - 2 * EDGE
         if missing <= 0:
             return self._ends(self._head + self._tail, 0, b"", last, finished=False)
@@ -83,11 +54,18 @@ class Output:
 
     def whole(self, *, finished: bool) -> Ends:
         """All that was kept. Unless the command `finished`, it may break off in a secret."""
-        rests = [self._stdout.rest(), self._stderr.rest()]
+        rests = [each.rest(finished=finished) for each in (self._stdout, self._stderr)]
         if all(rests) and not finished:
             rests[0] = self._mask.unfinished(rests[0])
-        last = "\n".join(filter(None, rests))
+        last = self._screen(finished=finished) + "\n".join(filter(None, rests))
         return self._ends(self._head, self._missing, self._tail, last, finished=finished)
+
+    def _screen(self, *, finished: bool) -> str:
+        rows = self._rows.copy()
+        if not finished:
+            self._stdout.mask_row(rows)
+            self._stderr.mask_row(rows)
+        return "".join(f"{row}\n" for row in rows)
 
     def _ends(
         self, head: bytearray, missing: int, tail: bytes | bytearray, last: str, *, finished: bool
