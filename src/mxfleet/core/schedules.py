@@ -12,7 +12,7 @@ from datetime import datetime
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from mxfleet.core import rules
+from mxfleet.core import cron, rules
 from mxfleet.core.agent import Schedule
 from mxfleet.core.journal import Turn
 from mxfleet.core.messages import Conversation, Message
@@ -74,6 +74,6 @@ def _times(schedule: Schedule, after: float) -> Iterator[float]:
     from cronsim import CronSim
 
     start = datetime.fromtimestamp(after, ZoneInfo(schedule.timezone))
-    times = (time.timestamp() for time in CronSim(schedule.cron, start))
+    times = (time.timestamp() for time in CronSim(cron.standard(schedule.cron), start))
     # From within an hour that is repeated, cronsim can name a time in its first pass.
     return (time for time in times if time > after)
