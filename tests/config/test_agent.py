@@ -172,5 +172,5 @@ audit: {{room: "#audit:b.org"}}
 mask: ['ghp_\\w+']
 """)
     assert agent.schedules == (Schedule("0 9 * * MON-FRI", "UTC", "#a:b.org", (Reply("Hi"),)),)
-    assert agent.webhooks == (Webhook("ci", "json", "t", "!r", "{a.b}", (Consult("Why?"),)),)
+    assert agent.webhooks == (Webhook("ci", "json", ("t",), "!r", "{a.b}", (Consult("Why?"),)),)
     assert (agent.audit_room, agent.mask_patterns) == ("#audit:b.org", (r"ghp_\w+",))

@@ -1,5 +1,8 @@
+import hashlib
 import json
+import re
 from dataclasses import replace
+from html import unescape
 from itertools import pairwise
 
 import pytest
@@ -12,6 +15,7 @@ from mxfleet.core.agent import Webhook
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.mask import Mask
 from mxfleet.core.payloads import Delivery, Malformed
+from mxfleet.matrix.render import to_html
 from mxfleet.store import codec
 
 SECRET = 'a-"secret"-value'
@@ -24,10 +28,13 @@ ALERT = {
     "endsAt": "0001-01-01T00:00:00Z",
 }
 ON, OFF = {}, {"status": "resolved", "endsAt": "2030-01-31T03:10:00Z"}
+MOVED = OFF | {"startsAt": OFF["endsAt"]}  # As Grafana 12 resolves.
+AGAIN = {"startsAt": "2030-01-31T05:00:00Z"}
+LATER = OFF | {"startsAt": "2030-01-31T06:00:00Z", "endsAt": "2030-01-31T06:00:00Z"}
 
 
 def delivery(now=0, language="en", **hook):
-    webhook = replace(Webhook("hook", "alertmanager", "token", "#ops:example.org"), **hook)
+    webhook = replace(Webhook("hook", "alertmanager", ("token",), "#ops:example.org"), **hook)
     return Delivery(webhook, "!room", now, language, Mask([SECRET]))
 
 
@@ -62,6 +69,12 @@ def gist(turn):
         ([(0, OFF, OFF), (1, ON), (500, OFF)], "resolved"),
         ([(0, ON), (500, OFF), (619, ON)], "firing edit"),
         ([(0, ON), (500, OFF), (621, ON), (622, ON), (623, OFF)], "firing edit firing edit"),
+        ([(0, ON), (1, MOVED), (500, MOVED), (501, OFF)], "firing edit"),
+        ([(0, ON), (1, OFF), (500, MOVED)], "firing edit"),
+        ([(0, ON), (1, OFF | {"startsAt": "2030-01-31T02:00:00Z"})], "firing edit"),
+        ([(0, ON), (1, MOVED), (2, AGAIN), (3, MOVED), (4, AGAIN)], "firing edit firing"),
+        ([(0, ON), (1, MOVED), (2, AGAIN), (3, LATER)], "firing edit firing edit"),
+        ([(0, ON), (1, OFF), (2, LATER), (3, LATER)], "firing edit resolved"),
         ([(day * DAY, ON) for day in range(0, 100, 20)], "firing"),
     ],
 )
@@ -75,12 +88,12 @@ def test_what_is_posted(posts, expected):
 
 def test_old_alerts_are_forgotten():
     posts = [(0, ON, OFF | {"fingerprint": "other"})]
-    assert [len(notify(*posts, (days * DAY,))[1]) for days in (0, 2, 31)] == [2, 1, 0]
+    assert [len(notify(*posts, (days * DAY,))[1]) for days in (0, 2, 31)] == [4, 2, 0]
 
 
 def test_how_an_alert_reads():
     turns, _ = notify((0, ON), (1, OFF))
-    details = ["runbook: https://example.org/a_b", "job=node"]
+    details = ["job=node", "[Runbook](https://example.org/a_b) (example.org)"]
     assert [markdown.plain(turn.plan[0].text).splitlines() for turn in turns] == [
         [
             "🔥 **DiskFull** · critical · web1",
@@ -95,7 +108,46 @@ def test_how_an_alert_reads():
             *details,
         ],
     ]
-    assert "Resuelta" in alerts.describe(delivery(language="es"), read(OFF)[0])
+    assert "Resuelta" in alerts.describe(delivery(language="es"), read(OFF).alerts[0])
+
+
+def test_an_alert_that_resolves_with_another_start_keeps_its_own():
+    turns, _ = notify((0, ON), (1, MOVED))
+    assert "It lasted 10 min, from 2030-01-31 03:00" in turns[1].plan[0].text
+
+
+def test_a_note_of_the_first_release_still_matches():
+    identity = ["hook", "", sorted(ALERT["labels"].items()), "2030-01-31T03:00:00.123456+00:00"]
+    name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    known = {name: alerts.Posted("old", True, 0)}
+    assert alerts.decide(delivery(), read(OFF), known)[0][0].plan[0].trigger == "old"
+    turns, changes = alerts.decide(delivery(), read(ON), known)
+    assert not turns
+    assert alerts.decide(delivery(), read(MOVED), changes)[0][0].plan[0].trigger == "old"
+
+
+def test_links_are_whole_and_noise_pushes_nothing_out():
+    url = "https://example.org/{}?q=" + "sum(a_b)&copy;=" * 100
+    noise = {f"__{n}__": "7" for n in range(9)} | {f"a{n}": "x" for n in range(9)}
+    helm = {f"app_kubernetes_io_{n}": "x" * 40 for n in range(30)}
+    alert = {name: url.format(name) for name in alerts.LINKS}
+    notes = {"runbook_url": url.format("run"), "description": "x " * 400 + url.format("text")}
+    alert["annotations"] = noise | notes | {"bad": "javascript:alert(1)"}
+    labels = helm | {"__uid__": "7", "pod": "api-1"}
+    turns, _ = notify((0, *(alert | {"labels": labels | {"zone": z}} for z in "ab")))
+    text = turns[0].plan[0].text
+    targets = [unescape(each) for each in re.findall('href="(.*?)"', to_html(text))]
+    assert targets == [url.format(name) for name in ("run", *alerts.LINKS)]
+    assert url.format("text") in markdown.plain(text)
+    assert "\nzone=a, pod=api-1, " in text and "__" not in markdown.plain(text)
+
+
+def test_alerts_that_are_left_out_are_told_once(monkeypatch):
+    monkeypatch.setattr(alerts, "MOST_ALERTS", 1)
+    group = alerts.read({"alerts": [ALERT] * 3, "truncatedAlerts": 40})
+    (notice, alert), (again, _) = (alerts.decide(delivery(at), group, {})[0] for at in (0, 60))
+    assert "too large: 42." in notice.plan[0].text and "DiskFull" in alert.plan[0].text
+    assert notice.trigger.id == again.trigger.id
 
 
 def test_do_runs_once_and_only_a_call_gets_exact_values():
@@ -113,7 +165,6 @@ def test_do_runs_once_and_only_a_call_gets_exact_values():
     ("data", "cause"),
     [
         ([], "kind: json"),
-        ({"alerts": [ALERT] * 1001}, "max_alerts"),
         ({"alerts": [ALERT, 1]}, "alerts[1] must"),
         ({"alerts": [ALERT | {"status": []}]}, ".status"),
         ({"alerts": [ALERT | {"labels": {"a": 1}}]}, ".labels"),

@@ -208,10 +208,11 @@ async def test_what_is_wrong_is_refused_and_json_is_posted(fleet, hooks, ana):
         ("{", 400, "not JSON"),
         ("[" * 100_000, 400, "nested"),
         ({"alerts": [{}]}, 400, "alerts[0].status"),
-        (endless(), 413, "1048576 bytes"),
     ]:
         answer = await hooks.post("ops/alerts", body)
         assert answer[0] == status and cause in answer[1]
+    status, why = await hooks.post("ops/deploys", endless())
+    assert status == 413 and "1048576 bytes" in why
 
     with closing(sqlite3.connect(fleet.folder / "data/fleet.db", timeout=30)) as database:
         database.execute("ALTER TABLE turns RENAME TO away")

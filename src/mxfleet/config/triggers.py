@@ -7,9 +7,14 @@ from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.rules import read_do
 from mxfleet.core.agent import Agent, Schedule, Webhook
+from mxfleet.core.cron import NICKNAMES, standard
 from mxfleet.core.words import closest
 
-_CRON = 'five fields in quotes (minute, hour, day, month, weekday), such as "0 9 * * 1-5"'
+_CRON = (
+    'five fields in quotes (minute, hour, day, month, weekday), such as "0 9 * * 1-5", '
+    'or "@hourly", "@daily", "@weekly", "@monthly" or "@yearly"'
+)
+_TOKEN = "a long random text, which callers send as a bearer token"
 
 
 def read_schedule(field: Field, agent: Agent) -> Schedule:
@@ -27,9 +32,10 @@ def read_schedule(field: Field, agent: Agent) -> Schedule:
 def _cron(field: Field) -> str:
     from cronsim import CronSim, CronSimError
 
-    cron = " ".join(field.matching(r"\S+(?:\s+\S+){4,5}", _CRON).split())
+    form = r"\S+(?:\s+\S+){4,5}" + f"|(?ai:{'|'.join(NICKNAMES)})"
+    cron = " ".join(field.matching(form, _CRON).split())
     try:
-        next(CronSim(cron, datetime(2000, 1, 1)))
+        next(CronSim(standard(cron), datetime(2000, 1, 1)))
     except (CronSimError, ValueError) as error:
         field.fault(f"is not a cron expression ({str(error).lower()}); write {_CRON}")
     except StopIteration:
@@ -50,17 +56,32 @@ def _timezone(field: Field) -> str:
 
 
 def read_webhook(name: str, field: Field, agent: Agent) -> Webhook:
-    field.keys("kind", "token", "room", "text", "do")
+    field.keys("kind", "token", "token_in_url", "when", "room", "text", "do")
     field["kind"].required("one of alertmanager, json")
-    field["token"].required("a long random text, which callers send as a bearer token")
     webhook = Webhook(
         name=name,
         kind=field["kind"].choice(("alertmanager", "json"), "json"),
-        token=formats.token(field["token"]),
+        tokens=_tokens(field["token"]),
         room=formats.room(field["room"]),
         text=field["text"].text(),
         do=read_do(field["do"], agent),
+        token_in_url=field["token_in_url"].flag(False),
+        when=tuple((path, _values(each)) for path, each in field["when"].entries().items()),
     )
     if webhook.text and webhook.kind != "json":
         field["text"].fault("is only for kind json; remove it")
     return webhook
+
+
+def _tokens(field: Field) -> tuple[str, ...]:
+    """An empty entry is left out, so that `${OLD_TOKEN:-}` can stay between rotations."""
+    tokens = tuple(filter(None, map(formats.token, field.each())))
+    if not tokens and all(each.sound for each in field.each()):
+        field.expected(_TOKEN)
+    return tokens
+
+
+def _values(field: Field) -> tuple[str, ...]:
+    if not field.each():
+        field.expected('a value or a list of values, with "null" in quotes')
+    return tuple(each.text() for each in field.each())

@@ -42,10 +42,12 @@ class Schedule:
 class Webhook:
     name: str
     kind: Literal["alertmanager", "json"]
-    token: str = field(repr=False)
+    tokens: tuple[str, ...] = field(repr=False)  # Any one will do, so that it can be rotated.
     room: str
     text: str = ""  # For `json`: Markdown with `{path.to.field}` placeholders.
     do: tuple[RuleAction, ...] = ()
+    token_in_url: bool = False
+    when: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each path must hold one of its values.
 
 
 @dataclass(frozen=True)

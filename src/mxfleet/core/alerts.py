@@ -1,38 +1,38 @@
 """Decides what Alertmanager's notifications add to what has been posted.
 
 An alert is its labels and its start. Whatever group it comes in, and however often, it has one
-message, which is edited when it resolves.
+message, which is edited when it resolves. Grafana can resolve an alert with another start, so a
+second note, by the labels alone, points to the latest alert that had them.
 """
 
 import hashlib
 import json
+from collections import ChainMap, defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from mxfleet.core import markdown
 from mxfleet.core.actions import Amend, Announce
-from mxfleet.core.amounts import duration
+from mxfleet.core.alert_text import LINKS, Alert, describe
 from mxfleet.core.journal import Turn
 from mxfleet.core.payloads import Delivery, Malformed
 from mxfleet.core.wording import alerts as say
 
-MOST_ALERTS = 1000
+MOST_ALERTS = 20_000  # Of one notification. The room is told how many more there were.
+LARGEST_BODY = 64 * 2**20  # Bytes. Grafana sends up to about 4 KB for an alert.
 ECHO = 120.0  # So soon after it resolved, "firing" is a late copy, as from a second Alertmanager.
 MEMORY_OF_FIRING = 30 * 86400  # From when it was last heard of.
 MEMORY_OF_RESOLVED = 86400
-
-_IN_TITLE = ("alertname", "severity", "instance")
+NOTICE_INTERVAL = 3600  # The same loss is told once in this time, however often it is sent.
 
 
 @dataclass(frozen=True)
-class Alert:
-    firing: bool
-    labels: Mapping[str, str]
-    annotations: Mapping[str, str]
-    starts: datetime
-    ends: datetime | None = None
-    fingerprint: str = ""
+class Notification:
+    """One call from Alertmanager or Grafana."""
+
+    alerts: Sequence[Alert]
+    left_out: int = 0  # By the sender, or for being past `MOST_ALERTS`.
+    group: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,24 +40,27 @@ class Posted:
     trigger: str  # The one that announced it.
     firing: bool
     at: float  # When we last heard that it fires, or first heard that it resolved.
+    # Only in the note of the latest alert with some labels:
+    key: str = ""
+    starts: float = 0
+    ends: float = 0
 
 
 Changes = dict[str, Posted | None]  # By `key`. None forgets an alert.
 
 
-def read(data: object) -> list[Alert] | Malformed:
-    listed = data.get("alerts") if isinstance(data, dict) else None
-    if not isinstance(listed, list):
+def read(data: object) -> Notification | Malformed:
+    """Check a payload. Too many alerts are no reason to refuse it, which would lose them all."""
+    if not (isinstance(data, dict) and isinstance(listed := data.get("alerts"), list)):
         return Malformed("the body has no list of alerts; for other senders, use `kind: json`")
-    if len(listed) > MOST_ALERTS:
-        why = f"the body has over {MOST_ALERTS} alerts; set max_alerts in Alertmanager's receiver"
-        return Malformed(why)
     alerts = []
-    for index, each in enumerate(listed):
+    for index, each in enumerate(listed[:MOST_ALERTS]):
         if isinstance(alert := _alert(each), Malformed):
             return Malformed(f"alerts[{index}]{alert.why}")
         alerts.append(alert)
-    return alerts
+    truncated = data.get("truncatedAlerts")
+    truncated = truncated if isinstance(truncated, int) and 0 < truncated < 2**64 else 0
+    return Notification(alerts, truncated + len(listed) - len(alerts), str(data.get("groupKey")))
 
 
 def _alert(data: object) -> Alert | Malformed:
@@ -73,7 +76,8 @@ def _alert(data: object) -> Alert | Malformed:
     if not (starts := _time(data.get("startsAt"))):
         return Malformed('.startsAt must be a time such as "2030-01-31T03:00:00Z"')
     ends, fingerprint = _time(data.get("endsAt")), str(data.get("fingerprint") or "")
-    return Alert(data["status"] == "firing", labels, annotations, starts, ends, fingerprint)
+    links = {name: data[name] for name in LINKS if isinstance(data.get(name), str)}
+    return Alert(data["status"] == "firing", labels, annotations, starts, ends, fingerprint, links)
 
 
 def _all_texts(pairs: dict[str, object]) -> bool:
@@ -89,35 +93,93 @@ def _time(written: object) -> datetime | None:
 
 
 def key(hook: str, alert: Alert) -> str:
-    identity = [hook, alert.fingerprint, sorted(alert.labels.items()), alert.starts.isoformat()]
+    """The name of an alert's note. It is stored, so it must not change."""
+    return _hash(hook, alert.fingerprint, sorted(alert.labels.items()), alert.starts.isoformat())
+
+
+def keys(hook: str, alerts: Sequence[Alert]) -> set[str]:
+    """What `decide` needs to know, along with the notes that these point to."""
+    return {name(hook, alert) for alert in alerts for name in (key, _latest_key)}
+
+
+def _latest_key(hook: str, alert: Alert) -> str:
+    return _hash(hook, alert.fingerprint, sorted(alert.labels.items()))
+
+
+def _hash(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 
 def decide(
     delivery: Delivery,
-    alerts: Sequence[Alert],
+    notification: Notification,
     known: Mapping[str, Posted],
     unheard: Container[str] = (),
 ) -> tuple[list[Turn], Changes]:
-    """Both results are to be stored together.
+    """The turns and the changes to notes, which are to be stored together.
 
     `unheard` are the triggers whose message the room would not take. They get another try.
     """
-    now, turns = delivery.now, []
+    hook, now, turns = delivery.hook.name, delivery.now, []
+    if count := notification.left_out:
+        text = say.LEFT_OUT(delivery.language, count=count)
+        turns.append(_notice(delivery, text, notification.group))
     changes: Changes = {name: None for name, posted in known.items() if is_old(posted, now)}
-    for alert in alerts:
-        name = key(delivery.hook.name, alert)
-        before = changes.get(name) or known.get(name)
+    notes: dict[str, Posted] = {}
+    current = ChainMap(notes, dict(known))
+    varying = _varying_labels(notification.alerts)
+    for alert in notification.alerts:
+        name, pointer = key(hook, alert), _latest_key(hook, alert)
+        latest = current.get(pointer)
+        if latest and not alert.firing and name not in current:
+            if alert.ends and alert.starts <= alert.ends and _end(alert) < latest.starts:
+                continue  # A late copy, from before the latest one began.
+            if latest.firing or alert.starts.timestamp() <= latest.ends:
+                name = latest.key
+                alert = replace(alert, starts=datetime.fromtimestamp(latest.starts, UTC))
+        before = current.get(name)
         if before and before.firing and before.trigger in unheard:
             before = None
         if before and alert.firing and before.firing:
-            changes[name] = replace(before, at=now)
+            notes[name] = replace(before, at=now)
         elif not before or before.firing or (alert.firing and abs(now - before.at) > ECHO):
             # With the time in it, since one alert can fire, resolve and fire again.
             trigger = f"{delivery.sender}:{name}:{'on' if alert.firing else 'off'}:{now:.3f}"
-            turns.append(_turn(delivery, alert, trigger, before))
-            changes[name] = Posted(trigger, alert.firing, now)
-    return turns, changes
+            text = describe(delivery, alert, varying[alert.labels.get("alertname")])
+            turns.append(_turn(delivery, alert, text, trigger, before))
+            notes[name] = Posted(trigger, alert.firing, now)
+        else:
+            continue
+        starts = alert.starts.replace(microsecond=0).timestamp()
+        is_latest = not latest or name == latest.key or starts >= latest.starts
+        if is_latest or (latest and alert.firing and not latest.firing):
+            notes[pointer] = replace(notes[name], key=name, starts=starts, ends=_end(alert))
+    return turns, changes | notes
+
+
+def too_large(delivery: Delivery) -> Turn:
+    """Tells the room of a notification that was refused for its size."""
+    return _notice(delivery, say.TOO_LARGE(delivery.language, size=LARGEST_BODY // 2**20))
+
+
+def _notice(delivery: Delivery, text: str, group: str = "") -> Turn:
+    name = _hash(text, group, int(delivery.now // NOTICE_INTERVAL))
+    return delivery.turn(f"{delivery.sender}:lost:{name}", delivery.hook.name, Announce(text))
+
+
+def _end(alert: Alert) -> float:
+    return max(alert.starts, alert.ends or alert.starts).timestamp()
+
+
+def _varying_labels(alerts: Sequence[Alert]) -> dict[str | None, set[str]]:
+    """For each `alertname`, the labels in which its alerts differ."""
+    first: dict[str | None, Alert] = {}
+    varying = defaultdict[str | None, set[str]](set)
+    for alert in alerts:
+        name = alert.labels.get("alertname")
+        different = first.setdefault(name, alert).labels.items() ^ alert.labels.items()
+        varying[name].update(label for label, _ in different)
+    return varying
 
 
 def is_old(posted: Posted, now: float) -> bool:
@@ -125,41 +187,11 @@ def is_old(posted: Posted, now: float) -> bool:
     return now - posted.at > (MEMORY_OF_FIRING if posted.firing else MEMORY_OF_RESOLVED)
 
 
-def _turn(delivery: Delivery, alert: Alert, trigger: str, before: Posted | None) -> Turn:
-    text, name = describe(delivery, alert), delivery.shown(alert.labels.get("alertname", ""), 100)
+def _turn(delivery: Delivery, alert: Alert, text: str, trigger: str, before: Posted | None) -> Turn:
+    name = delivery.shown(alert.labels.get("alertname", ""), 100)
     if not alert.firing:
         return delivery.turn(
             trigger, name, Amend(before.trigger, text) if before else Announce(text)
         )
     data = {"labels": alert.labels, "annotations": alert.annotations}
     return delivery.turn(trigger, name, Announce(text), *delivery.actions(data, text))
-
-
-def describe(delivery: Delivery, alert: Alert) -> str:
-    """A phone's notification shows the first two lines."""
-
-    def line(text: str, limit: int) -> str:
-        return markdown.escape(" ".join(delivery.shown(text, limit).split()))
-
-    language, notes = delivery.language, dict(alert.annotations)
-    name, *rest = (line(alert.labels.get(label, ""), 100) for label in _IN_TITLE)
-    title = " · ".join(filter(None, [f"**{name or say.UNNAMED(language)}**", *rest]))
-    began = f"{alert.starts:%Y-%m-%d %H:%M} UTC"
-    if alert.firing:
-        title, when = f"🔥 {title}", say.SINCE(language, time=began)
-    else:
-        ends = alert.ends.timestamp() if alert.ends and alert.ends >= alert.starts else delivery.now
-        lasted = duration(max(0, ends - alert.starts.timestamp()))
-        title = say.RESOLVED(language, title=title)
-        when = say.LASTED(language, duration=lasted, time=began)
-    summary, description = notes.pop("summary", ""), notes.pop("description", "")
-    labels = [f"{name}={value}" for name, value in alert.labels.items() if name not in _IN_TITLE]
-    lines = [
-        title,
-        line(summary, 300),
-        line(description, 600) if description != summary else "",
-        when,
-        *(line(f"{name}: {value}", 300) for name, value in list(notes.items())[:4]),
-        line(", ".join(labels), 400),
-    ]
-    return "\n".join(filter(None, lines))

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
-from mxfleet.core import markdown, rules, words
+from mxfleet.core import markdown, rules, slack, words
 from mxfleet.core.actions import Action, Announce, RuleAction
 from mxfleet.core.agent import Webhook
 from mxfleet.core.calls import ToolCall
@@ -24,6 +25,7 @@ DEEPEST = 32
 LONGEST_SHOWN = 2000  # Characters of one value.
 
 _ABSENT = object()
+_FORM = re.compile(rb"(?:[\w.%-]++=[^&]*+&)*?payload=([^&]*)")
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,21 @@ class Delivery:
             yield rules.fill(action, values | own)
 
 
+def unwrap(body: bytes) -> bytes:
+    """The `payload` field if the body is a form, or else the body.
+
+    The content type does not tell: curl calls whatever it sends a form.
+    """
+    form = _FORM.match(body)
+    return unquote_to_bytes(form[1].replace(b"+", b" ")) if form else body
+
+
 def parse(body: bytes) -> Any | Malformed:
+    """The JSON in a body, or why there is none."""
     too_deep = Malformed(f"the body is nested more than {DEEPEST} deep; send less")
     try:
-        data = json.loads(body)
+        # A hook in Python lets other threads run while a large body is parsed.
+        data = json.loads(unwrap(body), object_hook=lambda each: each)
     except RecursionError:
         return too_deep
     except ValueError as error:
@@ -76,6 +89,12 @@ def parse(body: bytes) -> Any | Malformed:
     for _ in range(DEEPEST):
         level = [inner for outer in level for inner in _parts(outer)]
     return too_deep if any(isinstance(each, dict | list) for each in level) else data
+
+
+def is_wanted(hook: Webhook, data: object) -> bool:
+    """Whether the payload meets the hook's `when`. Values are compared as text."""
+    found = ((_at(data, path), values) for path, values in hook.when)
+    return all(value is not _ABSENT and _text(value) in values for value, values in found)
 
 
 def json_turn(delivery: Delivery, data: object, key: str) -> Turn:
@@ -88,9 +107,9 @@ def json_turn(delivery: Delivery, data: object, key: str) -> Turn:
 
 
 def _default_text(delivery: Delivery, data: object) -> str:
-    title, own = f"**{markdown.escape(delivery.hook.name)}**", _at(data, "text")
-    if isinstance(own, str) and own.strip():  # What senders that were made for Slack have.
-        return f"{title}: {markdown.escape(delivery.shown(own.strip()))}"
+    title = f"**{markdown.escape(delivery.hook.name)}**"
+    if message := slack.to_markdown(_masked(data, delivery.mask), delivery.mask):
+        return f"{title}: {_text(message)}"
     return f"{title}\n{markdown.block(delivery.shown(data))}"
 
 

@@ -1,6 +1,7 @@
 """The fleet's HTTP server. It is imported only where `http.listen` is set."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
@@ -8,8 +9,8 @@ from functools import partial
 from importlib import import_module
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
-from mxfleet.core.payloads import LARGEST_BODY
 from mxfleet.fleet.health import health
 from mxfleet.fleet.hooks import Hooks
 from mxfleet.fleet.http_limits import Connections
@@ -25,10 +26,11 @@ async def open_server(
 ) -> AsyncIterator[None]:
     """Raises `OSError` if the address cannot be had."""
     connections = Connections()
-    app = web.Application(client_max_size=LARGEST_BODY, middlewares=[connections.middleware])
+    app = web.Application(middlewares=[connections.middleware])
     app.router.add_post("/hooks/{agent}/{name}", Hooks(reporter.crew.shared, reporter.crew).receive)
     app.router.add_get("/healthz", partial(health, reporter))
     app.router.add_get("/metrics", partial(_metrics, reporter, stalls))
+    logging.getLogger("aiohttp.server").addFilter(omit_request)
     runner = web.AppRunner(
         app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
     )
@@ -39,6 +41,17 @@ async def open_server(
             yield
     finally:
         await runner.cleanup()
+
+
+def omit_request(record: logging.LogRecord) -> bool:
+    """Keep a malformed request's text out of the log.
+
+    It may hold a token that is encoded or cut short, which the mask would not know.
+    """
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args = f"{record.getMessage()}: {type(error).__name__}", ()
+        record.exc_info = None
+    return True
 
 
 async def _metrics(reporter: Reporter, stalls: Stalls, request: web.Request) -> web.Response:

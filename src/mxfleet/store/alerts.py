@@ -1,4 +1,4 @@
-"""What an agent remembers of the alerts that it has posted: one note for each."""
+"""What an agent remembers of the alerts that it has posted: see `core/alerts.py`."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -33,8 +33,10 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
 
     def work(db: Connection) -> Memory:
         kept = notes.get_many(db, agent, [NOTE + key for key in keys])
+        pointed_to = {NOTE + key for note in kept.values() if (key := _posted(note).key)}
+        kept |= notes.get_many(db, agent, list(pointed_to - kept.keys()))
         posted = {name.removeprefix(NOTE): _posted(note) for name, note in kept.items()}
-        firing = [each.trigger for each in posted.values() if each.firing]
+        firing = [each.trigger for each in posted.values() if each.firing and not each.key]
         said = {
             (trigger, codec.decode("Said", body))
             for trigger, body in for_each(db, query, (agent,), firing)
@@ -47,7 +49,7 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
 
 def as_notes(changes: alerts.Changes) -> notes.Changes:
     """The changes to notes that store what `alerts.decide` decided."""
-    return {NOTE + key: json.dumps(vars(new)) if new else None for key, new in changes.items()}
+    return {NOTE + key: _note(new) if new else None for key, new in changes.items()}
 
 
 async def forget_old(database: Database, agent: str, now: float) -> None:
@@ -66,6 +68,11 @@ async def forget_old(database: Database, agent: str, now: float) -> None:
     while names := await database.read(partial(page, last)):
         await database.write(partial(forget, names))
         last = names[-1]
+
+
+def _note(posted: Posted) -> str:
+    short = {"trigger": posted.trigger, "firing": posted.firing, "at": posted.at}
+    return json.dumps(vars(posted) if posted.key else short)
 
 
 def _posted(note: str) -> Posted:
