@@ -4,6 +4,8 @@ import olm
 import pytest
 from mautrix.crypto.signature import sign_olm
 
+from mxfleet.core import gate
+from mxfleet.core.agent import Agent
 from mxfleet.core.people import Identity, Trust
 from mxfleet.matrix.crypto.directory import read_keys
 
@@ -147,3 +149,11 @@ def answer(*, signs_signer="master", signs_device="signer", usage="self_signing"
 def test_every_link_of_the_chain_is_checked(given, devices, cross_signed):
     keys = read_keys(given, USER)
     assert (len(keys.devices), len(keys.cross_signed)) == (devices, cross_signed)
+
+
+@pytest.mark.parametrize("wanted", ["cross_signed", "encrypted"])
+def test_a_refusal_for_a_failed_server_names_the_server(wanted):
+    agent = Agent("ops")
+    agent = replace(agent, ssh=replace(agent.ssh, trust=wanted))
+    why = gate.unproven(agent, gate.Caller("@ana:far.example", trust=Trust.UNREACHABLE))
+    assert "far.example" in why and "device" not in why

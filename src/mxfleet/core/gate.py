@@ -12,6 +12,7 @@ from mxfleet.core.mask import Mask
 from mxfleet.core.people import TERMINAL, Trust, is_matrix_user
 from mxfleet.core.ssh import Refuse, Resolved
 from mxfleet.core.wording import gate as say
+from mxfleet.core.wording.matrix import KEYS_UNREACHABLE
 
 LONGEST_SHOWN = 6000  # Bytes. This much fits in one event however it is escaped.
 LONGEST_NAME = 1024
@@ -102,6 +103,8 @@ def unproven(agent: Agent, caller: Caller) -> str | None:
         return None
     if caller.trust is Trust.PLAIN:
         return say.NOT_ENCRYPTED(language)
+    if caller.trust is Trust.UNREACHABLE:
+        return KEYS_UNREACHABLE(language, server=caller.user.partition(":")[2])
     if wanted == "cross_signed" and caller.identity_changed:
         command = f"mxfleet trust {agent.id} {caller.user}"
         return say.IDENTITY_CHANGED(language, user=caller.user, command=command)

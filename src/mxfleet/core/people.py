@@ -50,6 +50,7 @@ class Trust(StrEnum):
     UNKNOWN_DEVICE = "unknown_device"  # Encrypted, but by none of the sender's devices.
     UNSIGNED = "unsigned"  # By a device of the sender's that their identity has not signed.
     CROSS_SIGNED = "cross_signed"
+    UNREACHABLE = "unreachable"  # Encrypted, but the sender's homeserver did not give their keys.
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority
 from mxfleet.core.people import Identity, Sender, Trust, is_matrix_user
 from mxfleet.matrix import media
 from mxfleet.matrix.api import Refused, path
+from mxfleet.matrix.attachments import description_of, detach
 from mxfleet.matrix.connection import Connection, connect
 from mxfleet.matrix.crypto.directory import Keys
 from mxfleet.matrix.crypto.megolm import Opened
@@ -20,7 +21,6 @@ from mxfleet.matrix.fields import Json, mapping, text
 from mxfleet.matrix.listener import Listener
 from mxfleet.matrix.mentions import without_fallback
 from mxfleet.matrix.outbox import Outbox
-from mxfleet.matrix.triggers import detach
 from mxfleet.matrix.typing_notices import Typing
 from mxfleet.store.notes import Accept, Notes
 
@@ -33,8 +33,8 @@ class MatrixChat:
     ) -> None:
         self._agent = agent
         self._connection = connection
-        self._listener = Listener(connection, lambda: self._agent, fleet_users)
         self._outbox = Outbox(connection)
+        self._listener = Listener(connection, self._outbox, lambda: self._agent, fleet_users)
         self._typing = Typing(connection)
         self.synced = self._listener.synced
 
@@ -105,6 +105,8 @@ class MatrixChat:
         keys, encryption = await self._keys(sender.user), self._connection.encryption
         if not sender.device_key:
             return Identity(Trust.PLAIN, keys.master)
+        if not keys.current:
+            return Identity(Trust.UNREACHABLE)
         if not encryption:
             return Identity(Trust.UNKNOWN_DEVICE, keys.master)
         return await encryption.identify(sender, keys)
@@ -119,7 +121,7 @@ class MatrixChat:
             return await self._connection.directory.fresh(user) if is_matrix_user(user) else Keys()
         except Refused as error:
             log.warning("cannot fetch someone's keys", user=user, why=str(error))
-            return Keys()
+            return Keys(current=False)
 
     async def recall(self, where: Conversation, event: str) -> Quote | None:
         """The message as it stands now, with its latest edit."""
@@ -144,9 +146,10 @@ class MatrixChat:
         return {}
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes | None:
-        if attachment.size > max_bytes:
-            return None
-        return await media.download(self._connection.api, attachment.source, max_bytes)
+        data = None
+        if attachment.size <= max_bytes:
+            data = await media.download(self._connection.api, attachment.source, max_bytes)
+        return description_of(attachment) if data is None else data
 
     async def resolve(self, room: str) -> str | None:
         if room.startswith("#"):

@@ -79,7 +79,7 @@ async def connect(
 ) -> AsyncIterator[Connection]:
     session = Session(account, http, notes)
     await session.start()
-    api, directory = session.api, Directory(session.api)
+    api, directory = session.api, Directory(session.api, session.user, notes)
     async with AsyncExitStack() as stack:
         encryption = None
         if account.encryption:

@@ -1,7 +1,7 @@
 """Fetches the events of a room that a sync left out."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,29 +59,34 @@ def membership_of(user: str, event: Json) -> str:
     return text(event, "content", "membership") if theirs else ""
 
 
-async def fetch_gap(connection: Connection, room: str, gap: Gap) -> list[Arrival]:
-    """The gap's events, oldest first. It waits until the homeserver gives or refuses them."""
+async def fetch_gap(
+    connection: Connection, room: str, gap: Gap, newer: Sequence[Arrival]
+) -> list[Arrival]:
+    """The gap's events, oldest first, and then the `newer` ones that the sync gave.
+
+    It waits until the homeserver gives or refuses them.
+    """
     if not gap.since:
-        return await _since_invite(connection, room, gap.start)
-    # Some servers page straight past `to`, so the gap is ended by an event as well.
-    last_seen = gap.last_seen
-    if not last_seen:
-        async for arrival in _backwards(connection, room, gap.since):
-            last_seen = arrival.id
-            break
+        return await _since_invite(connection, room, gap.start, newer)
+    # Some servers page straight past `to`, so the gap is ended by an event as well. Any from before
+    # it will do, since the last that we saw may have been purged or hidden.
+    before: list[Arrival] = await anext(_pages(connection, room, gap.since), [])
+    old = {gap.last_seen, *(arrival.id for arrival in before)}
     found = []
     async for arrival in _backwards(connection, room, gap.start, to=gap.since):
-        if arrival.id == last_seen or membership_of(connection.user, arrival.event) == "invite":
+        if arrival.id in old or membership_of(connection.user, arrival.event) == "invite":
             break
         found.append(arrival)
-    return found[::-1]
+    return [*found[::-1], *newer]
 
 
-async def _since_invite(connection: Connection, room: str, start: str) -> list[Arrival]:
+async def _since_invite(
+    connection: Connection, room: str, start: str, newer: Sequence[Arrival]
+) -> list[Arrival]:
     """What follows our invite, or our join if we came without one."""
     found: list[Arrival] = []
     after_join = None
-    async for arrival in _backwards(connection, room, start):
+    async for arrival in _backwards(connection, room, start, newer):
         membership = membership_of(connection.user, arrival.event)
         before = text(arrival.event, "unsigned", "prev_content", "membership")
         if membership == "invite":
@@ -97,8 +102,23 @@ async def _since_invite(connection: Connection, room: str, start: str) -> list[A
 
 
 async def _backwards(
-    connection: Connection, room: str, start: str, **until: str
+    connection: Connection, room: str, start: str, newer: Sequence[Arrival] = (), **until: str
 ) -> AsyncIterator[Arrival]:
+    """Events from `start` back, after those of `newer` that the first page leaves out.
+
+    On Tuwunel and Continuwuity a sync's token can be the position of its newest event, and
+    `/messages` then begins with the one before.
+    """
+    async for page in _pages(connection, room, start, **until):
+        listed = {arrival.id for arrival in page}
+        for arrival in (*(each for each in reversed(newer) if each.id not in listed), *page):
+            yield arrival
+        newer = ()
+
+
+async def _pages(
+    connection: Connection, room: str, start: str, **until: str
+) -> AsyncIterator[list[Arrival]]:
     for _ in range(MOST_PAGES):
         query = {"dir": "b", "from": start, "limit": str(PAGE), **until}
         try:
@@ -106,8 +126,8 @@ async def _backwards(
         except Refused as error:
             log.warning("cannot read what was missed in a room", room=room, why=str(error))
             return
-        for arrival in arrivals_of(room, mappings(page, "chunk"), time.time()):
-            yield arrival
+        if arrivals := arrivals_of(room, mappings(page, "chunk"), time.time()):
+            yield arrivals
         if text(page, "end") in ("", start):
             return
         start = text(page, "end")

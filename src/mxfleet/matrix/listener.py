@@ -17,21 +17,24 @@ from mxfleet.core.messages import Trigger
 from mxfleet.matrix.aliases import Aliases
 from mxfleet.matrix.backlog import Backlog, Prepared
 from mxfleet.matrix.connection import Connection, Reading
+from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.declining import Decliner, asks_to_verify
 from mxfleet.matrix.fields import text
 from mxfleet.matrix.history import Arrival
 from mxfleet.matrix.invites import Invite, Invites
 from mxfleet.matrix.membership import Membership
+from mxfleet.matrix.outbox import Outbox
 from mxfleet.matrix.redactions import is_redaction, is_rightful, target_of
 from mxfleet.matrix.rooms import Room
 from mxfleet.matrix.session import note
 from mxfleet.matrix.sync import Batch, Segment, Sync
-from mxfleet.matrix.triggers import Ignored, Scene, interpret
+from mxfleet.matrix.triggers import UNSUPPORTED, Ignored, Scene, interpret
 from mxfleet.matrix.waiting import Waiting
 from mxfleet.store.notes import Accept
 
 log = structlog.get_logger()
 
-SPOKEN = ("m.room.message", "m.room.encrypted", "m.reaction")
+SPOKEN = ("m.room.message", "m.room.encrypted", "m.reaction", *UNSUPPORTED)
 LONGEST_ID = 255  # Bytes, by the spec. A longer one might not fit in the name of a note.
 ALIAS_DOUBT = 15.0  # An answer older than this is checked before a room is taken for unlisted.
 # How long a batch waits for a room before it goes on without it. The first waits longer, since a
@@ -45,12 +48,14 @@ class Listener:
     def __init__(
         self,
         connection: Connection,
+        outbox: Outbox,
         agent: Callable[[], Agent],
         fleet_users: Callable[[], Collection[str]],
     ) -> None:
         self._connection = connection
         self._agent = agent
         self._fleet_users = fleet_users
+        self._decliner = Decliner(connection.api, outbox)
         self._waiting = Waiting(connection)
         self._backlog = Backlog(connection, self._prepare)
         self.sync = Sync(connection)
@@ -69,10 +74,13 @@ class Listener:
                 tasks.create_task(self.invites.run(tasks))
                 if self._connection.encryption:
                     tasks.create_task(self._connection.encryption.channels.mend())
+                    tasks.create_task(self._connection.encryption.megolm.deliver_late_keys())
                 while True:
                     wait = BACKLOG_POLL if self._backlog else math.inf
                     batch = await self.sync.poll(min(wait, self._waiting.next_look()))
-                    await self._take(batch, await self._prepared(batch, tasks), accept)
+                    for event in batch.to_device:
+                        self._decliner.to_device(event, tasks)
+                    await self._take(batch, await self._prepared(batch, tasks), accept, tasks)
         except BaseExceptionGroup as group:
             failure = group.exceptions[0]
         raise failure
@@ -106,7 +114,9 @@ class Listener:
         ]
         return Prepared(room, kept, state, left=bool(needed) and state is None)
 
-    async def _take(self, batch: Batch, prepared: list[Prepared], accept: Accept) -> None:
+    async def _take(
+        self, batch: Batch, prepared: list[Prepared], accept: Accept, tasks: asyncio.TaskGroup
+    ) -> None:
         changes = batch.changes
         arrivals = [arrival for each in prepared for arrival in each.arrivals]
         states = {each.room: each.state for each in prepared if each.state}
@@ -125,8 +135,10 @@ class Listener:
             meaning = self._interpret(arrival, reading, states.get(arrival.room), membership)
             if isinstance(meaning, Ignored):
                 _log_ignored(arrival, meaning.why)
-            else:
-                triggers.append(meaning)
+                continue
+            triggers.append(meaning)
+            if isinstance(reading, Opened) and asks_to_verify(reading.event, self._connection.user):
+                self._decliner.in_room(arrival.room, arrival.id, tasks)
         if triggers or changes or waiting:
             await accept(triggers, changes | waiting | news)
         renamed = any(a.event.get("type") == "m.room.canonical_alias" for a in arrivals)

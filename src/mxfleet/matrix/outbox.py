@@ -146,8 +146,14 @@ class Outbox:
     ) -> None:
         """Put an emoji on an event."""
         content = {"m.relates_to": {"rel_type": "m.annotation", "event_id": event, "key": emoji}}
+        await self.send_event(to, "m.reaction", content, _transaction(key, "reaction"), priority)
+
+    async def send_event(
+        self, to: Conversation, kind: str, content: Json, transaction: str, priority: Priority
+    ) -> None:
+        """Send one event as it is."""
         with self.queue.join(to, priority) as ticket:
-            await self._send(ticket, "m.reaction", _given(content), _transaction(key, "reaction"))
+            await self._send(ticket, kind, _given(content), transaction)
 
     async def close(self) -> None:
         """Cancel the previews on their way. Everything else belongs to its caller's task."""

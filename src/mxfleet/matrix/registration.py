@@ -2,8 +2,8 @@
 
 import hashlib
 import hmac
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
@@ -23,7 +23,7 @@ class Taken(AccountError):
 async def with_secret(api: Api, secret: str, localpart: str, user: str, password: str) -> Login:
     """`user` is for messages: the server decides the part after the colon."""
     where = f"{ADMIN}/v1/register"
-    with _translated(api, user, "MATRIX_REGISTRATION_SECRET"):
+    async with _translated(api, user, "MATRIX_REGISTRATION_SECRET"):
         nonce = text(await promptly(api, "GET", where), "nonce")
         claim = "\0".join((nonce, localpart, password, "notadmin")).encode()
         request = {
@@ -38,7 +38,7 @@ async def with_secret(api: Api, secret: str, localpart: str, user: str, password
 
 
 async def server_name(admin: Api) -> str:
-    with _translated(admin, "an account", "MATRIX_ADMIN_TOKEN"):
+    async with _translated(admin, "an account", "MATRIX_ADMIN_TOKEN"):
         who = await promptly(admin, "GET", path("account", "whoami"))
     return text(who, "user_id").partition(":")[2]
 
@@ -46,7 +46,7 @@ async def server_name(admin: Api) -> str:
 async def with_admin_token(admin: Api, user: str) -> None:
     """Makes it with no password. The one request both makes and changes, and says which it did."""
     where = path("users", user, under=f"{ADMIN}/v2")
-    with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
+    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
         try:
             await promptly(admin, "GET", where)
         except Refused as error:
@@ -60,7 +60,7 @@ async def with_admin_token(admin: Api, user: str) -> None:
 
 async def set_password(admin: Api, user: str, password: str) -> None:
     where = path("users", user, under=f"{ADMIN}/v2")
-    with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
+    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
         await promptly(admin, "PUT", where, {"password": password})
 
 
@@ -80,21 +80,35 @@ async def _creates(admin: Api, where: str) -> bool:
         raise Unavailable(type(error).__name__) from None
 
 
-@contextmanager
-def _translated(api: Api, user: str, variable: str) -> Iterator[None]:
-    hidden = (
-        f"Synapse's admin API cannot be reached at {api.homeserver}{ADMIN} ({{}}). Proxies often "
-        "hide it: give Synapse's own address with --homeserver. On another kind of server, make "
-        "the account there and use `mxfleet login`."
+async def _why_no_admin_api(api: Api, error: Exception) -> AccountError:
+    """Under MAS, Synapse has no endpoints that make accounts, whatever stands in front of it."""
+    public = Api(api.http, api.homeserver)
+    for version in ("v1", "unstable/org.matrix.msc2965"):
+        with suppress(Refused, Unavailable):
+            found = await public.once("GET", f"/_matrix/client/{version}/auth_metadata", timeout=3)
+            if text(found, "issuer"):
+                return AccountError(
+                    f"{api.homeserver} did not make the account ({error}): it leaves accounts to "
+                    "an authentication service, such as Matrix Authentication Service (MAS). Make "
+                    "the account there (`mas-cli manage register-user`) and use `mxfleet login`."
+                )
+    return AccountError(
+        f"Synapse's admin API cannot be reached at {api.homeserver}{ADMIN} ({error}). Proxies "
+        "often hide it: give Synapse's own address with --homeserver. On another kind of server, "
+        "make the account there and use `mxfleet login`."
     )
+
+
+@asynccontextmanager
+async def _translated(api: Api, user: str, variable: str) -> AsyncIterator[None]:
     try:
         yield
     except Unavailable as error:
-        raise AccountError(hidden.replace("{}", str(error))) from None
+        raise await _why_no_admin_api(api, error) from None
     except Refused as error:
         if error.code == "M_USER_IN_USE":
             raise Taken(user) from None
         if error.code == "M_UNRECOGNIZED":
-            raise AccountError(hidden.replace("{}", str(error))) from None
+            raise await _why_no_admin_api(api, error) from None
         mend = f"Check {variable}" + ("" if error.status in (401, 403) else " and matrix.user_id")
         raise AccountError(f"{api.homeserver} did not make {user} ({error}). {mend}.") from None

@@ -27,6 +27,7 @@ class Room:
     encrypted: bool = False
     key_messages: int = 100
     key_seconds: float = WEEK
+    shares_history: bool = True  # Whether later members may read what is said now.
     _invited_may_read: bool = True
     _create: Json = field(default_factory=dict)
     _levels: Json | None = None
@@ -47,7 +48,9 @@ class Room:
                 self.key_seconds = min((number(content, "rotation_period_ms") or 0) / 1000, WEEK)
                 self.key_seconds = self.key_seconds or WEEK
             case "m.room.history_visibility", "":
-                self._invited_may_read = text(content, "history_visibility") != "joined"
+                visibility = text(content, "history_visibility")
+                self._invited_may_read = visibility != "joined"
+                self.shares_history = visibility in ("shared", "world_readable")
             case "m.room.power_levels", "":
                 self._levels = content
             case "m.room.create", "":

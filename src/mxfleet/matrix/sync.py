@@ -39,8 +39,10 @@ class Segment:
 
     async def complete(self, connection: Connection) -> list[Arrival]:
         """All its events in order, with those of the gap, for which it may have to wait long."""
-        missed = await fetch_gap(connection, self.room, self.gap) if self.limited else []
-        return list({arrival.id: arrival for arrival in missed + self.arrivals}.values())
+        arrivals = self.arrivals
+        if self.limited:
+            arrivals = await fetch_gap(connection, self.room, self.gap, arrivals)
+        return list({arrival.id: arrival for arrival in arrivals}.values())
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Batch:
     invites: dict[str, str] = field(default_factory=dict)  # Room to inviter.
     settled: list[str] = field(default_factory=list)  # Rooms newly joined, or left.
     changes: dict[str, str | None] = field(default_factory=dict)  # Empty if nothing happened.
+    to_device: list[Json] = field(default_factory=list)
     more_keys: bool = False  # The server had more to-device events than it sent.
 
 
@@ -105,7 +108,7 @@ class Sync:
         if connection.encryption:
             await connection.encryption.take(answer)
 
-        batch = Batch(more_keys=len(to_device) >= PAGE)
+        batch = Batch(to_device=to_device, more_keys=len(to_device) >= PAGE)
         joined = mapping(answer, "rooms", "join")
         for room, news in joined.items():
             self._take_state(room, news)
@@ -126,9 +129,13 @@ class Sync:
                 start = text(timeline, "prev_batch") or cursor
                 gap = Gap(start, since, self._last_seen.get(room, ""))
                 segment = Segment(room, arrivals, gap, bool(timeline.get("limited")))
+                ids = [arrival.id for arrival in arrivals]
+                # Some servers answer a token that they cannot read as they would a first sync.
+                if gap.last_seen in ids:
+                    segment = Segment(room, arrivals[ids.index(gap.last_seen) + 1 :], gap)
                 batch.segments += [] if segment.empty else [segment]
             elif since:
-                batch.segments.append(Segment(room, gap=Gap(cursor), limited=True))
+                batch.segments.append(Segment(room, arrivals[-1:], Gap(cursor), limited=True))
             if arrivals:
                 self._last_seen[room] = arrivals[-1].id
                 batch.changes[note(self._user, f"last_seen/{room}")] = arrivals[-1].id

@@ -1,10 +1,10 @@
 """What an event, once read, means to an agent."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import assert_never
 
 from mxfleet.core.messages import (
-    Attachment,
     Conversation,
     Deletion,
     Message,
@@ -15,17 +15,27 @@ from mxfleet.core.messages import (
 from mxfleet.core.people import Sender
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import matrix as wording
+from mxfleet.matrix.attachments import detach
 from mxfleet.matrix.connection import Reading
 from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
-from mxfleet.matrix.fields import Json, mapping, number, text
+from mxfleet.matrix.declining import REQUEST_LIFETIME, asks_to_verify
+from mxfleet.matrix.fields import mapping, text
 from mxfleet.matrix.history import Arrival
-from mxfleet.matrix.media import source_of
 from mxfleet.matrix.mentions import read_mentions
 from mxfleet.matrix.redactions import is_redaction, target_of
 from mxfleet.matrix.rooms import Room
 
 REACTIONS = ("✅", "🛑")
-FILES = ("m.file", "m.image", "m.audio", "m.video")
+_CALLS = (
+    "m.call.invite",
+    "m.call.notify",
+    "m.rtc.notification",
+    "org.matrix.msc4075.call.notify",
+    "org.matrix.msc4075.rtc.notification",
+)
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
+# Event types that an agent cannot take part in, and what it says to them in a direct chat.
+UNSUPPORTED = dict.fromkeys(_CALLS, wording.NO_CALLS) | dict.fromkeys(_POLLS, wording.NO_POLLS)
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,16 @@ def interpret(arrival: Arrival, reading: Reading, scene: Scene) -> Trigger | Ign
         case Opened(event) if event.get("type") == "m.reaction":
             # Its key and target lie outside any ciphertext, so it never gets a device.
             return _reaction(replace(arrival, event=event), sender)
+        case Opened(event) if asks_to_verify(event, scene.me):
+            if time.time() - arrival.sent_at > REQUEST_LIFETIME:
+                return Ignored("the request for verification has expired")
+            said = wording.NO_VERIFICATION(scene.language)
+            return Notice(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, said)
+        case Opened(event) if scene.direct and text(event, "type") in UNSUPPORTED:
+            if "m.new_content" in mapping(event, "content"):
+                return Ignored("it is an edit")
+            said = UNSUPPORTED[text(event, "type")](scene.language)
+            return Notice(arrival.id, _conversation(arrival), sender, arrival.sent_at, said)
         case Opened(event, device, device_key) if event.get("type") == "m.room.message":
             sender = replace(sender, device=device, device_key=device_key)
             return _message(replace(arrival, event=event), sender, scene)
@@ -107,20 +127,6 @@ def _message(arrival: Arrival, sender: Sender, scene: Scene) -> Message | Ignore
         reply_to="" if falls_back else text(relation, "m.in_reply_to", "event_id"),
         attachment=attachment,
     )
-
-
-def detach(content: Json) -> tuple[Json, Attachment | None]:
-    """A message's content with only what its sender wrote as the body, and its file if any."""
-    if text(content, "msgtype") not in FILES:
-        return content, None
-    attachment = Attachment(
-        name=(text(content, "filename") or text(content, "body"))[:255],
-        media_type=text(content, "info", "mimetype")[:255] or "application/octet-stream",
-        size=max(number(content, "info", "size") or 0, 0),
-        source=source_of(content),
-    )
-    captioned = text(content, "filename") not in ("", text(content, "body"))
-    return content if captioned else content | {"body": ""}, attachment
 
 
 def _notice(

@@ -1,4 +1,4 @@
-"""What an agent says about a message that it cannot read."""
+"""What an agent says about a message that it cannot read, check or take part in."""
 
 from mxfleet.core.wording import Sentence
 
@@ -27,4 +27,24 @@ GARBLED = Sentence(
     "not know, so I did nothing. Send it again.",
     es="No pude descifrar un mensaje de {user}: está dañado o cifrado de un modo que no conozco, "
     "así que no hice nada. Envíalo de nuevo.",
+)
+KEYS_UNREACHABLE = Sentence(
+    en="I cannot check who sent this, because the homeserver {server:code} did not answer when I "
+    "asked for your keys. The fault is on the server's side. Send it again in a moment.",
+    es="No puedo comprobar quién envió esto, porque el servidor {server:code} no respondió cuando "
+    "pedí tus claves. El fallo es del servidor. Envíalo de nuevo en un momento.",
+)
+NO_VERIFICATION = Sentence(
+    en="I declined the verification, because nobody is at my end to compare the emoji. Our "
+    "messages and your commands work without it.",
+    es="Rechacé la verificación, porque de mi lado no hay nadie que compare los emojis. Nuestros "
+    "mensajes y tus comandos funcionan sin ella.",
+)
+NO_CALLS = Sentence(
+    en="I cannot take calls. Write to me instead.",
+    es="No puedo atender llamadas. Escríbeme.",
+)
+NO_POLLS = Sentence(
+    en="I cannot vote in polls. Send me the question as a message.",
+    es="No puedo votar en encuestas. Envíame la pregunta como un mensaje.",
 )

@@ -3,17 +3,18 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Any
 
 import olm
 import structlog
 from mautrix.crypto.signature import sign_olm
 from mautrix.errors import DecryptionError
-from mautrix.types import EventType, Obj, ToDeviceEvent
+from mautrix.types import EventType, ToDeviceEvent
 
-from mxfleet.matrix.api import Refused, path
-from mxfleet.matrix.crypto.directory import Device, Directory, is_signed
+from mxfleet.matrix.api import Refused, Unavailable, encode, path
+from mxfleet.matrix.crypto.directory import Device, Directory, is_signed, read_device
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.crypto.stale import has_channel
 from mxfleet.matrix.fields import Json, mapping, number, text, texts
@@ -24,8 +25,23 @@ log = structlog.get_logger()
 
 KEY_TYPE = "signed_curve25519"
 MEGOLM = "m.megolm.v1.aes-sha2"
+OLM = "m.olm.v1.curve25519-aes-sha2"
 MEND_INTERVAL = 3600.0
 DEVICES_PER_REQUEST = 100
+UPLOAD_TIMEOUT = 3.0  # The sync loop waits for it.
+LONGEST_UPLOAD_PAUSE = 300.0
+
+Upload = Callable[[Json], Awaitable[Any]]
+
+
+def _is_consistent(opened: Any) -> bool:
+    """Whether an Olm event's `sender_device_keys`, if it has any, are those of its real sender."""
+    extra = getattr(opened, "unrecognized_", None) or {}
+    if extra.get("sender_device_keys") is None:
+        return True
+    device = read_device(mapping(extra, "sender_device_keys"))
+    real = opened.sender, opened.sender_key, opened.keys.ed25519
+    return device is not None and (device.user_id, device.identity_key, device.signing_key) == real
 
 
 class Channels:
@@ -38,6 +54,8 @@ class Channels:
         self._lock = asyncio.Lock()  # Ratchets are written in the order in which they turn.
         self._broken: asyncio.Queue[tuple[str, str]] = asyncio.Queue(100)
         self._mended: dict[str, float] = {}
+        self._upload_failures = 0
+        self._upload_at = 0.0
 
     async def publish(self) -> bool:
         """Make this device known. False, with nothing uploaded, if its ID has other keys."""
@@ -46,24 +64,40 @@ class Channels:
         ours = account.get_device_keys(user, device).serialize()
         if held:
             return bool(held == ours["keys"])
-        counts = await self._api.call("POST", path("keys", "upload"), {})
-        await self._upload(number(counts, "one_time_key_counts", KEY_TYPE) or 0, True, ours)
+        upload = partial(self._api.call, "POST", path("keys", "upload"))
+        await self._upload(upload, await self._count(upload), True, ours)
         return True
 
     async def replenish(self, sync: Json) -> None:
-        full = self._machine.account.max_one_time_keys // 2
-        count = full
-        if "device_one_time_keys_count" in sync:
-            count = number(sync, "device_one_time_keys_count", KEY_TYPE) or 0
+        """Top up the one-time keys. One short attempt, which a later sync repeats if it fails."""
+        if time.monotonic() < self._upload_at:
+            return
+        upload = partial(self._api.once, "POST", path("keys", "upload"), timeout=UPLOAD_TIMEOUT)
+        count = number(sync, "device_one_time_keys_count", KEY_TYPE)
         unused = "device_unused_fallback_key_types"
         fallback_used = unused in sync and KEY_TYPE not in texts(sync, unused)
-        if count < full // 2 or fallback_used:
-            try:
-                await self._upload(count, fallback_used)
-            except Refused as error:
-                log.warning("one-time keys were refused", why=str(error))
+        try:
+            # Absent means zero. It is checked, since surplus keys would push out ones in use.
+            if count is None:
+                count = await self._count(upload)
+            if count < self._machine.account.max_one_time_keys // 4 or fallback_used:
+                await self._upload(upload, count, fallback_used)
+        except (Refused, Unavailable) as error:
+            log.warning("cannot upload one-time keys: will try again", why=str(error))
+            self._upload_failures += 1
+            # After a restore, the first few batches may repeat IDs and be refused.
+            if isinstance(error, Unavailable) or self._upload_failures > 3:
+                pause = min(5 * self._upload_failures**2, LONGEST_UPLOAD_PAUSE)
+                self._upload_at = time.monotonic() + pause
+        else:
+            self._upload_failures = 0
 
-    async def _upload(self, count: int, fallback: bool, device_keys: Json | None = None) -> None:
+    async def _count(self, upload: Upload) -> int:
+        return number(await upload({}), "one_time_key_counts", KEY_TYPE) or 0
+
+    async def _upload(
+        self, upload: Upload, count: int, fallback: bool, device_keys: Json | None = None
+    ) -> None:
         user, device, account = self._session.user, self._session.device, self._machine.account
         async with self._lock:
             unsent = len(account.one_time_keys["curve25519"])
@@ -79,7 +113,7 @@ class Channels:
         if device_keys:
             request["device_keys"] = device_keys
         try:
-            await self._api.call("POST", path("keys", "upload"), request)
+            await upload(request)
         except Refused:
             # A store from a backup repeats key IDs that the server has. The next ones are new.
             await self._mark_published()
@@ -99,7 +133,7 @@ class Channels:
             try:
                 opened = await self._machine._decrypt_olm_event(ToDeviceEvent.deserialize(event))
                 # A forwarded key proves nothing about who made it, and we never ask for one.
-                if opened.type == EventType.ROOM_KEY:
+                if opened.type == EventType.ROOM_KEY and _is_consistent(opened):
                     await self._keep_room_key(opened)
             except (StoreError, OSError):  # The store's fault, not the event's.
                 raise
@@ -130,20 +164,44 @@ class Channels:
 
     async def send(self, devices: Collection[Device], kind: str, content: Json) -> set[Device]:
         """The result is the devices that could be reached."""
+        if not devices:
+            return set()
         await self._open(
             [each for each in devices if not await has_channel(self._store, each.identity_key)]
         )
-        event_type = EventType.find(kind, EventType.Class.TO_DEVICE)
+        account = self._machine.account
+        payload = {
+            "type": kind,
+            "content": content,
+            "sender": self._session.user,
+            "sender_device": self._session.device,
+            "keys": {"ed25519": account.signing_key},
+            "sender_device_keys": await self._own_device_keys(),
+        }
         messages = {}
         async with self._lock, self._store.transaction():
             for device in devices:
                 if channel := await self._store.get_latest_session(device.identity_key):
-                    sealed = await self._machine._encrypt_olm_event(
-                        channel, device, event_type, Obj(**content)
-                    )
-                    messages[device] = sealed.serialize()
+                    to = {
+                        "recipient": device.user_id,
+                        "recipient_keys": {"ed25519": device.signing_key},
+                    }
+                    sealed = channel.encrypt(encode(payload | to).decode())
+                    await self._store.update_session(device.identity_key, channel)
+                    messages[device] = {
+                        "algorithm": OLM,
+                        "sender_key": account.identity_key,
+                        "ciphertext": {device.identity_key: sealed.serialize()},
+                    }
         await self.send_plain("m.room.encrypted", messages)
         return set(messages)
+
+    async def _own_device_keys(self) -> Json:
+        """The server's copy if it is sound: without its cross-signature we would look unsigned."""
+        user, device = self._session.user, self._session.device
+        ours: Json = self._machine.account.get_device_keys(user, device).serialize()
+        published = await self._directory.own_device(device)
+        return published if read_device(published) == read_device(ours) else ours
 
     async def send_plain(self, kind: str, messages: dict[Device, Json]) -> None:
         devices = list(messages)

@@ -52,6 +52,8 @@ async def sign_device(
     """Never replaces an identity. A crash at any point is made good by the next call."""
     user = session.user
     keys, seeds = await directory.fresh(user), await _seeds(user, notes)
+    if not keys.current:  # Taken for an account with no identity, it would get a new one.
+        raise NotSigned("the homeserver did not give the account's keys", "start the agent again")
     ours = _is_ours(keys, seeds)
     machine.account.shared = True
     try:

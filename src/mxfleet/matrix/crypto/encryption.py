@@ -61,6 +61,7 @@ class Encryption:
                 "or set matrix.password."
             )
         await cross_sign(self._session, self._machine, self._directory, self._notes)
+        self._directory.forget([self._session.user])  # Our device may have a new signature.
         self._announced_with = token
 
     async def take(self, sync: Json) -> None:
@@ -111,6 +112,7 @@ class Encryption:
 
     async def reset_identity(self) -> None:
         await reset_identity(self._session, self._machine, self._notes)
+        self._directory.forget([self._session.user])
 
 
 class _KeysDiffer(AccountError):

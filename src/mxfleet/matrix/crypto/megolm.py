@@ -7,22 +7,31 @@ devices of that moment, whatever happened while we were down.
 import asyncio
 import json
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import olm
+import structlog
 from mautrix.crypto import InboundGroupSession
 
-from mxfleet.matrix.api import encode
+from mxfleet.matrix.api import Refused, encode
 from mxfleet.matrix.crypto.channels import MEGOLM, Channels
-from mxfleet.matrix.crypto.directory import Device, Directory
+from mxfleet.matrix.crypto.directory import Device, Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.crypto.retention import drop_idle_keys
 from mxfleet.matrix.fields import Json, mapping, number, text
 from mxfleet.matrix.rooms import Room
 from mxfleet.matrix.session import Session
 
+log = structlog.get_logger()
+
 RETRY_LEFT_OUT = 5.0
+LATE_PAUSES = (1, 2, 4, 8, 15, *[30] * 9, *[300] * 11)  # Between tries at a late key: an hour.
+MOST_LATE = 1000
+# The spec's name, and those that clients used before it had one.
+SHARED_HISTORY = ("shared_history", "m.shared_history", "org.matrix.msc3061.shared_history")
 REMEMBERED_REFUSALS = 500
 KEYS_AT_HAND = 64
 
@@ -55,10 +64,35 @@ class Replayed:
 class _RoomKey:
     session: olm.OutboundGroupSession
     made: float
+    shares_history: bool
+    late: set[str] = field(default_factory=set)  # People who may get it through a `_LateKey`.
     offered: set[Device] = field(default_factory=set)  # May have it, even if the request failed.
     given: set[Device] = field(default_factory=set)
     denied: set[Device] = field(default_factory=set)
     left_out: dict[Device, float] = field(default_factory=dict)  # When to try them again.
+
+
+@dataclass
+class _LateKey:
+    """A room key as it was when some people's devices could not be listed or reached."""
+
+    key: _RoomKey
+    content: Json
+    users: set[str]
+    given: set[Device]
+    due: float
+    tries: int = 0
+
+
+def _content(room: Room, key: _RoomKey) -> Json:
+    """The content of an `m.room_key` event, which opens the next message and those after it."""
+    return {
+        "algorithm": MEGOLM,
+        "room_id": room.id,
+        "session_id": key.session.id,
+        "session_key": key.session.session_key,
+        **dict.fromkeys(SHARED_HISTORY, key.shares_history),
+    }
 
 
 class Megolm:
@@ -76,6 +110,8 @@ class Megolm:
         self._at_hand: dict[tuple[str, str], InboundGroupSession] = {}  # The last used is last.
         # No key may be in use while its rows of the replay index go.
         self._opening = asyncio.Lock()
+        self._late: deque[_LateKey] = deque(maxlen=MOST_LATE)
+        self._has_late = asyncio.Event()
 
     async def seal(self, room: Room, kind: str, content: Json) -> Json:
         async with self._locks[room.id]:
@@ -95,15 +131,14 @@ class Megolm:
     async def _shared_key(self, room: Room) -> _RoomKey:
         account = self._machine.account
         people = await self._directory.of(room.readers)
-        everyone = {d for p in people for d in p.devices if d.identity_key != account.identity_key}
-        allowed = everyone
-        if self._session.account.signed_devices_only:
-            allowed = everyone & {device for person in people for device in person.cross_signed}
+        everyone, allowed = self._devices(people.values())
 
         key, now = self._keys.get(room.id), time.monotonic()
         if (
             key is None
             or not key.offered <= allowed
+            or not key.late <= people.keys()
+            or key.shares_history != room.shares_history
             or key.session.message_index >= room.key_messages
             or now - key.made >= room.key_seconds
         ):
@@ -112,21 +147,68 @@ class Megolm:
             await self._machine._create_group_session(
                 account.identity_key, account.signing_key, room.id, made.id, made.session_key, 0, 0
             )
-            key = self._keys[room.id] = _RoomKey(made, now)
+            key = self._keys[room.id] = _RoomKey(made, now, room.shares_history)
 
         due = {device for device in allowed - key.given if key.left_out.get(device, 0) <= now}
         denied = everyone - allowed - key.denied
         if due or denied:
             await self._share(room, key, due, denied)
+        missed = {user for user, keys in people.items() if not keys.current}
+        missed |= {device.user_id for device in allowed - key.given}
+        if missed := missed - key.late:
+            key.late |= missed
+            due_at = time.monotonic() + LATE_PAUSES[0]
+            self._late.append(_LateKey(key, _content(room, key), missed, set(key.given), due_at))
+            self._has_late.set()
         return key
+
+    def _devices(self, people: Iterable[Keys]) -> tuple[set[Device], set[Device]]:
+        """All their devices but this one, and those among them that may have room keys."""
+        everyone, signed = set[Device](), set[Device]()
+        for person in people:
+            everyone |= person.devices
+            signed |= person.cross_signed
+        everyone = {d for d in everyone if d.identity_key != self._machine.account.identity_key}
+        strict = self._session.account.signed_devices_only
+        return everyone, everyone & signed if strict else everyone
+
+    async def deliver_late_keys(self) -> NoReturn:
+        """For ever: give people the keys that they missed, from the first message missed."""
+        while True:
+            await self._has_late.wait()
+            await asyncio.sleep(LATE_PAUSES[0])
+            if due := [late for late in self._late if late.due <= time.monotonic()]:
+                try:
+                    await self._deliver(due)
+                except Refused as error:
+                    log.debug("could not deliver a late room key", why=str(error))
+            waiting = [late for late in self._late if late.users and late.tries < len(LATE_PAUSES)]
+            self._late = deque(waiting, maxlen=MOST_LATE)
+            if not waiting:
+                self._has_late.clear()
+
+    async def _deliver(self, due: list[_LateKey]) -> None:
+        for late in due:
+            late.tries += 1
+            late.due = time.monotonic() + LATE_PAUSES[min(late.tries, len(LATE_PAUSES) - 1)]
+        people = await self._directory.fetch({user for late in due for user in late.users})
+        for late in due:
+            back = {user for user in late.users if people[user].current}
+            devices = self._devices(people[user] for user in back)[1] - late.given
+            late.key.offered |= devices
+            late.given |= await self._channels.send(devices, "m.room_key", late.content)
+            settled = back - {device.user_id for device in devices - late.given}
+            late.users -= settled
+            late.key.given |= late.given
+            # From here on `offered` sees to a new key if they leave, and they may be missed anew.
+            late.key.late -= settled
 
     async def _share(
         self, room: Room, key: _RoomKey, due: set[Device], denied: set[Device]
     ) -> None:
         about = {"algorithm": MEGOLM, "room_id": room.id, "session_id": key.session.id}
         key.offered |= due
-        secret = about | {"session_key": key.session.session_key}
-        key.given |= await self._channels.send(due, "m.room_key", secret)
+        key.given |= await self._channels.send(due, "m.room_key", _content(room, key))
         key.left_out |= dict.fromkeys(due - key.given, time.monotonic() + RETRY_LEFT_OUT)
         refusal = about | {
             "sender_key": self._machine.account.identity_key,

@@ -15,7 +15,7 @@ async def verify_device(
     session: Session, folder: Path, notes: Notes, password: str, *, reset: bool
 ) -> str:
     """The result is the recovery key, or empty if the identity was made elsewhere."""
-    directory = Directory(session.api)
+    directory = Directory(session.api, session.user)
     async with open_encryption(session, directory, folder, notes):
         pass  # It publishes the device as a start does, which only logs a failure to sign it.
     async with open_crypto_database(folder, notes) as database:
