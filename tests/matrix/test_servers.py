@@ -77,6 +77,7 @@ async def test_room_keys_carry_our_signed_device_and_the_rooms_visibility(bot, a
     await room.expect("two")
     ours = [payload for payload in seen if payload["sender"] == bot.id]
     assert [payload["content"]["shared_history"] for payload in ours] == [True, False]
+    assert [name for name in ours[0]["content"] if "history" in name] == ["shared_history"]
     assert len(ours[0]["sender_device_keys"]["signatures"][bot.id]) == 2
 
 

@@ -23,7 +23,8 @@ async def test_a_signed_device_an_unsigned_one_and_plaintext(bot, people):
     room = await cy.dm(bot.id)
     sender = (await bot.hears(room)).sender
     assert sender.device == cy.device
-    assert await bot.chat.verify(sender) == Identity(Trust.CROSS_SIGNED, await cy.master_key())
+    signed = Identity(Trust.CROSS_SIGNED, await cy.master_key(), cy.device)
+    assert await bot.chat.verify(sender) == signed
     assert (await bot.chat.verify(replace(sender, device="OTHER"))).trust == Trust.UNKNOWN_DEVICE
     claim = {"msgtype": "m.text", "body": "x", "sender_key": sender.device_key}
     assert await trust_in(bot, await room.send_plain("m.room.message", claim)) == Trust.PLAIN
@@ -44,7 +45,7 @@ async def test_a_reset_identity_is_reported_and_no_longer_vouches_for_old_device
     async with cy.another_device() as phone:
         await phone.reset_identity()
         identity = await bot.chat.verify((await bot.hears(phone.view(room.id))).sender)
-    assert identity == Identity(Trust.CROSS_SIGNED, await cy.master_key())
+    assert identity == Identity(Trust.CROSS_SIGNED, await cy.master_key(), phone.device)
     assert first not in ("", identity.master_key)
     assert await trust_in(bot, old) == Trust.UNSIGNED
     assert await bot.chat.master_key("@nobody:test.local") == ""

@@ -30,8 +30,6 @@ log = structlog.get_logger()
 RETRY_LEFT_OUT = 5.0
 LATE_PAUSES = (1, 2, 4, 8, 15, *[30] * 9, *[300] * 11)  # Between tries at a late key: an hour.
 MOST_LATE = 1000
-# The spec's name, and those that clients used before it had one.
-SHARED_HISTORY = ("shared_history", "m.shared_history", "org.matrix.msc3061.shared_history")
 REMEMBERED_REFUSALS = 500
 KEYS_AT_HAND = 64
 
@@ -91,7 +89,8 @@ def _content(room: Room, key: _RoomKey) -> Json:
         "room_id": room.id,
         "session_id": key.session.id,
         "session_key": key.session.session_key,
-        **dict.fromkeys(SHARED_HISTORY, key.shares_history),
+        # Under this name alone: the Rust SDK drops a key that also has the field's older names.
+        "shared_history": key.shares_history,
     }
 
 
