@@ -40,6 +40,12 @@ def session(
 
     network = _network
 
+    class Request(aiohttp.ClientRequest):
+        @property
+        def ssl(self) -> Any:
+            """Loaded when a connection first needs it, which plain HTTP never does."""
+            return _tls(network) or True
+
     async def route(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
@@ -64,9 +70,13 @@ def session(
         raise aiohttp.ClientConnectorError(request.connection_key, OSError(None, why))
 
     # Every agent holds a long poll open, so a limit on connections would make requests queue.
-    connector = aiohttp.TCPConnector(limit=0, ssl=_tls(network) or True, socket_factory=direct)
+    connector = aiohttp.TCPConnector(limit=0, socket_factory=direct)
     return aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[route], **options
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=[route],
+        request_class=Request,
+        **options,
     )
 
 
@@ -122,7 +132,11 @@ def _tls(network: Network) -> "ssl.SSLContext | None":
 
     context = httpx2.create_ssl_context(trust_env=False)
     if network.ca_file:
-        context.load_verify_locations(cafile=network.ca_file)
+        try:
+            context.load_verify_locations(cafile=network.ca_file)
+        except OSError as error:
+            why = f"SSL_CERT_FILE cannot be loaded ({error.strerror}); check {network.ca_file}"
+            raise OSError(error.errno, why) from None
     for folder in network.ca_folders:
         context.load_verify_locations(capath=folder)
     return context

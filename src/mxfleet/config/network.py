@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.core.network import Network, Proxy
 
+_BUNDLE_SIZE = 65_536  # Parsing a system's whole bundle would slow the start of every command.
 _PROXY_FORM = (
     "write it like http://proxy.example.org:3128 or http://USER:PASSWORD@proxy.example.org:3128 "
     "(in a password, write / as %2F, # as %23 and ? as %3F)"
@@ -85,14 +86,19 @@ def _proxy(variable: str, value: str) -> Proxy:
 
 
 def _unusable(ca_file: str) -> str:
-    import ssl  # Here, so that commands start quickly where no file is named.
-
     if not os.path.isfile(ca_file):  # noqa: PTH113 (never raises)
         return "is not a file"
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca_file)
-    except ssl.SSLError:
-        return "holds no valid PEM certificate"
+        with Path(ca_file).open("rb") as file:
+            start = file.read(_BUNDLE_SIZE)
     except OSError as error:
         return f"cannot be read ({error.strerror})"
+    if len(start) == _BUNDLE_SIZE and b"CERTIFICATE-----" in start:
+        return ""
+    import ssl
+
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca_file)
+    except OSError:
+        return "holds no valid PEM certificate"
     return ""
