@@ -1,8 +1,8 @@
 # Two launchers that share the agents out through PostgreSQL. docs/deployment.md has the steps.
-# fleet.yaml must hold `database: ${DATABASE_URL}`, or each launcher would run every agent.
+# fleet.yaml must hold `database: ${DATABASE_URL}`.
 name: mxfleet-postgresql
 
-x-launcher: &launcher
+x-mxfleet: &mxfleet
   build:
     context: ..
     dockerfile: deploy/Dockerfile
@@ -18,15 +18,18 @@ x-launcher: &launcher
         create_host_path: false
   init: true
   read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-launcher: &launcher
+  <<: *mxfleet
   tmpfs:
     - /tmp
     # Each launcher needs a data/ of its own, which holds only its lock and its log.
     - /fleet/data:mode=0700,uid=${FLEET_UID:-1000},gid=${FLEET_GID:-1000}
-  cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
   depends_on:
-    postgres:
-      condition: service_healthy
+    state:
+      condition: service_completed_successfully
   restart: unless-stopped
 
 services:
@@ -43,6 +46,17 @@ services:
       interval: 5s
       start_period: 60s
     restart: unless-stopped
+
+  # Sees the fleet's real data/, which the launchers do not, and keeps them from starting anew
+  # while the state is still in SQLite. To move it: docker compose run --rm state migrate
+  state:
+    <<: *mxfleet
+    command: [migrate, --check]
+    tmpfs:
+      - /tmp
+    depends_on:
+      postgres:
+        condition: service_healthy
 
   launcher-a:
     <<: *launcher

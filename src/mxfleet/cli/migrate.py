@@ -1,13 +1,23 @@
 """`mxfleet migrate`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
+from mxfleet.cli.stored import with_database
+
+if TYPE_CHECKING:
+    from mxfleet.store.database import Database
+
+Check = Annotated[
+    bool,
+    typer.Option("--check", help="Move nothing; exit 0 only if the fleet can start on PostgreSQL."),
+]
 
 
-def migrate(folder: Folder = Path()) -> None:
+def migrate(check: Check = False, folder: Folder = Path()) -> None:
     """Move the fleet's state from SQLite to the empty PostgreSQL database in fleet.yaml.
 
     Stop the launcher, and set `database` in fleet.yaml and MXFLEET_SECRET in .env first.
@@ -20,6 +30,9 @@ def migrate(folder: Folder = Path()) -> None:
             "there is no database to move to; set `database: postgresql://...` in fleet.yaml, "
             "and MXFLEET_SECRET in .env"
         )
+    if check:
+        with_database(fleet, _confirm)  # It does not open while the state is still in SQLite.
+        return
 
     import asyncio
 
@@ -45,3 +58,7 @@ def migrate(folder: Folder = Path()) -> None:
         f"Next: `mxfleet start`. Once all is well, delete {fleet.data / MOVED_NAME} and "
         f"{fleet.data / 'agents'}/*/crypto.db, which hold the agents' keys."
     )
+
+
+async def _confirm(_: "Database") -> None:
+    typer.echo("The fleet can start on PostgreSQL.")

@@ -70,6 +70,7 @@ class Link:
         self._thread = ThreadPoolExecutor(1, "store")
         self._connection: _Connection | None = None
         self._resting_until, self._last_fault = 0.0, ""
+        self._met_standby = False  # One host name can stand for several servers too.
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._thread, self._guard, work)
@@ -159,6 +160,7 @@ class Link:
         except (psycopg.IntegrityError, psycopg.ProgrammingError, psycopg.DataError):
             raise
         except psycopg.Error as error:
+            self._met_standby |= isinstance(error, errors.ReadOnlySqlTransaction)
             self._drop()
             raise Unreachable(f"the fleet's database cannot be used: {_cause(error)}") from None
 
@@ -178,6 +180,9 @@ class Link:
         if time.monotonic() < self._resting_until:
             raise Unreachable(self._last_fault)
         options.setdefault("connect_timeout", CONNECT_TIMEOUT)
+        if self._met_standby or any("," in options.get(key, "") for key in ("host", "hostaddr")):
+            # Otherwise libpq takes the first server that answers, even one that cannot write.
+            options.setdefault("target_session_attrs", "read-write")
         options |= {"application_name": "mxfleet", "client_encoding": "UTF8"}
         options |= {"autocommit": True, "cursor_factory": _Cursor}
         try:
