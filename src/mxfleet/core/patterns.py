@@ -6,9 +6,11 @@ busy machine or a frozen process makes no pattern fail.
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from mxfleet.core import ecma_regex
 from mxfleet.core.regex_syntax import translate
 
 LIMIT = 0.1  # Seconds for one match.
@@ -20,6 +22,13 @@ T = TypeVar("T")
 
 class TooSlow(Exception):
     """A pattern ran out of time, so whether it matches is not known."""
+
+
+@dataclass(frozen=True)
+class EcmaPattern:
+    """A pattern that only ECMA-262, the dialect of JSON Schema, can read."""
+
+    pattern: str
 
 
 class Limiter:
@@ -56,7 +65,30 @@ def replace(pattern: re.Pattern[str], text: str, by: str) -> str:
     return str(_run(pattern, "sub", lambda found: by if found[0] else "", text, for_length=extra))
 
 
-def _run(pattern: re.Pattern[str], method: str, *arguments: object, for_length: float = 0) -> Any:
+@lru_cache(4096)
+def for_schema(pattern: str) -> re.Pattern[str] | EcmaPattern:
+    """A JSON Schema's pattern, as Python reads it or else as ECMA-262 does. Raises `re.error`."""
+    import regex
+
+    try:
+        return re.compile(pattern)
+    except re.error:
+        ecma = EcmaPattern(pattern)
+    try:
+        _compiled(ecma)
+    except (regex.error, ValueError) as error:
+        raise re.error(str(error)) from None
+    return ecma
+
+
+def occurs(pattern: re.Pattern[str] | EcmaPattern, text: str) -> bool:
+    """Whether any part of the text matches. Raises `TooSlow`."""
+    return _run(pattern, "search", text) is not None
+
+
+def _run(
+    pattern: re.Pattern[str] | EcmaPattern, method: str, *arguments: object, for_length: float = 0
+) -> Any:
     match = getattr(_compiled(pattern), method)
 
     def attempt(timeout: float) -> Any:
@@ -70,7 +102,9 @@ def _run(pattern: re.Pattern[str], method: str, *arguments: object, for_length: 
 
 
 @lru_cache(4096)
-def _compiled(pattern: re.Pattern[str]) -> object:
+def _compiled(pattern: re.Pattern[str] | EcmaPattern) -> object:
     import regex  # Here, so that a fleet with no patterns does not pay for it.
 
+    if isinstance(pattern, EcmaPattern):
+        return regex.compile(ecma_regex.translate(pattern.pattern), regex.V1, cache_pattern=False)
     return regex.compile(translate(pattern), regex.V1, cache_pattern=False)

@@ -1,6 +1,5 @@
 """Puts the regexes in a tool's JSON schema under the same time limit as any other."""
 
-import re
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ from mxfleet.core import patterns
 
 @cache
 def limit() -> None:
-    """Make jsonschema raise `TooSlow` where it would hang.
+    """Make jsonschema raise `TooSlow` where it would hang, and read ECMA-262 patterns.
 
     It has no setting for this. Replacing its `pattern` keyword would miss `patternProperties`,
     the keywords that depend on that, and any part of a schema that names its own `$schema`.
@@ -20,4 +19,4 @@ def limit() -> None:
 
 
 def _search(pattern: str, text: str) -> bool:
-    return patterns.search(re.compile(pattern), text) is not None
+    return patterns.occurs(patterns.for_schema(pattern), text)

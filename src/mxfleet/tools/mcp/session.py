@@ -9,8 +9,6 @@ from hashlib import sha256
 
 import httpx2
 import structlog
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
 from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
@@ -20,8 +18,10 @@ from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.settings import McpServer
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
+from mxfleet.tools.mcp.listing import RepairListing, schema_fault
 from mxfleet.tools.mcp.names import Namer
-from mxfleet.tools.mcp.transports import over_http, over_stdio
+from mxfleet.tools.mcp.results import text_of
+from mxfleet.tools.mcp.transports import Fault, over_http, over_stdio
 from mxfleet.tools.text import cause, clean, result_text
 from mxfleet.tools.waiting import Interruption, interrupted, within
 
@@ -33,6 +33,8 @@ MAX_TOOLS = 100
 MAX_DESCRIPTION = 2000
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+# Other errors can quote a header, and so the token.
+_SAFE_TO_QUOTE = (httpx2.NetworkError, httpx2.ConnectTimeout)
 _NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR)
 
 
@@ -55,14 +57,28 @@ async def serve(
     language: Language,
 ) -> None:
     """Offer the server's tools for as long as it answers, then raise what went wrong."""
-    doubt = asyncio.Event()
-    transport = over_http(server) if server.url else over_stdio(server, mask, doubt.set)
+    doubt, fault = asyncio.Event(), Fault()
+    transport = (
+        over_http(server, fault) if server.url else over_stdio(server, mask, doubt.set, fault)
+    )
+    repair = RepairListing(server.name)
     # A result that misses its own schema still tells what a call did.
-    client = Client(transport, cache=None, validate_tool_results=False)
+    client = Client(transport, cache=None, validate_tool_results=False, middleware=[repair])
     session = _Session(server, client, mask, language, doubt)
+    try:
+        await _connect_and_watch(session, namer, offer)
+    except Exception as error:  # The SDK lets the errors of all its layers through.
+        real = _underlying(error)
+        why = "no answer came in time" if isinstance(real, TimeoutError) else cause(real, mask)
+        raise ConnectionError(fault.why or why) from error
+
+
+async def _connect_and_watch(
+    session: _Session, namer: Namer, offer: Callable[[Sequence[Tool]], None]
+) -> None:
     async with AsyncExitStack() as stack:
         async with asyncio.timeout(CONNECT_TIMEOUT):
-            await stack.enter_async_context(client)
+            await stack.enter_async_context(session.client)
         try:
             await _watch(session, namer, offer)
         finally:
@@ -109,12 +125,10 @@ def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list
     # Hashed, because it is stored and a URL can hold a password.
     origin = sha256(json.dumps([server.url, server.command]).encode()).hexdigest()[:16]
     for each in listed[:MAX_TOOLS]:
-        parameters = {"properties": {}, **each.input_schema, "type": "object"}
-        try:
-            validator_for(parameters, Draft202012Validator).check_schema(parameters)
-        except (SchemaError, RecursionError, TypeError, AttributeError):
-            # A provider would reject every request that offered it.
-            log.warning("an MCP tool with a broken schema is left out", tool=names[each.name])
+        parameters = each.input_schema
+        if fault := schema_fault(parameters):  # The gate could not check its arguments.
+            name, why = names[each.name], session.mask(clean(fault))[:200]
+            log.warning("an MCP tool with a broken schema is left out", tool=name, cause=why)
             continue
         description = session.mask(clean(each.description or each.name))[:MAX_DESCRIPTION]
         read_only = each.name in server.read_only
@@ -149,7 +163,8 @@ class _McpTool:
             result = await self.session.client.call_tool(self.name, dict(arguments))
         except Exception as error:  # The SDK lets the errors of all its layers through.
             return self._failure(error)
-        return self._answer(_text(result, self.session.language), failed=result.is_error)
+        text = text_of(result, self.session.mask, self.session.language)
+        return self._answer(text, failed=result.is_error)
 
     def _failure(self, error: Exception) -> Outcome:
         lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
@@ -159,7 +174,9 @@ class _McpTool:
         unsent = isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, _NEVER_SENT)
         if unsent or self.spec.read_only:
             return self._not_reached(error)
-        why = say.ANSWER_LOST(self.session.language, cause=cause(error, self.session.mask))
+        why = say.ANSWER_LOST(
+            self.session.language, cause=cause(_underlying(error), self.session.mask)
+        )
         return Outcome(Status.UNKNOWN, why=why)
 
     def _answer(self, text: str, *, failed: bool) -> Outcome:
@@ -172,24 +189,13 @@ class _McpTool:
 
     def _not_reached(self, error: Exception) -> Outcome:
         session = self.session
-        words = cause(error, session.mask)
+        words = cause(_underlying(error), session.mask)
         why = say.NOT_REACHED(session.language, name=session.server.name, cause=words)
         return Outcome(Status.FAILED, why=why)
 
 
-def _text(result: types.CallToolResult, language: Language) -> str:
-    if not result.content and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(_block_text(block, language) for block in result.content)
-
-
-def _block_text(block: types.ContentBlock, language: Language) -> str:
-    match block:
-        case types.TextContent(text=text):
-            return text
-        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.ResourceLink(name=name, uri=uri):
-            return f"{name}: {uri}"
-        case _:
-            return say.NOT_TEXT_BODY(language)
+def _underlying(error: BaseException) -> BaseException:
+    """The network's own error, of which the SDK's message gives only the class name."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error.__cause__ if isinstance(error.__cause__, _SAFE_TO_QUOTE) else error

@@ -10,6 +10,7 @@ import shutil
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 import anyio
 import httpx2
@@ -30,12 +31,32 @@ log = structlog.get_logger()
 
 MAX_MESSAGE = 16 * 1024 * 1024
 _GRACE = 0.5  # After its input closes, and again after SIGTERM.
+_FIXES = {
+    **dict.fromkeys((401, 403), "; check its token"),
+    **dict.fromkeys((404, 405), "; check that its url is a streamable HTTP endpoint"),
+}
+
+
+@dataclass
+class Fault:
+    """What a transport last saw go wrong, which the SDK's errors leave out."""
+
+    why: str = ""
 
 
 @asynccontextmanager
-async def over_http(server: McpServer) -> AsyncIterator[TransportStreams]:
+async def over_http(server: McpServer, fault: Fault) -> AsyncIterator[TransportStreams]:
+    """Streams to a server's streamable HTTP endpoint."""
+
+    async def begin(request: httpx2.Request) -> None:
+        if request.method == "POST":
+            fault.why = ""
+
     async def inspect(response: httpx2.Response) -> None:
         code = response.status_code
+        # With a 400, a server sends a reason of its own.
+        if code >= 300 and code != 400 and response.request.method == "POST":
+            fault.why = f"it answers HTTP {code}{_FIXES.get(code, '')}"
         if code in (401, 403):
             log.warning("an MCP server denies access; check its token", server=server.name)
         elif code in (502, 504) and response.request.method == "POST":
@@ -47,7 +68,7 @@ async def over_http(server: McpServer) -> AsyncIterator[TransportStreams]:
         net.httpx_client,
         headers={"Authorization": f"Bearer {server.token}"} if server.token else {},
         timeout=httpx2.Timeout(10, read=None),
-        event_hooks={"response": [inspect]},
+        event_hooks={"request": [begin], "response": [inspect]},
     )
     transport = streamable_http_client(
         server.url,
@@ -61,23 +82,28 @@ async def over_http(server: McpServer) -> AsyncIterator[TransportStreams]:
 
 @asynccontextmanager
 async def over_stdio(
-    server: McpServer, mask: Mask, on_end: Callable[[], None]
+    server: McpServer, mask: Mask, on_end: Callable[[], None], fault: Fault
 ) -> AsyncIterator[TransportStreams]:
+    """Streams to a server that runs as a child process, for as long as they are open."""
     program, *arguments = server.command
     if "/" not in program:
         program = shutil.which(program, path=server.env.get("PATH")) or program
     pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        program,
-        *arguments,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        env=dict(server.env),
-        cwd=server.folder,
-        start_new_session=True,
-        limit=MAX_MESSAGE,
-    )
+    try:
+        process = await asyncio.create_subprocess_exec(
+            program,
+            *arguments,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=dict(server.env),
+            cwd=server.folder,
+            start_new_session=True,
+            limit=MAX_MESSAGE,
+        )
+    except OSError as error:
+        fault.why = f"cannot start {program}: {error.strerror}"
+        raise
     assert process.stdin and process.stdout and process.stderr
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
@@ -92,8 +118,12 @@ async def over_stdio(
             yield incoming, outgoing
     finally:
         try:
+            ended = process.stdout.at_eof() or process.stdin.is_closing()  # Not at our request.
             process.stdin.close()
             await _wait(process)
+            if ended and (status := process.returncode) is not None:
+                how = f"exited with status {status}" if status >= 0 else f"got signal {-status}"
+                fault.why = f"its program {how}"
             _signal_group(process, signal.SIGTERM)
             await _wait(process)
         finally:
