@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from itertools import count
 
+from kit import model_rules
+
 _serial = count(1)
 
 
@@ -14,6 +16,7 @@ class Seen:
 
     body: dict
     headers: dict
+    provider: str = ""
     system: str = ""
     messages: list = field(default_factory=list)  # (role, text), without the tools' results.
     tools: list = field(default_factory=list)  # Their names.
@@ -131,7 +134,7 @@ def write(api, reply, seen):
         len("".join(text) + json.dumps(reply.calls)) // 4 + 1,
     )
     writers = {"anthropic": _messages, "responses": _responses, "chat": _chat, "ollama": _ollama}
-    return list(writers[api](reply, text, calls, *used))
+    return list(writers[api](seen, reply, text, calls, *used))
 
 
 def error(api, message):
@@ -158,11 +161,12 @@ def _halves(arguments):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
 
-def _messages(reply, text, calls, tokens_in, tokens_out):
+def _messages(seen, reply, text, calls, tokens_in, tokens_out):
     blocks = []
     if reply.thought:
         thought = {"type": "thinking_delta", "thinking": reply.thought}
-        signed = {"type": "signature_delta", "signature": "signed"}
+        signature = model_rules.signature(seen.body, seen.body["messages"])
+        signed = {"type": "signature_delta", "signature": signature}
         blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, [thought, signed]))
     if text:
         blocks.append(
@@ -182,7 +186,7 @@ def _messages(reply, text, calls, tokens_in, tokens_out):
     yield {"type": "message_stop"}
 
 
-def _responses(reply, text, calls, tokens_in, tokens_out):
+def _responses(seen, reply, text, calls, tokens_in, tokens_out):
     yield {"type": "response.created", "response": {"status": "in_progress"}}
     if reply.thought:
         item = {
@@ -193,6 +197,10 @@ def _responses(reply, text, calls, tokens_in, tokens_out):
         }
         yield {"type": "response.output_item.done", "item": item}
     yield from ({"type": "response.output_text.delta", "delta": piece} for piece in text)
+    if text and calls:
+        content = [{"type": "output_text", "text": "".join(text)}]
+        item = {"type": "message", "role": "assistant", "content": content, "phase": "commentary"}
+        yield {"type": "response.output_item.done", "item": item}
     for call_id, tool, arguments in calls:
         for half in _halves(arguments):
             yield {"type": "response.function_call_arguments.delta", "delta": half}
@@ -208,12 +216,18 @@ def delta(finish_reason=None, **fields):
     return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish_reason}]}
 
 
-def _chat(reply, text, calls, tokens_in, tokens_out):
-    if reply.thought:
+def _chat(seen, reply, text, calls, tokens_in, tokens_out):
+    if reply.thought and seen.provider == "openrouter":
+        for piece in (*({"text": half} for half in _halves(reply.thought)), {"signature": "sealed"}):
+            yield delta(reasoning_details=[{"type": "reasoning.text", "index": 0, **piece}])
+    elif reply.thought:
         yield delta(reasoning_content=reply.thought)
     yield from (delta(content=piece) for piece in text)
     for index, (call_id, tool, arguments) in enumerate(calls):
         yield delta(tool_calls=[{"index": index, "id": call_id, "function": {"name": tool}}])
+        if seen.provider == "gemini" and not index:
+            signed = {"google": {"thought_signature": "sealed"}}
+            yield delta(tool_calls=[{"index": index, "extra_content": signed}])
         for half in _halves(arguments):
             yield delta(tool_calls=[{"index": index, "function": {"arguments": half}}])
     yield delta("length" if reply.cut_off else "tool_calls" if calls else "stop")
@@ -221,7 +235,7 @@ def _chat(reply, text, calls, tokens_in, tokens_out):
     yield "[DONE]"
 
 
-def _ollama(reply, text, calls, tokens_in, tokens_out):
+def _ollama(seen, reply, text, calls, tokens_in, tokens_out):
     if reply.thought:
         yield {"message": {"content": "", "thinking": reply.thought}, "done": False}
     yield from ({"message": {"content": piece}, "done": False} for piece in text)

@@ -4,6 +4,7 @@ llm = await model("hello")
 llm = await model(Reply(calls=[("current_time", {})]), api="anthropic")
 llm = await model([Reply(status=503), "second request, and all later ones"])
 llm = await model(lambda seen: f"you said {seen.question}")
+llm = await model("hello", provider="gemini")  # Or openai, azure, openrouter: with its rules.
 llm.config, llm.settings(), llm.seen[0].results
 """
 
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from kit import model_wires
+from kit import model_rules, model_wires
 
 PATHS = {
     "anthropic": "/v1/messages",
@@ -52,7 +53,9 @@ def config_for(api, url, name):
 
 
 class ScriptedModel:
-    def __init__(self, script, api):
+    def __init__(self, script, api, provider=""):
+        self.provider = provider
+        self.refused = []  # Why each request that broke a rule was rejected.
         self.script = script
         self.api = api
         self.seen = []
@@ -72,6 +75,8 @@ class ScriptedModel:
 
         app = web.Application(client_max_size=2**26)
         app.router.add_post(PATHS[self.api], self._answer)
+        if self.provider == "azure" and self.api == "chat":
+            app.router.add_post(PATHS["responses"], self._answer)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -93,9 +98,13 @@ class ScriptedModel:
     async def _answer(self, request):
         from aiohttp import web
 
+        self.api = next(api for api, path in PATHS.items() if path == request.path)
         try:
+            model_rules.check(self.api, self.provider, await request.json())
             seen = model_wires.read(self.api, await request.json(), request.headers)
+            seen.provider = self.provider
         except ValueError as error:
+            self.refused.append(str(error))
             reply = Reply(str(error), status=400)
         else:
             self.seen.append(seen)
@@ -133,8 +142,8 @@ async def model():
     """Starts a server from a text, a `Reply`, a function of the request, or a list of those."""
     servers = []
 
-    async def start(script, api="chat"):
-        server = ScriptedModel(script, api)
+    async def start(script, api="chat", provider=""):
+        server = ScriptedModel(script, api, provider)
         await server.start()
         servers.append(server)
         return server

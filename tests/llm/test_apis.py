@@ -81,8 +81,8 @@ async def test_a_cut_off_answer_yields_no_call(model, chain, api):
 async def test_a_stream_with_no_stop_reason_fails_and_is_billed(model, chain, api, fault, cause):
     heard = await ask(chain(await model(Reply(WORDS, fault=fault, after=5, delay=0.002), api)))
     assert cause in heard.end.why
-    (usage,) = heard.usage
-    assert usage.input > 0 and usage.output > 0
+    assert len(heard.usage) == (2 if fault == "error" else 1)  # An overload is tried again.
+    assert all(usage.input > 0 and usage.output > 0 for usage in heard.usage)
 
 
 async def test_a_whole_call_in_a_broken_stream_is_not_yielded(model, chain, api):

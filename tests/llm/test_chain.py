@@ -95,7 +95,7 @@ async def test_an_empty_answer_lets_the_next_model_try(model, chain, empty):
     silent = await model(empty)
     heard = await ask(chain(silent, await model("spoken")))
     assert (heard.text, len(heard.usage)) == ("spoken", 2)
-    assert bool(heard.every(Restart)) == isinstance(empty, Reply)
+    assert not heard.every(Restart)
     alone = await ask(chain(silent))
     assert (alone.text, alone.end) == ("", Stop())
 

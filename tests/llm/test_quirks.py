@@ -40,30 +40,6 @@ async def test_a_provider_without_a_key_does_not_borrow_one(provider, monkeypatc
     assert caught.value.cause == say.NO_KEY
 
 
-async def test_thinking_blocks_go_back_unchanged_and_first(model, chain):
-    hidden = {"type": "redacted_thinking", "data": "opaque"}
-    events = [
-        {"type": "content_block_start", "index": 0, "content_block": hidden},
-        {
-            "type": "content_block_start",
-            "index": 1,
-            "content_block": {"type": "text", "text": "Hm"},
-        },
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}},
-    ]
-    llm = await model([Reply(calls=[CALL], thought="plan"), Reply(events=events)], "anthropic")
-    asked = chain(llm)
-    current = (QUESTION, *(await ask(asked)).step("noon"))
-    await ask(asked, *current, *(await ask(asked, *current)).step(""))
-    messages = llm.seen[2].body["messages"]
-    assert messages[1]["content"][0] == {
-        "type": "thinking",
-        "thinking": "plan",
-        "signature": "signed",
-    }
-    assert messages[3]["content"][0] == hidden
-
-
 async def test_anthropic_is_asked_to_cache_and_cached_tokens_are_counted_and_cheaper(model, chain):
     def reply(**usage):
         stop = {"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 5}}

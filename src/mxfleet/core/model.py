@@ -8,10 +8,19 @@ from mxfleet.core.messages import File
 
 @dataclass(frozen=True)
 class Reasoning:
-    """A whole block of thought. It goes back only to its own model, inside one tool loop."""
+    """A provider's own form of an answer. It goes back only to its model, inside one tool loop.
+
+    `block` is `{"message": [...], "ids": [...]}`: the parts of the assistant message in order,
+    and the provider's ID for each call. Older journals hold a single block of thought instead.
+    """
 
     model: str  # Names the provider, endpoint and model that wrote it.
-    block: Json  # As the provider wants it back.
+    block: Json
+
+    @property
+    def whole(self) -> bool:
+        """Whether this is the whole message, and not a single block of thought."""
+        return "message" in self.block
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,11 @@ class ModelItem:
     text: str
     calls: tuple[ToolCall, ...] = ()
     reasoning: tuple[Reasoning, ...] = ()
+
+    @property
+    def own(self) -> Json:
+        """The block that holds the provider's whole message, or an empty one."""
+        return next((part.block for part in self.reasoning if part.whole), {})
 
 
 @dataclass(frozen=True)

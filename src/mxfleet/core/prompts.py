@@ -4,8 +4,9 @@ Earlier turns are retold as plain text. So no half-finished turn can make a requ
 any provider can read what another one did.
 """
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from mxfleet.core import markdown, results, window, words
 from mxfleet.core.actions import Action, Amend, Announce, Consult, Reply, Reset, Withdraw
@@ -13,7 +14,7 @@ from mxfleet.core.agent import Agent
 from mxfleet.core.calls import Outcome, Status, ToolCall
 from mxfleet.core.journal import Briefed, Ended, Entry, Requested, Summarised, Turn
 from mxfleet.core.messages import Message, Quote
-from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
+from mxfleet.core.model import Item, ModelItem, Reasoning, Request, ResultItem, UserItem
 from mxfleet.core.people import is_matrix_user
 from mxfleet.core.repo_commands import offers_place
 from mxfleet.core.rounds import rounds_of
@@ -35,6 +36,8 @@ _SUMMARISE = (
     "hosts, figures, decisions and open questions. Write the summary and nothing else."
 )
 _WITHHELD = "[Left out: not everyone here may use this tool.]"
+# Fields of a provider's message that hold no words, and that a mask pattern could match by chance.
+_OPAQUE = ("id", "ids", "call_id", "signature", "thought_signature", "encrypted_content", "data")
 _NOT_RUN = Outcome(Status.SKIPPED)
 
 
@@ -133,9 +136,44 @@ def summary_request(exchanges: Sequence[Sequence[Item]]) -> Request:
     return Request(_SUMMARISE, (), (UserItem("\n\n".join(said)),))
 
 
+def holds_secret(part: Reasoning, mask: Callable[[str], str]) -> bool:
+    """Whether the mask would change it. It is signed, so it can be left out but not edited."""
+
+    def within(value: object) -> bool:
+        if isinstance(value, Mapping):
+            return any(within(each) for key, each in value.items() if key not in _OPAQUE)
+        if isinstance(value, list | tuple):
+            return any(map(within, value))
+        return isinstance(value, str) and mask(value) != value
+
+    return within(part.block)
+
+
 def masked(request: Request, mask: Callable[[str], str]) -> Request:
+    """The request without secrets, in texts, calls' arguments and providers' own messages."""
+
+    def value(given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {key: value(each) for key, each in given.items()}
+        if isinstance(given, list):
+            return list(map(value, given))
+        return mask(given) if isinstance(given, str) else given
+
+    def one(item: Item) -> Item:
+        text = mask(item.text)
+        if not isinstance(item, ModelItem):
+            return replace(item, text=text)
+        calls = tuple(
+            replace(call, arguments=value(call.arguments), unparsed=value(call.unparsed))
+            for call in item.calls
+        )
+        changed = (text, calls) != (item.text, item.calls)
+        if changed or any(holds_secret(part, mask) for part in item.reasoning):
+            return ModelItem(text, calls)
+        return item
+
     def hide(items: tuple[Item, ...]) -> tuple[Item, ...]:
-        return tuple(replace(item, text=mask(item.text)) for item in items)
+        return tuple(map(one, items))
 
     tools = tuple(replace(tool, description=mask(tool.description)) for tool in request.tools)
     past, now = tuple(map(hide, request.history)), hide(request.current)

@@ -83,7 +83,10 @@ def _beside_text(item: Item) -> int:
             return _PER_ITEM + _PER_IMAGE * len(item.images)
         case ModelItem():
             thought = sum(tokens(_json(dict(part.block))) for part in item.reasoning)
-            return _PER_ITEM + thought + sum(map(_call_size, item.calls))
+            calls = sum(map(_call_size, item.calls))
+            if item.own:  # It is sent in place of the text and the calls.
+                return _PER_ITEM + max(thought - tokens(item.text), calls)
+            return _PER_ITEM + thought + calls
         case ResultItem():
             return _PER_ITEM + tokens(item.call.id)
 
@@ -94,7 +97,14 @@ def _shortened(items: tuple[Item, ...], room: int) -> tuple[Item, ...]:
     caps = range(max(sizes, default=0) + 1)
     highest = bisect_right(caps, room, key=lambda cap: sum(min(cap, each) for each in sizes)) - 1
     cap = max(highest, _SHORTEST)
-    return tuple(replace(item, text=_head_and_tail(item.text, cap)) for item in items)
+    return tuple(_capped(item, cap) for item in items)
+
+
+def _capped(item: Item, cap: int) -> Item:
+    text = _head_and_tail(item.text, cap)
+    if isinstance(item, ModelItem) and item.own and text != item.text:
+        return ModelItem(text, item.calls)  # The provider's message still holds the whole text.
+    return replace(item, text=text)
 
 
 def _head_and_tail(text: str, cap: int) -> str:

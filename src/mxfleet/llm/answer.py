@@ -35,7 +35,8 @@ class Counts:
 @dataclass
 class Answer:
     calls: list[Draft] = field(default_factory=list)
-    thoughts: list[dict[str, Any]] = field(default_factory=list)
+    # The provider's own message: its blocks or items in order, or one dictionary of fields.
+    message: list[dict[str, Any]] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
     stop: Stop | None = None
     written: list[str] = field(default_factory=list)  # Text, thought and arguments alike.
@@ -53,11 +54,17 @@ class Answer:
             raise Fault(say.ENDLESS)
         return piece
 
-    def think(self, key: str, piece: str | None) -> None:
-        """Add to the single thought of an API that has no blocks."""
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The message of an API that has no blocks."""
+        self.message = self.message or [{}]
+        return self.message[0]
+
+    def extend(self, key: str, piece: str | None) -> str:
+        """Add a piece of output to a text among `fields`, and hand it back."""
         if piece := self.wrote(piece):
-            self.thoughts = self.thoughts or [{}]
-            self.thoughts[0][key] = self.thoughts[0].get(key, "") + piece
+            self.fields[key] = self.fields.get(key, "") + piece
+        return piece
 
 
 def count(value: object) -> int:
@@ -70,6 +77,13 @@ def as_text(arguments: object) -> str:
     if arguments is None or isinstance(arguments, str):
         return arguments or ""
     return json.dumps(arguments, ensure_ascii=False)
+
+
+def arguments_of(call: ToolCall, written: object = None) -> str:
+    """A call's arguments as JSON text: as the provider wrote them, if they could be read."""
+    if isinstance(written, str) and written.strip() and not call.unparsed:
+        return written
+    return json.dumps(dict(call.arguments), ensure_ascii=False)
 
 
 def whole(text: str) -> str:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import structlog
 
+from mxfleet.core import prompts
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.mask import Mask
-from mxfleet.core.model import Chunk, Failure, Request, Restart, Stop, Text, Usage, UserItem
+from mxfleet.core.model import Chunk, Failure, Reasoning, Request, Restart, Stop, Text, Usage, UserItem
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import whole
@@ -81,6 +82,8 @@ class Chain:
                             link.failures = 0
                             if not (said or last):
                                 raise Fault(say.EMPTY)
+                        if isinstance(chunk, Reasoning) and prompts.holds_secret(chunk, self._mask):
+                            continue  # It would be stored unmasked.
                         begun |= not isinstance(chunk, Usage)
                         said |= isinstance(chunk, Text | ToolCall)
                         yield chunk
@@ -136,10 +139,13 @@ async def _ask(
                 sees = False
             elif patient and fault.passing and wait <= LONGEST_WAIT:
                 patient = False
+                if fault.begun:
+                    yield Restart()
                 await asyncio.sleep(wait)
             else:
                 raise
 
 
 def _may_be_blind(fault: Fault) -> bool:
-    return fault.status is not None and (fault.of_the_request or "image" in fault.detail.lower())
+    refused = fault.status is not None and not fault.begun
+    return refused and (fault.of_the_request or "image" in fault.detail.lower())

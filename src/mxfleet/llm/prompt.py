@@ -14,8 +14,10 @@ from mxfleet.core.calls import ToolCall, ToolSpec
 from mxfleet.core.messages import File
 from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
 from mxfleet.llm.answer import claim_id
+from mxfleet.llm.workarounds import Workarounds
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_GO_ON = UserItem("[go on]")
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ class Prompt:
     items: tuple[Item, ...]
     tools: tuple[ToolSpec, ...]
     may_call: bool
+    workarounds: Workarounds = frozenset()
 
 
 def addressed(request: Request, author: str, *, sees: bool) -> Request:
-    """Leave out what this model cannot take: others' thoughts, earlier turns', and images."""
+    """Leave out what this model cannot take: others' own messages, earlier turns', and images."""
 
     def adapt(item: Item, *, current: bool) -> Item:
         match item:
@@ -46,14 +49,15 @@ def addressed(request: Request, author: str, *, sees: bool) -> Request:
     )
 
 
-def prompt_of(request: Request) -> Prompt:
+def prompt_of(request: Request, workarounds: Workarounds = frozenset()) -> Prompt:
+    """The request as a valid conversation."""
     taken: set[str] = set()
     earlier = _merged(_paired([item for turn in request.history for item in turn], taken))
     current = _merged(_paired(request.current, taken))
     if not current or not isinstance(current[0], UserItem):
         current.insert(0, UserItem("[empty message]"))
     if isinstance(current[-1], ModelItem):
-        current.append(UserItem("[go on]"))
+        current.append(_GO_ON)
     if earlier and not isinstance(earlier[0], UserItem):
         earlier.insert(0, UserItem("[the conversation so far]"))
     if earlier and not isinstance(earlier[-1], ModelItem):
@@ -61,7 +65,7 @@ def prompt_of(request: Request) -> Prompt:
         # It is a sentence because a small model copies a mark such as "[no reply]" as its answer.
         earlier.append(ModelItem("I have read that, and will answer your next message."))
     system = request.system if request.system.strip() else ""
-    return Prompt(system, (*earlier, *current), request.tools, request.may_call)
+    return Prompt(system, (*earlier, *current), request.tools, request.may_call, workarounds)
 
 
 def encoded(image: File) -> str:
@@ -91,13 +95,17 @@ def _paired(items: Sequence[Item], taken: set[str]) -> Iterator[Item]:
             case ModelItem() if item.text.strip() or item.calls:
                 step = takewhile(lambda later: not isinstance(later, ModelItem), items[place + 1 :])
                 unclaimed = [later for later in step if isinstance(later, ResultItem)]
-                results = [_claim_result(call, unclaimed, taken) for call in item.calls]
+                ids = item.own.get("ids") or [""] * len(item.calls)
+                if len(ids) != len(item.calls):
+                    item, ids = replace(item, reasoning=()), [""] * len(item.calls)
+                pairs = zip(item.calls, ids, strict=True)
+                results = [_claim_result(call, own, unclaimed, taken) for call, own in pairs]
                 calls = tuple(result.call for result in results)
                 yield replace(item, text=joined(item.text), calls=calls)
                 yield from results
 
 
-def _claim_result(call: ToolCall, unclaimed: list[ResultItem], taken: set[str]) -> ResultItem:
+def _claim_result(call: ToolCall, own_id: str, unclaimed: list[ResultItem], taken: set[str]) -> ResultItem:
     result = next((each for each in unclaimed if each.call.id == call.id), None)
     if result:
         unclaimed.remove(result)
@@ -105,7 +113,10 @@ def _claim_result(call: ToolCall, unclaimed: list[ResultItem], taken: set[str]) 
         result = ResultItem(call, "[no result]", failed=True)
     # A model can make up any name, and an API would refuse to read it back.
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed"
-    portable = replace(call, tool=name, id=claim_id(call.id, taken))
+    # A provider gets its own ID back whatever its form, since some keep a signature in it.
+    call_id = own_id if own_id and own_id not in taken else claim_id(call.id, taken)
+    taken.add(call_id)
+    portable = replace(call, tool=name, id=call_id)
     return ResultItem(portable, joined(result.text) or "[no output]", result.failed)
 
 
@@ -115,6 +126,8 @@ def _merged(items: Iterable[Item]) -> list[Item]:
         match merged[-1:], item:
             case [UserItem() as last], UserItem():
                 merged[-1] = UserItem(joined(last.text, item.text), last.images + item.images)
+            case [ModelItem()], ModelItem() if item.own:
+                merged += [_GO_ON, item]  # As when it was written, which its signature covers.
             case [ModelItem() as last], ModelItem():
                 merged[-1] = replace(item, text=joined(last.text, item.text))
             case _:

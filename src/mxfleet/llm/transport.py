@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import aiohttp
 
+from mxfleet import net
 from mxfleet.core.calls import Json
 from mxfleet.core.settings import ModelSettings
 from mxfleet.core.wording import models as say
@@ -111,7 +112,7 @@ def _load(settings: ModelSettings) -> tuple[Any, Any]:
         "base_url": url_of(settings),
         "max_retries": 0,  # The chain knows whether another model is waiting.
         "timeout": sdk.Timeout(settings.idle_timeout, connect=_connect_timeout(settings)),
-        "http_client": sdk.DefaultAsyncHttpxClient(follow_redirects=False),
+        "http_client": net.httpx_client(follow_redirects=False),
     }
     if settings.provider == "anthropic":
         client = sdk.AsyncAnthropic(**given, open_telemetry=False)

@@ -1,4 +1,4 @@
-"""Why no model answered: each cause, then its mend."""
+"""Why no model answered: each cause, then its fix."""
 
 from mxfleet.core.wording import Sentence
 
@@ -24,6 +24,10 @@ BAD_KEY = Sentence(
 NO_CREDIT = Sentence(
     en="The account is out of credit. Top it up with the provider.",
     es="La cuenta no tiene saldo. Recárgala con el proveedor.",
+)
+DAILY_QUOTA = Sentence(
+    en="Its quota for today is used up. Raise it with the provider, or ask tomorrow.",
+    es="Su cuota de hoy se ha agotado. Amplíala con el proveedor, o pregunta mañana.",
 )
 NOT_FOUND = Sentence(
     en="It was not found. Check its `model` and `base_url`.",

@@ -1,8 +1,9 @@
 """Anthropic's Messages API."""
 
+import json
 from typing import Any
 
-from mxfleet.core.calls import Json
+from mxfleet.core.calls import Json, ToolCall
 from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
 from mxfleet.core.settings import ModelSettings
 from mxfleet.core.window import output_of
@@ -10,6 +11,7 @@ from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
 from mxfleet.llm.faults import Fault, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, encoded
+from mxfleet.llm.workarounds import applies
 
 _CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}
 
@@ -21,10 +23,11 @@ def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
         messages[-1]["content"] += _blocks(item)
-    messages[-1]["content"][-1] |= _CACHE_UP_TO_HERE
+    cache = {} if applies(prompt.workarounds, "no parameter", "cache_control") else _CACHE_UP_TO_HERE
+    messages[-1]["content"][-1] |= cache
     fields: dict[str, Any] = {"messages": messages, "max_tokens": output_of(settings)}
     if prompt.system:
-        fields["system"] = [{"type": "text", "text": prompt.system} | _CACHE_UP_TO_HERE]
+        fields["system"] = [{"type": "text", "text": prompt.system} | cache]
     if prompt.tools:
         fields["tools"] = [
             {"name": t.name, "description": t.description, "input_schema": dict(t.parameters)}
@@ -44,27 +47,31 @@ def _blocks(item: Item) -> list[dict[str, Any]]:
                 for image in item.images
             )
             return [*({"type": "image", "source": source} for source in sources), *text]
+        case ModelItem() if item.own:
+            calls = map(_tool_use, item.calls)
+            return [
+                block | next(calls) if block["type"] == "tool_use" else dict(block)
+                for block in item.own["message"]
+                if block["type"] != "text" or block.get("text", "").strip()  # Or it is refused.
+            ]
         case ModelItem():
-            calls = (
-                {
-                    "type": "tool_use",
-                    "id": call.id,
-                    "name": call.tool,
-                    "input": dict(call.arguments),
-                }
-                for call in item.calls
-            )
-            return [*(dict(part.block) for part in item.reasoning), *text, *calls]
+            thoughts = (dict(part.block) for part in item.reasoning)
+            return [*thoughts, *text, *map(_tool_use, item.calls)]
         case ResultItem():
             result = {"tool_use_id": item.call.id, "content": item.text, "is_error": item.failed}
             return [{"type": "tool_result", **result}]
+
+
+def _tool_use(call: ToolCall) -> dict[str, Any]:
+    return {"type": "tool_use", "id": call.id, "name": call.tool, "input": dict(call.arguments)}
 
 
 class Reader:
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
         self._calls: dict[int, Draft] = {}
-        self._thoughts: dict[int, dict[str, Any]] = {}
+        self._blocks: dict[int, dict[str, Any]] = {}
+        self._inputs: dict[int, str] = {}  # Of the tools that the provider runs itself.
         self._usage: dict[str, int] = {}
 
     def __call__(self, event: Json) -> str:
@@ -76,6 +83,8 @@ class Reader:
                 return self._start(event["index"], event["content_block"])
             case "content_block_delta":
                 return self._add(event["index"], event["delta"])
+            case "content_block_stop" if given := self._inputs.pop(event.get("index", -1), ""):
+                self._blocks[event["index"]]["input"] = json.loads(given)
             case "message_delta":
                 self._count(event.get("usage") or {})
                 self._stop(event["delta"].get("stop_reason"))
@@ -84,6 +93,8 @@ class Reader:
         return ""
 
     def _start(self, index: int, block: Json) -> str:
+        self._blocks[index] = dict(block)
+        self._answer.message.append(self._blocks[index])
         match block["type"]:
             case "text":
                 return self._answer.wrote(block.get("text"))
@@ -91,22 +102,26 @@ class Reader:
                 given = as_text(block.get("input") or None)
                 self._calls[index] = Draft(block["name"], given, str(block.get("id") or ""))
                 self._answer.calls.append(self._calls[index])
-            case "thinking" | "redacted_thinking":
-                self._thoughts[index] = dict(block)
-                self._answer.thoughts.append(self._thoughts[index])
         return ""
 
     def _add(self, index: int, delta: Json) -> str:
+        block = self._blocks.get(index, {})
         match delta["type"]:
-            case "text_delta":
-                return self._answer.wrote(delta["text"])
-            case "input_json_delta" if index in self._calls:
-                self._calls[index].arguments += self._answer.wrote(delta["partial_json"])
-            case "thinking_delta":
-                thought, piece = self._thoughts[index], self._answer.wrote(delta["thinking"])
-                thought["thinking"] = thought.get("thinking", "") + piece
+            case "text_delta" | "thinking_delta" as kind:
+                key = kind.removesuffix("_delta")
+                piece = self._answer.wrote(delta[key])
+                block[key] = (block.get(key) or "") + piece
+                return piece if key == "text" else ""
+            case "input_json_delta":
+                piece = self._answer.wrote(delta["partial_json"])
+                if index in self._calls:
+                    self._calls[index].arguments += piece
+                else:
+                    self._inputs[index] = self._inputs.get(index, "") + piece
             case "signature_delta":
-                self._thoughts[index]["signature"] = delta["signature"]
+                block["signature"] = delta["signature"]
+            case "citations_delta":
+                block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
         return ""
 
     def _count(self, usage: Json) -> None:

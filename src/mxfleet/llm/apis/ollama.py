@@ -31,8 +31,8 @@ def _message(item: Item) -> Json:
             return {"role": "user", "content": item.text, **images}
         case ModelItem():
             message: dict[str, Any] = {"role": "assistant", "content": item.text}
-            for part in item.reasoning:
-                message |= part.block
+            for fields in item.own.get("message", [part.block for part in item.reasoning]):
+                message |= fields
             for call in item.calls:
                 function = {"name": call.tool, "arguments": dict(call.arguments)}
                 message.setdefault("tool_calls", []).append({"id": call.id, "function": function})
@@ -50,7 +50,7 @@ class Reader:
         if event.get("error"):
             raise sent_mid_stream(event)
         answer, message = self._answer, event.get("message") or {}
-        answer.think("thinking", message.get("thinking"))
+        answer.extend("thinking", message.get("thinking"))
         for call in message.get("tool_calls") or []:
             arguments = answer.wrote(as_text(call["function"].get("arguments")))
             answer.calls.append(
@@ -60,4 +60,4 @@ class Reader:
             used = count(event.get("prompt_eval_count")), count(event.get("eval_count"))
             answer.counts = Counts(*used)
             answer.stop = Stop(event.get("done_reason") == "length")
-        return answer.wrote(message.get("content"))
+        return answer.extend("content", message.get("content"))

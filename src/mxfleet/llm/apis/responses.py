@@ -1,13 +1,12 @@
 """OpenAI's Responses API, with nothing stored on its side."""
 
-import json
 from typing import Any
 
-from mxfleet.core.calls import Json
+from mxfleet.core.calls import Json, ToolCall
 from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
 from mxfleet.core.settings import ModelSettings
 from mxfleet.core.wording import models as say
-from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
+from mxfleet.llm.answer import Answer, Counts, Draft, arguments_of, as_text, count
 from mxfleet.llm.faults import Fault, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, data_url
 
@@ -44,17 +43,40 @@ def _entries(item: Item) -> list[Json]:
                     {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
                 )
             return [{"type": "message", "role": "user", "content": parts}]
+        case ModelItem() if item.own:
+            return _replayed(item)
         case ModelItem():
             entries: list[Json] = [dict(part.block) for part in item.reasoning]
             if item.text:
                 entries.append({"type": "message", "role": "assistant", "content": item.text})
-            for call in item.calls:
-                arguments = json.dumps(dict(call.arguments), ensure_ascii=False)
-                named = {"call_id": call.id, "name": call.tool, "arguments": arguments}
-                entries.append({"type": "function_call", **named})
-            return entries
+            return [*entries, *(_function_call(call, {}) for call in item.calls)]
         case ResultItem():
             return [{"type": "function_call_output", "call_id": item.call.id, "output": item.text}]
+
+
+def _function_call(call: ToolCall, own: Json) -> Json:
+    arguments = arguments_of(call, own.get("arguments"))
+    named = {"call_id": call.id, "name": call.tool, "arguments": arguments}
+    return {"type": "function_call", **own, **named}
+
+
+def _replayed(item: ModelItem) -> list[Json]:
+    own, calls = item.own["message"], iter(item.calls)
+    entries = [_function_call(next(calls), e) if e["type"] == "function_call" else e for e in own]
+    if item.text and not any(entry["type"] == "message" for entry in entries):
+        place = next(n for n, entry in enumerate(entries) if entry["type"] == "function_call")
+        entries.insert(place, {"type": "message", "role": "assistant", "content": item.text})
+    if not any(map(_is_reference, entries)):
+        return entries
+    # The IDs of the other items tie them to the reasoning that cannot go back.
+    kept = (entry for entry in entries if entry["type"] != "reasoning")
+    return [{key: entry[key] for key in entry if key != "id"} for entry in kept]
+
+
+def _is_reference(entry: Json) -> bool:
+    """Whether it is reasoning with an ID alone. That refers to a stored item, and there is none."""
+    empty = not (entry.get("encrypted_content") or entry.get("content"))
+    return entry["type"] == "reasoning" and empty
 
 
 class Reader:
@@ -76,15 +98,11 @@ class Reader:
         return ""
 
     def _keep(self, item: Json) -> None:
-        match item["type"]:
-            case "function_call":
-                arguments, call_id = as_text(item.get("arguments")), str(item.get("call_id") or "")
-                self._answer.calls.append(Draft(item["name"], arguments, call_id))
-            # An item with an ID alone refers to a stored one, and there is none.
-            case "reasoning" if item.get("encrypted_content") or item.get("content"):
-                kept = ("type", "id", "content", "encrypted_content")
-                thought = {key: item[key] for key in kept if item.get(key)}
-                self._answer.thoughts.append(thought | {"summary": item.get("summary") or []})
+        # The API writes nulls that it refuses to read.
+        self._answer.message.append({key: item[key] for key in item if item[key] is not None})
+        if item["type"] == "function_call":
+            arguments, call_id = as_text(item.get("arguments")), str(item.get("call_id") or "")
+            self._answer.calls.append(Draft(item["name"], arguments, call_id))
 
     def _end(self, kind: str, response: Json) -> None:
         usage = response.get("usage") or {}
