@@ -218,7 +218,10 @@ def delta(finish_reason=None, **fields):
 
 def _chat(seen, reply, text, calls, tokens_in, tokens_out):
     if reply.thought and seen.provider == "openrouter":
-        for piece in (*({"text": half} for half in _halves(reply.thought)), {"signature": "sealed"}):
+        for piece in (
+            *({"text": half} for half in _halves(reply.thought)),
+            {"signature": "sealed"},
+        ):
             yield delta(reasoning_details=[{"type": "reasoning.text", "index": 0, **piece}])
     elif reply.thought:
         yield delta(reasoning_content=reply.thought)

@@ -11,10 +11,12 @@ from kit.asking import CLOCK, QUESTION, ask
 from kit.model_wires import delta
 from kit.models import APIS, Reply
 
+from mxfleet.cli.options import open_fleet
 from mxfleet.core import prompts
 from mxfleet.core.calls import ToolCall, ToolSpec
 from mxfleet.core.mask import Mask
 from mxfleet.core.model import ModelItem, Reasoning, Request, ResultItem
+from mxfleet.core.settings import ModelSettings
 from mxfleet.llm.faults import rejection
 from mxfleet.llm.schemas import adapt
 
@@ -39,7 +41,9 @@ async def test_interleaved_thinking_goes_back_in_order(model, chain):
             blocks.append({"type": "tool_use", "id": n, "name": CALL[0], "input": CALL[1]})
         start = {"type": "content_block_start"}
         events = [start | {"index": n, "content_block": b} for n, b in enumerate(blocks)]
-        return Reply(events=[*events, {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}])
+        return Reply(
+            events=[*events, {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}]
+        )
 
     blocks = []
     llm = await model([reply, "done"], "anthropic")
@@ -165,3 +169,18 @@ async def test_thinking_tokens_that_only_the_total_holds_are_counted(model, chai
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 112}
     llm = await model(Reply(events=[delta("stop", content="ok") | {"usage": usage}]))
     assert (await ask(chain(llm))).usage[0].output == 102
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+async def test_a_model_is_reached_through_the_proxy(
+    chain, forward_proxy, origin, own_ca, tmp_path, monkeypatch, provider
+):
+    (tmp_path / "agents").mkdir()
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    variables = f"HTTPS_PROXY=http://{forward_proxy.address}\nSSL_CERT_FILE={own_ca.file}\n"
+    (tmp_path / ".env").write_text(variables)
+    open_fleet(tmp_path)
+    url = f"https://far.test:{origin.secure}"
+    await ask(chain(ModelSettings(provider, "any", "key", url)))
+    assert forward_proxy.seen[0].startswith("CONNECT far.test")
+    assert [headers["Host"] for headers in origin.seen] == [f"far.test:{origin.secure}"]

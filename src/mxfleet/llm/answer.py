@@ -62,9 +62,9 @@ class Answer:
 
     def extend(self, key: str, piece: str | None) -> str:
         """Add a piece of output to a text among `fields`, and hand it back."""
-        if piece := self.wrote(piece):
-            self.fields[key] = self.fields.get(key, "") + piece
-        return piece
+        if text := self.wrote(piece):
+            self.fields[key] = self.fields.get(key, "") + text
+        return text
 
 
 def count(value: object) -> int:

@@ -11,7 +11,17 @@ import structlog
 from mxfleet.core import prompts
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.mask import Mask
-from mxfleet.core.model import Chunk, Failure, Reasoning, Request, Restart, Stop, Text, Usage, UserItem
+from mxfleet.core.model import (
+    Chunk,
+    Failure,
+    Reasoning,
+    Request,
+    Restart,
+    Stop,
+    Text,
+    Usage,
+    UserItem,
+)
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import whole

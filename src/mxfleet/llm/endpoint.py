@@ -1,4 +1,4 @@
-"""One model at one address: asks it, adapts to what it refuses, and turns what comes back into chunks."""
+"""One model at one address: asks it, adapts to what it refuses, and yields its chunks."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping

@@ -105,7 +105,9 @@ def _paired(items: Sequence[Item], taken: set[str]) -> Iterator[Item]:
                 yield from results
 
 
-def _claim_result(call: ToolCall, own_id: str, unclaimed: list[ResultItem], taken: set[str]) -> ResultItem:
+def _claim_result(
+    call: ToolCall, own_id: str, unclaimed: list[ResultItem], taken: set[str]
+) -> ResultItem:
     result = next((each for each in unclaimed if each.call.id == call.id), None)
     if result:
         unclaimed.remove(result)

@@ -46,7 +46,7 @@ class Names:
         originals = {alias: name for name, alias in self.aliases.items()} if back else {}
         result = {}
         for key, each in value.items():
-            name = originals.get(key, key)
+            name = str(originals.get(key, key))
             inner = self.inner.get(name) or self.inner.get(None)
             renamed = name if back else self.aliases.get(name, name)
             result[renamed] = inner.translate(each, back=back) if inner else each
@@ -225,7 +225,7 @@ def _flattened(schema: Schema) -> Schema:
 
 def _common(branches: list[Schema]) -> Schema:
     """One schema that stands for several: the first one's type, and any of their fixed values."""
-    common = {key: branches[0][key] for key in ("type", "items") if key in branches[0]}
+    common: Schema = {key: branches[0][key] for key in ("type", "items") if key in branches[0]}
     if all("enum" in branch or "const" in branch for branch in branches):
         common["enum"] = [v for b in branches for v in b.get("enum") or [b["const"]]]
     return common

@@ -13,7 +13,13 @@ from mxfleet.llm.faults import Fault, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, data_url
 from mxfleet.llm.workarounds import applies
 
-_OPENAI_DOMAINS = (".openai.com", ".azure.com", ".azure.us", ".azure.cn", ".cognitive.microsoft.com")
+_OPENAI_DOMAINS = (
+    ".openai.com",
+    ".azure.com",
+    ".azure.us",
+    ".azure.cn",
+    ".cognitive.microsoft.com",
+)
 _THOUGHTS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_opaque")
 _EXTRAS = ("extra_content", "provider_specific_fields")
 # Gemini demands a signature on each step's first call, and takes this for a call not its own.

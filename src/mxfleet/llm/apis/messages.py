@@ -23,7 +23,9 @@ def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
         messages[-1]["content"] += _blocks(item)
-    cache = {} if applies(prompt.workarounds, "no parameter", "cache_control") else _CACHE_UP_TO_HERE
+    cache = (
+        {} if applies(prompt.workarounds, "no parameter", "cache_control") else _CACHE_UP_TO_HERE
+    )
     messages[-1]["content"][-1] |= cache
     fields: dict[str, Any] = {"messages": messages, "max_tokens": output_of(settings)}
     if prompt.system:
