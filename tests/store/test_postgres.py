@@ -13,6 +13,7 @@ from mxfleet.store.database import StoreError, Unreachable, open_database
 from mxfleet.store.leases import open_leases
 from mxfleet.store.notes import Notes, apply
 from mxfleet.store.postgres import dialect, link, schema
+from mxfleet.store.postgres.server import open_server
 
 
 async def open_once(data, postgres):
@@ -41,7 +42,8 @@ async def test_a_wrong_secret_changes_nothing_not_even_the_format(
     scripts = schema.migrations()
     with monkeypatch.context() as older:
         older.setattr(schema, "migrations", lambda: scripts[:1])
-        await open_once(tmp_path, postgres)
+        async with open_server(postgres):
+            pass
     before = postgres_server.dump(postgres.url)
     with pytest.raises(StoreError, match="MXFLEET_SECRET is not the one"):
         await open_once(tmp_path, replace(postgres, secret="another"))

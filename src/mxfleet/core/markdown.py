@@ -2,7 +2,7 @@
 
 import re
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>#~|&]|^ {0,3}(?:[-+=]|\d+[.)])", re.MULTILINE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>#~|&]|^ {0,3}(?:[-+=]|:(?=-)|\d+[.)])", re.MULTILINE)
 _ESCAPE_OR_CODE = re.compile(
     r"^ {0,3}(?P<fence>`{3,}(?=[^`\n]*$)|~{3,}).*?(?:\n {0,3}(?P=fence)[`~]* *$|\Z)"
     r"|\\(?P<escaped>[!-/:-@\[-`{-~])"

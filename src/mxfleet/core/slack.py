@@ -49,7 +49,7 @@ def to_markdown(data: object, mask: Callable[[str], str]) -> str:
         if text := _render(line, mask):
             shown.append(text)
             left -= len(text)
-    return re.sub(r"(?m)^:(?=-)", r"\\:", "\n".join(shown))  # Else it could begin a table.
+    return "\n".join(shown)
 
 
 def _has_text(data: dict[str, Any]) -> bool:

@@ -27,12 +27,14 @@ async def look_up(agent: Agent, user: str, database: Database) -> tuple[str, str
         async with asyncio.timeout(PATIENCE), net.session() as http:
             session = Session(agent.matrix, http, Notes(database, agent.id))
             await session.start()
-            current = (await Directory(session.api).fresh(user)).master
+            keys = await Directory(session.api).fresh(user)
     except TimeoutError:
         raise CannotLookUp(f"{agent.matrix.homeserver} does not answer; try again") from None
     except (AccountError, Unavailable) as error:
         raise CannotLookUp(str(error)) from None
-    if not current:
+    if not keys.current:
+        raise CannotLookUp(f"the homeserver of {user} does not answer; try again")
+    if not keys.master:
         raise CannotLookUp(f"{user} has no identity to trust; they must set up cross-signing first")
     pin = await identities.find(database, user)
-    return pin.key if pin else "", current
+    return pin.key if pin else "", keys.master
