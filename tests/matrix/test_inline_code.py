@@ -1,8 +1,12 @@
+import re
+from types import SimpleNamespace
+
 import pytest
 from kit.values import ANA, command
 from markdown_it import MarkdownIt
 
-from mxfleet.core import ssh, words
+from mxfleet.core import rules, ssh, words
+from mxfleet.core.calls import SSH, ToolCall
 from mxfleet.core.commands import SshPolicy
 from mxfleet.core.settings import Target
 from mxfleet.matrix.mentions import read_mentions
@@ -61,3 +65,29 @@ def test_backticks_that_would_run_output_are_refused(line):
 @pytest.mark.parametrize("formatted", [True, False])
 def test_a_fence_of_several_lines_is_refused(formatted):
     assert "one line" in outcome("!ssh web1\n```\ncd /tmp\nls\n```", formatted)
+
+
+@pytest.mark.parametrize(
+    "before", ["sudo -u app", "timeout 5s", "nice -n 5", "if a; then", "while a; do", "{", "eval"]
+)
+def test_backticks_after_a_keyword_or_a_wrapper_are_refused(before):
+    assert outcome(f"!ssh web1 {before} `echo a`", False).startswith("refused: I cannot tell")
+
+
+@pytest.mark.parametrize(
+    ("body", "template", "line"),
+    [
+        ("!log `web1` `1 hour`", "{what}", "note '1 hour'"),
+        ("log `web1` `nginx`", "{what}.service", "note nginx.service"),
+        ("log web1 since `1 hour` ago", "{what}", "note 'since 1 hour ago'"),
+        ("log web1 `` a `b` ``", "{what}", "note 'a `b`'"),
+        ("log web1 x", "`{what}`", "note '`x`'"),
+    ],
+)
+def test_a_rule_passes_on_the_content_of_code(body, template, line):
+    call = ToolCall(SSH, {"name": "note", "target": "{host}", "args": {"word": template}})
+    rule = rules.Rule(rules.When(regex=re.compile(r"log (?P<host>\S+) (?P<what>.+)")), (call,))
+    text = read_mentions({"body": body}, str, ()).text
+    message = SimpleNamespace(text=text, sender=SimpleNamespace(user=ANA), direct=False)
+    [(_, [filled])] = rules.matching((rule,), message, False)
+    assert ssh.resolve(POLICY, filled.arguments, ANA, "en").job.line == line

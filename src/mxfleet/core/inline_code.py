@@ -18,7 +18,9 @@ _LANGUAGE = re.compile(
 _QUOTES_OR_SPAN = re.compile(rf"""(?<!\S){SPAN.pattern}(?!\S)|\\.|(?<!\w)'[^']*'|"[^"]*\"""", re.S)
 _QUOTES = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _AS_PROGRAM = re.compile(
-    r"(?:^|[;&|(])\s*+(?:(?:sudo|doas|env|exec|nohup|time|-\S++|\w++=[^\s`]*+)\s++)*+`"
+    r"(?:^|[;&|(])\s*+(?:(?:sudo|doas|env|exec|eval|command|nohup|nice|time|timeout|watch|xargs"
+    r"|if|then|elif|else|while|until|do|[{!]|\d[\w.]*+|-[ug]\s++[^\s`]++|-\S++|\w++=[^\s`]*+"
+    r")\s++)*+`"
 )
 
 
@@ -40,6 +42,14 @@ def unwrap(text: str) -> str:
 def unwrap_words(text: str, write: Callable[[str], str] = shlex.quote) -> str:
     """Replace each span that stands alone, outside quotes, by its content: as one word."""
     return _QUOTES_OR_SPAN.sub(lambda each: write(content(each)) if each[1] else each[0], text)
+
+
+def as_value(text: str) -> str:
+    """The text without its code marks, for use as one value."""
+    if len(text) > LONGEST:
+        return text
+    whole = unwrap(text)
+    return unwrap_words(text, str) if whole == text else whole
 
 
 def runs_output(line: str) -> bool:

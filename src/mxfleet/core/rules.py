@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from mxfleet.core import markdown, patterns
+from mxfleet.core import calls, inline_code, markdown, patterns
 from mxfleet.core.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.calls import ToolCall
 from mxfleet.core.messages import Message
@@ -125,12 +125,19 @@ def matching(
     matched = []
     for rule in rules:
         if (captured := match(rule.when, message, mentioned)) is not None:
-            matched.append(
-                (rule, tuple(fill(action, {**values, **captured}) for action in rule.do))
-            )
+            typed = {**values, **captured}
+            matched.append((rule, tuple(fill(each, _values_for(each, typed)) for each in rule.do)))
             if rule.stop:
                 break
     return matched
+
+
+def _values_for(action: RuleAction, typed: Values) -> Values:
+    """An SSH command gets the content of what was typed as code, as it does without a rule."""
+    match action:
+        case ToolCall(calls.SSH):
+            return {name: inline_code.as_value(value) for name, value in typed.items()}
+    return typed
 
 
 _PLACEHOLDER = re.compile(r"\{([\w.-]+)\}")
