@@ -34,6 +34,7 @@ class Stream:
         self._open = ""
         self._bar, self._bar_is_whole = "", True  # The open line when the cursor last went back.
         self._up = self._column = 0
+        self._unchecked = False  # Text has come that may complete a secret of several lines.
 
     def feed(self, data: bytes) -> str:
         """Draw the data, and return the text that has scrolled out of the cursor's reach."""
@@ -41,7 +42,7 @@ class Stream:
         start = text.rfind("\x1b", -_LONGEST_ESCAPE)
         if start >= 0 and _OPEN_ESCAPE.fullmatch(text, start):
             text, self._escape = text[:start], text[start:]
-        self._up = min(self._up, len(self._rows))
+        self._up, self._unchecked = min(self._up, len(self._rows)), True
         first, newline, text = text.replace("\r\n", "\n").partition("\n")
         self._draw(first)
         if newline:
@@ -80,7 +81,20 @@ class Stream:
             elif part := clean(part):
                 self._column = self._replace(self._column, self._column + len(part), part)
 
+    def _mask_across_rows(self) -> None:
+        """Mask secrets of several lines now, as an edit to one line would expose the others."""
+        self._unchecked = False
+        text = "\n".join([*self._rows[-ROWS:], self._open])
+        masked = self._mask(text)
+        if lost := text.count("\n") - masked.count("\n"):
+            old, new = text.split("\n"), masked.split("\n")
+            at = next((n for n, line in enumerate(new) if line != old[n]), 0) + 1
+            new[at:at] = [""] * lost  # Cursor moves still count the secret's rows.
+            self._rows[-ROWS:], self._open = new[:-1], new[-1]
+
     def _move(self, code: str) -> None:
+        if self._unchecked and code != "\n":
+            self._mask_across_rows()
         number = int(code[2:-1] or 0) if code[0] == "\x1b" else len(code)
         count, column = max(1, number), self._column
         match code[-1]:
@@ -112,6 +126,7 @@ class Stream:
         else:
             self._rows.append(self._open.rstrip(" ") if self._bar else self._open)
             self._open = self._bar = ""
+            self._unchecked = True
         self._column = 0
 
     def _go(self, up: int, column: int) -> None:
