@@ -12,10 +12,10 @@ from mxfleet import net
 from mxfleet.cli.options import open_fleet
 from mxfleet.config import ConfigError, load_fleet
 from mxfleet.config.network import read_network
-from mxfleet.core.calls import Status
-from mxfleet.core.network import Network, Proxy
-from mxfleet.core.settings import ToolSettings
-from mxfleet.fleet.rereading import reread
+from mxfleet.core.values.network import Network, Proxy
+from mxfleet.core.values.settings import ToolSettings
+from mxfleet.core.values.tool_calls import Status
+from mxfleet.fleet.supervision.config_reload import reread
 
 PASSWORD, IN_URL = "open/sésame", "open%2Fs%C3%A9same"
 BASIC = b64encode(f"ana:{PASSWORD}".encode()).decode()

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from mxfleet.core.network import Network, Proxy
+from mxfleet.core.values.network import Network, Proxy
 
 if TYPE_CHECKING:
     import ssl

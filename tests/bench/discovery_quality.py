@@ -16,9 +16,9 @@ from functools import lru_cache
 from math import log
 from pathlib import Path
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.discovery import State
-from mxfleet.core.mask import Mask
+from mxfleet.core.render.discovery import State
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
 from mxfleet.store.database import open_database
 from mxfleet.workspace.discovery.cache import forget_files
 from mxfleet.workspace.discovery.runs import discover

@@ -21,8 +21,8 @@ from pathlib import Path
 
 import psutil
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
 from mxfleet.store.database import open_database
 from mxfleet.workspace.discovery.runs import discover
 from mxfleet.workspace.repo import Repo

@@ -20,14 +20,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from kit.postgres import SECRET, run_postgres
 
-from mxfleet.core.actions import Announce
-from mxfleet.core.alerts import Posted
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.audit_report import Viewer
-from mxfleet.core.journal import Turn
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import Sender
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.policy.audit_report import Viewer
+from mxfleet.core.values.actions import Announce
+from mxfleet.core.values.database import Postgres
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import Sender
+from mxfleet.core.webhooks.alertmanager import Posted
 from mxfleet.store import alerts, audit_index, codec
 from mxfleet.store.audit_index import Filter
 from mxfleet.store.database import open_database

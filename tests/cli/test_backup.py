@@ -11,7 +11,7 @@ from kit.configs import MATRIX
 from typer.testing import CliRunner
 
 from mxfleet.cli.app import app
-from mxfleet.fleet.archive import MANIFEST
+from mxfleet.fleet.admin.archive import MANIFEST
 
 
 @pytest.fixture

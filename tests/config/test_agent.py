@@ -5,13 +5,13 @@ import re
 import pytest
 from kit.configs import HOST_KEY, MATRIX, TARGET
 
-from mxfleet.core.actions import Consult, React, Reply
-from mxfleet.core.agent import Agent, Allowance, LlmPolicy, Schedule, Webhook
-from mxfleet.core.calls import SSH, Approval, Grant, ToolCall
-from mxfleet.core.commands import Command
-from mxfleet.core.people import People
-from mxfleet.core.rules import Rule, When
-from mxfleet.core.settings import MatrixAccount, McpServer, ModelSettings, Price, Target
+from mxfleet.core.values.actions import Consult, React, Reply
+from mxfleet.core.values.agent import Agent, Allowance, LlmPolicy, Schedule, Webhook
+from mxfleet.core.values.people import People
+from mxfleet.core.values.rules import Rule, When
+from mxfleet.core.values.settings import MatrixAccount, McpServer, ModelSettings, Price, Target
+from mxfleet.core.values.ssh_policy import Command
+from mxfleet.core.values.tool_calls import SSH, Approval, Grant, ToolCall
 
 ANA, BO = "@ana:example.org", "@bo:example.org"
 

@@ -9,11 +9,11 @@ import jsonschema
 import pytest
 
 from mxfleet import Message, rule
-from mxfleet.core.calls import Approval
-from mxfleet.core.messages import Conversation
-from mxfleet.core.messages import Message as ChatMessage
-from mxfleet.core.people import Sender
-from mxfleet.core.rules import matching
+from mxfleet.core.values.messages import Conversation
+from mxfleet.core.values.messages import Message as ChatMessage
+from mxfleet.core.values.people import Sender
+from mxfleet.core.values.rules import matching
+from mxfleet.core.values.tool_calls import Approval
 
 
 def plugin(configs, source):

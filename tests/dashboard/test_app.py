@@ -10,9 +10,9 @@ from kit.turns import BO, message
 from typer.testing import CliRunner
 
 from mxfleet.cli.app import app
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Requested, Turn
-from mxfleet.fleet import logfile
+from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.core.values.tool_calls import Approval, Job
+from mxfleet.fleet.process import logfile
 from mxfleet.store import journal
 from mxfleet.store.database import open_database
 from mxfleet.store.inbox import Inbox

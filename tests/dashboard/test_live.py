@@ -8,8 +8,8 @@ from kit.fleet import request
 from kit.models import Reply
 from kit.postgres import SECRET
 
-from mxfleet.fleet.daemon import kill_launcher
-from mxfleet.fleet.lock import is_locked
+from mxfleet.fleet.admin.daemon import kill_launcher
+from mxfleet.fleet.process.lock import is_locked
 
 
 async def test_a_fleet_is_started_watched_and_killed(fleet, model, host, ssh, ana, bo):

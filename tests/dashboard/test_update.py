@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mxfleet.core.budget import Spending
-from mxfleet.core.words import is_hidden
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.command_parser import is_hidden
 from mxfleet.dashboard import frame, pages
 from mxfleet.dashboard.drawing import short, sparkline
 from mxfleet.dashboard.model import (
@@ -31,7 +31,7 @@ from mxfleet.dashboard.model import (
     Waiting,
 )
 from mxfleet.dashboard.update import update
-from mxfleet.fleet.overview import AgentView, LauncherView
+from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 HERE = LauncherView("here:7", "here", 7, True, 60, 2**26, 1.5, 2)
 THERE = replace(HERE, name="there:7", host="there", local=False)

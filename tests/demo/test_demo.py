@@ -17,7 +17,7 @@ from kit.models import KEY, Reply
 from kit.person import eventually
 from kit.processes import has_ended
 
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix.user import open_user
 
 DEMO = [sys.executable, "-m", "mxfleet", "demo"]

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prompt_toolkit.utils import get_cwidth
 
-from mxfleet.core.words import is_hidden
+from mxfleet.core.text.command_parser import is_hidden
 from mxfleet.demo.display import message, rows, unstyled
-from mxfleet.matrix.render import to_html
+from mxfleet.matrix.outgoing.render import to_html
 
 AWKWARD = ["\x1b[2J", "\x1b]0;x\x07", "\x9b", "\r", "\n", "\u202e", "&#27;", "```", "漢", " ", "\t"]
 texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=30)).map("".join)

@@ -13,7 +13,7 @@ from kit.models import Reply
 from kit.person import eventually
 from kit.turns import ANA, BO, LocalAgent, RecordingChat, message
 
-from mxfleet.runtime import live
+from mxfleet.runtime import live_message
 from mxfleet.store import audit
 from mxfleet.store.database import Database
 
@@ -72,7 +72,7 @@ async def converse(agent, said):
 
 @pytest.fixture
 def sweep(tmp_path, host, monkeypatch):
-    monkeypatch.setattr(live, "FIRST_PAUSE", 600)  # Or a slow machine would add commits.
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 600)  # Or a slow machine would add commits.
 
     async def crashes(agent, said, commit, when):
         async def run():
@@ -172,7 +172,7 @@ async def test_a_models_tool_loop(sweep, ssh, host, model):
 
 
 async def test_a_message_that_grows_by_edits(sweep, model, monkeypatch):
-    monkeypatch.setattr(live, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 0.01)
     story = " ".join(f"word{number}" for number in range(12))
     llm = await model(Reply(story, delay=0.03), api="ollama")
     trials = await sweep("tell a story", llm={"primary": llm.config})
@@ -183,7 +183,7 @@ async def test_a_message_that_grows_by_edits(sweep, model, monkeypatch):
 
 
 async def test_a_command_that_shows_its_progress(sweep, ssh, host, monkeypatch):
-    monkeypatch.setattr(live, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 0.01)
     slow = {"run": f"{host.record} {{word}} && sleep 0.2"}
     trials = await sweep("!note web1 one", ssh=ssh(ANA, note=slow, trust="any"))
 

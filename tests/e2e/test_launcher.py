@@ -14,7 +14,7 @@ from kit.person import eventually
 from mxfleet.runtime.intake import PACES
 from mxfleet.runtime.worker import MOST_ATTEMPTS
 from mxfleet.store.database import open_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 PLUGIN = '''
 import asyncio, os, pathlib

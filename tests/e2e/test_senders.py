@@ -11,8 +11,8 @@ import aiohttp
 from kit.fleet import settle
 from kit.programs import free_port
 
-from mxfleet.core import alerts
-from mxfleet.fleet.hooks import MOST_UNPROVEN
+from mxfleet.core.webhooks import alertmanager
+from mxfleet.fleet.http.webhooks import MOST_UNPROVEN
 
 NEW, OLD = "the+new:token", "the-old-token"
 
@@ -72,7 +72,7 @@ async def test_senders(fleet, ana):
 
     broken = await begin("ci?token=the%2Bnew%3Atoken HTTP/9.x", "A: b")
     assert b" 400 " in await broken[0].readline()
-    size = f"X-Gitlab-Token: {NEW}\r\nContent-Length: {alerts.LARGEST_BODY + 1}"
+    size = f"X-Gitlab-Token: {NEW}\r\nContent-Length: {alertmanager.LARGEST_BODY + 1}"
     huge = await begin("alerts HTTP/1.1", size)
     assert b" 413 " in await huge[0].readline()
     await room.expect("over 64 MiB")

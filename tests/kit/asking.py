@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.calls import ToolCall, ToolSpec
-from mxfleet.core.model import (
+from mxfleet.core.values.llm import (
     Failure,
     ModelItem,
     Reasoning,
@@ -15,6 +14,7 @@ from mxfleet.core.model import (
     Usage,
     UserItem,
 )
+from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 
 CLOCK = ToolSpec(
     "current_time",

@@ -22,9 +22,9 @@ import yaml
 from kit.homeserver import unique
 from kit.person import PATIENCE, eventually
 from mxfleet.config import load_fleet
-from mxfleet.fleet.daemon import kill_launcher
-from mxfleet.fleet.overview import overview
-from mxfleet.fleet.problems import ControlError
+from mxfleet.fleet.admin.daemon import kill_launcher
+from mxfleet.fleet.admin.errors import ControlError
+from mxfleet.fleet.admin.status import overview
 from mxfleet.store.database import open_database
 
 PING = {"when": {"command": "ping"}, "do": [{"reply": "pong {args}"}]}

@@ -66,7 +66,7 @@ class ScriptedModel:
         return config_for(self.api, self.url, "scripted")
 
     def settings(self, **changes):
-        from mxfleet.core.settings import ModelSettings
+        from mxfleet.core.values.settings import ModelSettings
 
         return ModelSettings(**self.config | changes)
 

@@ -12,7 +12,7 @@ import pytest
 from aiohttp import web
 
 from mxfleet import net
-from mxfleet.core.network import Network
+from mxfleet.core.values.network import Network
 
 for name in list(os.environ):
     if name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"):

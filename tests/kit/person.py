@@ -123,7 +123,7 @@ class View:
         return await self.send_plain("m.reaction", {"m.relates_to": relation})
 
     async def send_file(self, name, media_type, data, caption=""):
-        from mxfleet.core.messages import File
+        from mxfleet.core.values.messages import File
         from mxfleet.matrix.media import upload
 
         connection = self.person.user.connection
@@ -230,7 +230,7 @@ class Person:
 async def _signed_in(homeserver, account, folder, **credentials):
     import aiohttp
 
-    from mxfleet.core.settings import MatrixAccount
+    from mxfleet.core.values.settings import MatrixAccount
     from mxfleet.matrix.user import open_user
 
     settings = MatrixAccount(homeserver.url, account.user_id, **credentials)

@@ -132,6 +132,6 @@ def postgres_url(_reused_database):
 
 @pytest.fixture
 def postgres(postgres_url):
-    from mxfleet.core.postgres import Postgres
+    from mxfleet.core.values.database import Postgres
 
     return Postgres(postgres_url, SECRET)

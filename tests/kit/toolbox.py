@@ -4,14 +4,14 @@ import asyncio
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import SSH, Host, Job
-from mxfleet.core.commands import SshPolicy
-from mxfleet.core.mask import Mask
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import Sender
 from mxfleet.core.ports import CallContext
-from mxfleet.core.settings import Target
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import Sender
+from mxfleet.core.values.settings import Target
+from mxfleet.core.values.ssh_policy import SshPolicy
+from mxfleet.core.values.tool_calls import SSH, Host, Job
 
 SECRET = "hunter2 correct-horse-battery"
 

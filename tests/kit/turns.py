@@ -17,9 +17,9 @@ import yaml
 
 from kit.fleet import PING
 from kit.person import eventually
-from mxfleet.core.messages import Conversation, Deletion, Message
-from mxfleet.core.people import Sender
-from mxfleet.runtime.roomless import Roomless
+from mxfleet.core.values.messages import Conversation, Deletion, Message
+from mxfleet.core.values.people import Sender
+from mxfleet.runtime.null_chat import Roomless
 
 ANA, BO = "@ana:test.local", "@bo:test.local"
 
@@ -106,8 +106,8 @@ class LocalAgent:
         """Leaving cuts off whatever still runs."""
         import aiohttp
 
-        from mxfleet.fleet.bundle import open_bundle
-        from mxfleet.fleet.shared import Shared
+        from mxfleet.fleet.assembly.agent_context import open_bundle
+        from mxfleet.fleet.assembly.fleet_context import Shared
         from mxfleet.runtime.worker import open_worker
         from mxfleet.store.database import open_database
 

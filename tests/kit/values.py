@@ -2,13 +2,13 @@
 
 import re
 
-from mxfleet.core import gate
-from mxfleet.core.agent import Agent, LlmPolicy
-from mxfleet.core.calls import SSH, SSH_COMMAND, Approval, ToolSpec
-from mxfleet.core.commands import Command, SshPolicy
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import Access, People, Sender, Trust
-from mxfleet.core.settings import MatrixAccount, ModelSettings, Target
+from mxfleet.core.policy import gate
+from mxfleet.core.values.agent import Agent, LlmPolicy
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import Access, People, Sender, Trust
+from mxfleet.core.values.settings import MatrixAccount, ModelSettings, Target
+from mxfleet.core.values.ssh_policy import Command, SshPolicy
+from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Approval, ToolSpec
 
 ANA, BO, CY, EVE, OPS = (f"@{name}:x.org" for name in ("ana", "bo", "cy", "eve", "ops"))
 ROOM = "!room:x.org"

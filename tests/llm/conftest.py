@@ -1,7 +1,7 @@
 import aiohttp
 import pytest
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.llm import build_model
 
 

@@ -8,9 +8,9 @@ import pytest
 from kit.asking import QUESTION, ask
 from kit.models import APIS, KEY, Reply
 
-from mxfleet.core.calls import ToolCall, ToolSpec
-from mxfleet.core.messages import File
-from mxfleet.core.model import ModelItem, Reasoning, Request, ResultItem, Stop, Text, UserItem
+from mxfleet.core.values.llm import ModelItem, Reasoning, Request, ResultItem, Stop, Text, UserItem
+from mxfleet.core.values.messages import File
+from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 
 pytestmark = pytest.mark.parametrize("api", APIS)
 

@@ -3,9 +3,9 @@ from kit.asking import QUESTION, ask
 from kit.models import APIS, Reply
 from structlog.testing import capture_logs
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import ModelItem, Restart, Stop, UserItem
-from mxfleet.core.settings import Price
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.llm import ModelItem, Restart, Stop, UserItem
+from mxfleet.core.values.settings import Price
 from mxfleet.llm.chain import REST, Chain
 from mxfleet.llm.endpoint import Endpoint
 

@@ -12,12 +12,12 @@ from kit.model_wires import delta
 from kit.models import APIS, Reply
 
 from mxfleet.cli.options import open_fleet
-from mxfleet.core import prompts
-from mxfleet.core.calls import ToolCall, ToolSpec
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import ModelItem, Reasoning, Request, ResultItem
-from mxfleet.core.settings import ModelSettings
-from mxfleet.llm.faults import rejection
+from mxfleet.core.llm import prompts
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.llm import ModelItem, Reasoning, Request, ResultItem
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
+from mxfleet.llm.errors import rejection
 from mxfleet.llm.schemas import adapt
 
 CALL = ("current_time", {"timezone": "UTC"})

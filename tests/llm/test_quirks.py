@@ -8,12 +8,12 @@ from kit.asking import QUESTION, ask
 from kit.model_wires import delta
 from kit.models import Reply
 
-from mxfleet.core.calls import ToolCall
-from mxfleet.core.model import Stop
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.llm import Stop
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import models as say
 from mxfleet.llm.apis import api_of
-from mxfleet.llm.faults import Fault
+from mxfleet.llm.errors import Fault
 from mxfleet.llm.transport import SdkTransport
 
 CALL = ("current_time", {"timezone": "UTC"})
@@ -138,8 +138,8 @@ async def test_ollama_is_told_its_window_whatever_the_other_options(model, chain
 def test_building_a_chain_loads_no_sdk():
     program = """
 import sys
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import ModelSettings
 from mxfleet.llm import build_model
 models = [ModelSettings(provider, "any", "key") for provider in ("anthropic", "openai")]
 build_model(models, http=None, language="en", mask=Mask())

@@ -5,8 +5,8 @@ from kit.asking import QUESTION, ask
 from kit.models import APIS, config_for
 from kit.ollama import MODEL
 
-from mxfleet.core.model import Stop
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.llm import Stop
+from mxfleet.core.values.settings import ModelSettings
 from mxfleet.llm.endpoint import Endpoint
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from kit import model_wires
 from kit.models import APIS, config_for
 
-from mxfleet.core.calls import ToolCall
-from mxfleet.core.model import ModelItem, Request, ResultItem, UserItem
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.llm import ModelItem, Request, ResultItem, UserItem
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.llm.answer import finished
 from mxfleet.llm.apis import api_of
 from mxfleet.llm.prompt import prompt_of

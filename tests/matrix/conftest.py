@@ -12,13 +12,13 @@ from kit.homeserver import unique
 from kit.person import eventually
 from yarl import URL
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.messages import Conversation, Message, Post
-from mxfleet.core.people import Access, People
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Conversation, Message, Post
+from mxfleet.core.values.people import Access, People
+from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix import open_chat
 from mxfleet.store.database import open_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 
 class Bot:

@@ -7,9 +7,9 @@ from aiohttp import web
 from kit.homeserver import unique
 from kit.person import eventually
 
-from mxfleet.core.messages import Deletion
-from mxfleet.core.people import People
-from mxfleet.matrix import backlog, history, sync
+from mxfleet.core.values.messages import Deletion
+from mxfleet.core.values.people import People
+from mxfleet.matrix.incoming import backlog, history, sync
 
 
 async def fails():

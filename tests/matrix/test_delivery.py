@@ -7,9 +7,9 @@ from kit.homeserver import unique
 from kit.person import eventually
 from structlog.testing import capture_logs
 
-from mxfleet.core.messages import Reaction
-from mxfleet.core.people import People
-from mxfleet.matrix import history, sync
+from mxfleet.core.values.messages import Reaction
+from mxfleet.core.values.people import People
+from mxfleet.matrix.incoming import history, sync
 from mxfleet.matrix.rooms import CREATOR_POWER
 
 

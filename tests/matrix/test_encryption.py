@@ -5,11 +5,11 @@ import threading
 import pytest
 from kit.person import eventually
 
-from mxfleet.core.messages import Notice
-from mxfleet.matrix import waiting
+from mxfleet.core.values.messages import Notice
 from mxfleet.matrix.crypto import megolm
-from mxfleet.matrix.crypto.channels import Channels
 from mxfleet.matrix.crypto.database import open_crypto_database
+from mxfleet.matrix.crypto.olm_sessions import Channels
+from mxfleet.matrix.incoming import pending_decryption
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def plain(body):
 async def test_a_late_key_keeps_its_senders_order_through_a_restart(
     bot, ana, bo, late_keys, monkeypatch
 ):
-    monkeypatch.setattr(waiting, "HOLD", 100)
+    monkeypatch.setattr(pending_decryption, "HOLD", 100)
     room, other = await ana.room(bot.id, bo)
     await room.send("first")
     last = await room.send_plain(*plain("second"))
@@ -52,7 +52,7 @@ async def test_a_late_key_keeps_its_senders_order_through_a_restart(
 async def test_a_key_that_reaches_further_back_replaces_the_one_in_use(
     bot, ana, late_keys, monkeypatch
 ):
-    monkeypatch.setattr(waiting, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
     room = await ana.dm(bot.id)
     first = await room.send("first")
     encryption = ana.user.connection.encryption
@@ -65,7 +65,7 @@ async def test_a_key_that_reaches_further_back_replaces_the_one_in_use(
 
 
 async def test_a_missing_key_holds_later_messages_only_briefly(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(waiting, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
     room = await ana.dm(bot.id)
     first = await room.send("first")
     await bot.got(await room.send_plain(*plain("second")))
@@ -75,7 +75,7 @@ async def test_a_missing_key_holds_later_messages_only_briefly(bot, ana, late_ke
 
 
 async def test_a_key_that_never_comes_gives_one_notice(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(waiting, "PATIENCE", 0.1)
+    monkeypatch.setattr(pending_decryption, "PATIENCE", 0.1)
     room = await ana.dm(bot.id)
     notice = await bot.hears(room, "!restart")
     assert isinstance(notice, Notice) and "never reached me" in notice.text
@@ -85,7 +85,7 @@ async def test_a_key_that_never_comes_gives_one_notice(bot, ana, late_keys, monk
 
 
 async def test_the_reason_for_a_withheld_key_is_passed_on(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(waiting, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
     room = await ana.dm(bot.id)
     event = await room.send("hello")
     sealed = (await ana.request("GET", "rooms", room.id, "event", event))["content"]
@@ -199,7 +199,7 @@ async def phone_logs_out(person, phone):
 
 async def test_a_device_that_was_left_out_is_tried_again(proxied, proxy, ana, monkeypatch):
     monkeypatch.setattr(megolm, "RETRY_LEFT_OUT", 0)
-    monkeypatch.setattr(waiting, "HOLD", 0)
+    monkeypatch.setattr(pending_decryption, "HOLD", 0)
     room = await ana.dm(proxied.id)
     proxy.edit = lambda request, body: "/claim" in request.path and body.clear()
     await proxied.say(room, "lost")

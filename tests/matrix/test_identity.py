@@ -7,8 +7,8 @@ from kit.person import eventually
 from structlog.testing import capture_logs
 
 from mxfleet.matrix import AccountError
+from mxfleet.matrix.account.session import note
 from mxfleet.matrix.api import Api, path
-from mxfleet.matrix.session import note
 
 
 async def keys_of(bot, observer):

@@ -5,11 +5,13 @@ import pytest
 from kit.values import ANA, command
 from markdown_it import MarkdownIt
 
-from mxfleet.core import rules, ssh, words
-from mxfleet.core.calls import SSH, ToolCall
-from mxfleet.core.commands import SshPolicy
-from mxfleet.core.settings import Target
-from mxfleet.matrix.mentions import read_mentions
+from mxfleet.core.policy import ssh_resolver
+from mxfleet.core.text import command_parser
+from mxfleet.core.values import rules
+from mxfleet.core.values.settings import Target
+from mxfleet.core.values.ssh_policy import SshPolicy
+from mxfleet.core.values.tool_calls import SSH, ToolCall
+from mxfleet.matrix.incoming.mentions import read_mentions
 
 POLICY = SshPolicy(
     targets={"web1": Target("web1", "localhost", "me")},
@@ -23,9 +25,11 @@ POLICY = SshPolicy(
 
 def outcome(body, formatted):
     content = {"body": body} | ({"formatted_body": MarkdownIt().render(body)} if formatted else {})
-    call = ssh.typed(words.read_command(read_mentions(content, str, ()).text))
-    verdict = ssh.resolve(POLICY, call.arguments, ANA, "en")
-    return f"refused: {verdict.why}" if isinstance(verdict, ssh.Refuse) else verdict.job.line
+    call = ssh_resolver.typed(command_parser.read_command(read_mentions(content, str, ()).text))
+    verdict = ssh_resolver.resolve(POLICY, call.arguments, ANA, "en")
+    return (
+        f"refused: {verdict.why}" if isinstance(verdict, ssh_resolver.Refuse) else verdict.job.line
+    )
 
 
 @pytest.mark.parametrize("formatted", [True, False])
@@ -90,4 +94,4 @@ def test_a_rule_passes_on_the_content_of_code(body, template, line):
     text = read_mentions({"body": body}, str, ()).text
     message = SimpleNamespace(text=text, sender=SimpleNamespace(user=ANA), direct=False)
     [(_, [filled])] = rules.matching((rule,), message, False)
-    assert ssh.resolve(POLICY, filled.arguments, ANA, "en").job.line == line
+    assert ssh_resolver.resolve(POLICY, filled.arguments, ANA, "en").job.line == line

@@ -2,16 +2,16 @@
 
 import time
 
-from mxfleet.core.messages import Notice
-from mxfleet.matrix import waiting
+from mxfleet.core.values.messages import Notice
 from mxfleet.matrix.crypto import encryption
+from mxfleet.matrix.incoming import pending_decryption
 from mxfleet.store.retention import CUTOFF
 
 
 async def test_a_copy_of_a_ciphertext_is_not_read_once_its_replay_row_is_gone(
     bot, ana, monkeypatch
 ):
-    monkeypatch.setattr(waiting, "PATIENCE", 0.1)
+    monkeypatch.setattr(pending_decryption, "PATIENCE", 0.1)
     room = await ana.dm(bot.id)
     event = await room.send("!restart")
     await bot.got(event)

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import pytest
 
-from mxfleet.core.messages import Conversation, Priority
+from mxfleet.core.values.messages import Conversation, Priority
 from mxfleet.matrix.api import RateLimited, TokenRenewed, Unavailable
-from mxfleet.matrix.send_queue import SendQueue
+from mxfleet.matrix.outgoing.send_queue import SendQueue
 
 PERSON, ALERT, BACKGROUND = Priority
 

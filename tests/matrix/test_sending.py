@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 from kit.person import eventually, in_thread
 
-from mxfleet.core.messages import Conversation, File, Fold, Post, Priority, Quote
 from mxfleet.core.ports import Undeliverable
-from mxfleet.matrix import typing_notices
+from mxfleet.core.values.messages import Conversation, File, Fold, Post, Priority, Quote
+from mxfleet.matrix.outgoing import typing_notices
 
 
 @pytest.mark.parametrize("encrypted", [True, False])

@@ -8,11 +8,11 @@ from aiohttp import web
 from kit.homeserver import unique
 from kit.person import eventually
 
-from mxfleet.core.messages import Notice
-from mxfleet.core.people import Identity, Trust
-from mxfleet.matrix import registration
+from mxfleet.core.values.messages import Notice
+from mxfleet.core.values.people import Identity, Trust
+from mxfleet.matrix.account import registration
 from mxfleet.matrix.api import AccountError, Api
-from mxfleet.matrix.crypto import channels
+from mxfleet.matrix.crypto import olm_sessions
 
 
 def unreachable(user, named=True):
@@ -98,8 +98,8 @@ async def test_a_key_with_false_device_keys_is_discarded(bot, ana, bo, monkeypat
 async def test_an_absent_count_is_refilled_and_a_failing_upload_stops_nothing(
     proxied, proxy, ana, monkeypatch, hangs
 ):
-    monkeypatch.setattr(channels, "UPLOAD_TIMEOUT", 1.0)
-    monkeypatch.setattr(channels, "LONGEST_UPLOAD_PAUSE", 0)
+    monkeypatch.setattr(olm_sessions, "UPLOAD_TIMEOUT", 1.0)
+    monkeypatch.setattr(olm_sessions, "LONGEST_UPLOAD_PAUSE", 0)
     bot, room = proxied, await ana.dm(proxied.id, encrypted=False)
 
     async def broken(request):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxfleet.core import markdown
-from mxfleet.core.messages import Fold, Post
-from mxfleet.matrix.render import to_html
-from mxfleet.matrix.split import split
+from mxfleet.core.text import markdown
+from mxfleet.core.values.messages import Fold, Post
+from mxfleet.matrix.outgoing.render import to_html
+from mxfleet.matrix.outgoing.split import split
 
 
 def code_in(parts):

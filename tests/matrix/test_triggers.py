@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxfleet.core.messages import Conversation
+from mxfleet.core.values.messages import Conversation
 from mxfleet.matrix.crypto.megolm import Opened
-from mxfleet.matrix.history import Arrival
+from mxfleet.matrix.incoming.history import Arrival
+from mxfleet.matrix.incoming.triggers import Ignored, Scene, interpret
 from mxfleet.matrix.rooms import Member, Room
-from mxfleet.matrix.triggers import Ignored, Scene, interpret
 
 OPS, BO = "@ops:x.org", "@bo:x.org"
 ROOM = Room("!opaque", {OPS: Member("Ops Bot", True), BO: Member("Bo", True)})

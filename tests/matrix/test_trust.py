@@ -4,10 +4,10 @@ import olm
 import pytest
 from mautrix.crypto.signature import sign_olm
 
-from mxfleet.core import gate
-from mxfleet.core.agent import Agent
-from mxfleet.core.people import Identity, Trust
-from mxfleet.matrix.crypto.directory import read_keys
+from mxfleet.core.policy import gate
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.people import Identity, Trust
+from mxfleet.matrix.crypto.device_keys import read_keys
 
 
 async def trust_in(bot, event):

@@ -12,12 +12,12 @@ from aiohttp.test_utils import TestServer
 from kit.homeserver import unique
 from kit.programs import need
 
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.settings import MatrixAccount
+from mxfleet.matrix.account.session import Session
+from mxfleet.matrix.account.well_known import DOCUMENT, find_homeserver
 from mxfleet.matrix.api import Unavailable
-from mxfleet.matrix.session import Session
-from mxfleet.matrix.well_known import DOCUMENT, find_homeserver
 from mxfleet.store.database import open_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 
 def announcing(url):

@@ -6,12 +6,12 @@ import pytest
 from kit.person import eventually
 from kit.turns import ANA, BO, deletion, message
 
-from mxfleet.core.actions import Consult, Reply, Reset
-from mxfleet.core.calls import Outcome, Status, ToolCall
-from mxfleet.core.journal import Cancelled, Ended, Started, Turn
 from mxfleet.core.ports import CallContext
-from mxfleet.runtime import delegation, live
-from mxfleet.runtime.task import Task
+from mxfleet.core.values.actions import Consult, Reply, Reset
+from mxfleet.core.values.journal import Cancelled, Ended, Started, Turn
+from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
+from mxfleet.runtime import delegation, live_message
+from mxfleet.runtime.active_turn import Task
 from mxfleet.runtime.worker import SUSPECT
 from mxfleet.store import history
 from mxfleet.store.inbox import Inbox
@@ -60,7 +60,7 @@ async def test_a_cancel_while_the_progress_is_shown_starts_nothing(ops, host, mo
         await ops.take(message("!cancel"))
         await task.cancelled.wait()
 
-    monkeypatch.setattr(live.Live, "show", show)
+    monkeypatch.setattr(live_message.Live, "show", show)
     async with ops.running() as agent:
         (task,) = await agent.take(message("!note web1 x"))
         await agent.idle()

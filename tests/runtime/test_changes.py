@@ -6,7 +6,7 @@ import pytest
 from kit.person import eventually
 from kit.turns import message
 
-from mxfleet.core.journal import Requested
+from mxfleet.core.values.journal import Requested
 
 SECRET = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
 PLUGIN = '''

@@ -8,11 +8,11 @@ import pytest
 from kit.person import eventually
 from kit.turns import ANA, BO, deletion, message
 
-from mxfleet.core import late_results
-from mxfleet.core.messages import Priority, Reaction
-from mxfleet.core.people import Identity, Sender, Trust
 from mxfleet.core.ports import Undeliverable
-from mxfleet.runtime import live, queue_notice
+from mxfleet.core.turn import late_results
+from mxfleet.core.values.messages import Priority, Reaction
+from mxfleet.core.values.people import Identity, Sender, Trust
+from mxfleet.runtime import live_message, queue_notice
 from mxfleet.store import audit
 
 SECOND_PERSON = {"approval": "second_person"}
@@ -21,7 +21,7 @@ SECOND_PERSON = {"approval": "second_person"}
 @pytest.fixture
 def ops(local_agent, ssh, host, tmp_path, monkeypatch):
     """Configures `!note web1 WORD`, and `!hold web1`, which runs until `let_go` is called."""
-    monkeypatch.setattr(live, "FIRST_PAUSE", 600)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 600)
     monkeypatch.setattr(queue_notice, "NOTICE_AFTER", 600)
     gate = tmp_path / "go"
     wait = f"{host.record} held; until test -e {gate}; do sleep 0.05; done"
@@ -131,7 +131,7 @@ async def test_a_message_behind_dropped_ones_is_told_too(ops, host, monkeypatch)
 @pytest.mark.parametrize(("command", "sign"), [("hold", "✅"), ("fail", "❌")])
 async def test_a_late_edit_is_followed_by_a_short_mention(ops, monkeypatch, command, sign):
     agent = ops()
-    monkeypatch.setattr(live, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 0.01)
     async with agent.running():
         await agent.take(asked := message(f"!{command} web1", age=late_results.LATE + 1))
         await agent.chat.shows("Running")
@@ -274,9 +274,9 @@ async def test_deleting_stops_a_queued_command_and_lets_a_running_one_finish(ops
 
 
 async def test_a_hooks_request_for_approval_goes_before_its_alerts(ops):
-    from mxfleet.core.actions import Announce
-    from mxfleet.core.calls import ToolCall
-    from mxfleet.core.journal import Turn
+    from mxfleet.core.values.actions import Announce
+    from mxfleet.core.values.journal import Turn
+    from mxfleet.core.values.tool_calls import ToolCall
 
     agent = ops(note=SECOND_PERSON)
     note = agent.agent.ssh.commands["note"]
@@ -302,8 +302,8 @@ async def test_deletions_are_never_skipped_as_a_flood(local_agent):
 async def test_under_a_rate_limit_a_short_command_spends_no_slot_on_a_draft(ops, host, monkeypatch):
     agent = ops()
     agent.chat.rate_limited = True
-    monkeypatch.setattr(live, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(live, "LIMITED_PAUSE", 600)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(live_message, "LIMITED_PAUSE", 600)
     async with agent.running():
         await agent.take(message("!hold web1"))
         await eventually(host.ran)

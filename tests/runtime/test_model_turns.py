@@ -11,9 +11,9 @@ import pytest
 from kit.models import Reply
 from kit.turns import ANA, BO, deletion, message
 
-from mxfleet.core.actions import Announce, Consult
-from mxfleet.core.journal import Answered, Turn
-from mxfleet.core.messages import Quote
+from mxfleet.core.values.actions import Announce, Consult
+from mxfleet.core.values.journal import Answered, Turn
+from mxfleet.core.values.messages import Quote
 from mxfleet.runtime import abandoned
 from mxfleet.store import audit
 from mxfleet.store.inbox import Inbox

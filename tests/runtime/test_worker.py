@@ -9,13 +9,13 @@ import pytest
 from kit.person import eventually
 from kit.turns import ANA, BO, LocalAgent, message
 
-from mxfleet.core.actions import Cancel, Reply, Vote
-from mxfleet.core.journal import Said
-from mxfleet.runtime import effects, intake, live, worker
+from mxfleet.core.values.actions import Cancel, Reply, Vote
+from mxfleet.core.values.journal import Said
+from mxfleet.runtime import effects, intake, live_message, worker
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.store import journal
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 PLUGIN = '''
 import asyncio, pathlib
@@ -39,7 +39,7 @@ async def vanish() -> str:
 def hurry(monkeypatch):
     monkeypatch.setattr(worker, "RETRY_PAUSE", 0.002)
     monkeypatch.setattr(worker, "MUTE_PAUSE", 0.01)
-    monkeypatch.setattr(live, "FIRST_PAUSE", 600)
+    monkeypatch.setattr(live_message, "FIRST_PAUSE", 600)
 
 
 def with_tools(agent):

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 from kit.turns import ANA, BO, message
 
-from mxfleet.core.audit import records
-from mxfleet.core.budget import Spending
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Requested, Said, Spent, Turn, Voted
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import Usage
-from mxfleet.core.people import Sender
+from mxfleet.core.policy.audit import records
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.journal import Requested, Said, Spent, Turn, Voted
+from mxfleet.core.values.llm import Usage
+from mxfleet.core.values.people import Sender
+from mxfleet.core.values.tool_calls import Approval, Job
 from mxfleet.store import activity, audit, journal, spending
 from mxfleet.store.inbox import Inbox
 

@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from mxfleet.core.audit import AuditRecord, link
-from mxfleet.core.audit_report import Viewer
+from mxfleet.core.policy.audit import AuditRecord, link
+from mxfleet.core.policy.audit_report import Viewer
 from mxfleet.store import audit, audit_index, codec, database, sql, sqlite
 from mxfleet.store.audit_index import Filter
 from mxfleet.store.postgres import schema

@@ -3,12 +3,12 @@
 import pytest
 from kit.turns import message
 
-from mxfleet.core.actions import Announce
-from mxfleet.core.alerts import Posted
-from mxfleet.core.journal import Said, Turn
+from mxfleet.core.values.actions import Announce
+from mxfleet.core.values.journal import Said, Turn
+from mxfleet.core.webhooks.alertmanager import Posted
 from mxfleet.store import alerts, journal
 from mxfleet.store.inbox import Full, Inbox
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 
 def turns(count):

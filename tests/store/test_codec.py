@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxfleet.core.actions import Action, Reply
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.calls import Host, Status, ToolCall
-from mxfleet.core.journal import Answered, Entry, Said, Turn
-from mxfleet.core.messages import Conversation, Message, Notice, Trigger
-from mxfleet.core.people import Sender
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.values.actions import Action, Reply
+from mxfleet.core.values.journal import Answered, Entry, Said, Turn
+from mxfleet.core.values.messages import Conversation, Message, Notice, Trigger
+from mxfleet.core.values.people import Sender
+from mxfleet.core.values.tool_calls import Host, Status, ToolCall
 from mxfleet.store import codec
 
 # What is in people's databases. Add samples, but never change one: it must keep decoding.

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from mxfleet.cli.app import app
 from mxfleet.store.database import open_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 COMPOSE = Path(__file__).parents[2] / "deploy/compose.postgresql.yaml"
 

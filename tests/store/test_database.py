@@ -6,11 +6,11 @@ import threading
 import pytest
 from kit.turns import message
 
-from mxfleet.core import audit as core_audit
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Requested, Turn
+from mxfleet.core.policy import audit as core_audit
+from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.core.values.tool_calls import Approval, Job
 from mxfleet.store import audit
-from mxfleet.store.notes import Notes, apply
+from mxfleet.store.kv import Notes, apply
 
 
 async def test_a_write_that_raises_leaves_nothing(opening):

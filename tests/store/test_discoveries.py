@@ -1,8 +1,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mxfleet.core.discovery import Output, Run, Stage, State
-from mxfleet.core.model import Usage
+from mxfleet.core.render.discovery import Output, Run, Stage, State
+from mxfleet.core.values.llm import Usage
 from mxfleet.store import discoveries
 
 ROOT = "/srv/caf\udce9"

@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 from kit.turns import message
 
-from mxfleet.core.actions import Consult, Reply
-from mxfleet.core.journal import Said, Turn
+from mxfleet.core.values.actions import Consult, Reply
+from mxfleet.core.values.journal import Said, Turn
 from mxfleet.store import history, journal
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Notes, Outdated
+from mxfleet.store.kv import Notes, Outdated
 
 
 @pytest.fixture

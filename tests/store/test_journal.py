@@ -1,11 +1,11 @@
 import pytest
 from kit.turns import ANA, message
 
-from mxfleet.core import audit as core_audit
-from mxfleet.core.actions import Announce, Consult
-from mxfleet.core.calls import Approval, Host, Job
-from mxfleet.core.journal import Cancelled, Drafted, Requested, Said, Spent, Started, Turn
-from mxfleet.core.model import Usage
+from mxfleet.core.policy import audit as core_audit
+from mxfleet.core.values.actions import Announce, Consult
+from mxfleet.core.values.journal import Cancelled, Drafted, Requested, Said, Spent, Started, Turn
+from mxfleet.core.values.llm import Usage
+from mxfleet.core.values.tool_calls import Approval, Host, Job
 from mxfleet.store import audit, journal, spending
 from mxfleet.store.claims import Claimed
 from mxfleet.store.inbox import Inbox

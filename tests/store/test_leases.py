@@ -9,7 +9,7 @@ from kit.postgres import query
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.store import leases
 from mxfleet.store.database import LeaseLost, StoreError, open_database
-from mxfleet.store.notes import Notes, apply
+from mxfleet.store.kv import Notes, apply
 from mxfleet.store.postgres.schema import BEGIN_WRITE
 
 TRACK = "INSERT INTO crypto_tracked_user VALUES ($1)"

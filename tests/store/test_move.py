@@ -2,17 +2,17 @@ import pytest
 from kit.postgres import query
 from kit.turns import message
 
-from mxfleet.core import audit as core_audit
-from mxfleet.core.actions import Consult
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Requested, Spent, Turn
-from mxfleet.core.model import Usage
-from mxfleet.fleet.move import Moved, move
+from mxfleet.core.policy import audit as core_audit
+from mxfleet.core.values.actions import Consult
+from mxfleet.core.values.journal import Requested, Spent, Turn
+from mxfleet.core.values.llm import Usage
+from mxfleet.core.values.tool_calls import Approval, Job
+from mxfleet.fleet.admin.migrate import Moved, move
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.store import audit, identities, journal, wishes
+from mxfleet.store import audit, control_requests, identities, journal
 from mxfleet.store.database import StoreError, open_database
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 from mxfleet.store.postgres.link import Link
 
 ACCOUNT = ("@ops:x/DEVICE", "DEVICE", True, "", b"\0pickle")
@@ -33,7 +33,7 @@ async def data(tmp_path):
         records = core_audit.records("ops", turn, request, 0, str)
         await journal.append(database, "ops", [journal.Addition(turn, entries, records)])
         await identities.see(database, "@ana:x", "key\0")
-        await wishes.make(database, "stop", ["coder"])
+        await control_requests.make(database, "stop", ["coder"])
     async with open_crypto_database(tmp_path / "agents/ops") as crypto:
         await crypto.execute("INSERT INTO crypto_account VALUES ($1, $2, $3, $4, $5)", *ACCOUNT)
     return tmp_path

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from kit.postgres import SECRET, query, run_postgres
 from kit.programs import free_port
 
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.values.database import Postgres
 from mxfleet.store.database import StoreError, Unreachable, open_database
+from mxfleet.store.kv import Notes, apply
 from mxfleet.store.leases import open_leases
-from mxfleet.store.notes import Notes, apply
 from mxfleet.store.postgres import dialect, link, schema
 from mxfleet.store.postgres.server import open_server
 

@@ -7,17 +7,17 @@ from types import SimpleNamespace
 import pytest
 from kit.turns import message
 
-from mxfleet.core.actions import Reply
-from mxfleet.core.alerts import Posted
-from mxfleet.core.calls import Approval, Job
-from mxfleet.core.journal import Requested, Spent, Started, Turn
-from mxfleet.core.model import Usage
+from mxfleet.core.values.actions import Reply
+from mxfleet.core.values.journal import Requested, Spent, Started, Turn
+from mxfleet.core.values.llm import Usage
+from mxfleet.core.values.tool_calls import Approval, Job
+from mxfleet.core.webhooks.alertmanager import Posted
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.retention import drop_idle_keys
-from mxfleet.runtime import chores
+from mxfleet.runtime import housekeeping
 from mxfleet.store import alerts, claims, journal
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 DAY, START = 86400, 1_900_000_000
 TABLES = ("turns", "entries", "claims", "approval_codes", "spending", "notes")
@@ -44,8 +44,8 @@ async def tidy(database, now, retention=60, max_age=300):
     ssh = SimpleNamespace(max_age=300)
     agent = SimpleNamespace(id="ops", retention=retention, workspace=None, ssh=ssh)
     bundle = SimpleNamespace(agent=agent, database=database, clock=lambda: now)
-    await chores.erase_now(bundle)
-    await chores.prune_now(bundle, [SimpleNamespace(ssh=SimpleNamespace(max_age=max_age))])
+    await housekeeping.erase_now(bundle)
+    await housekeeping.prune_now(bundle, [SimpleNamespace(ssh=SimpleNamespace(max_age=max_age))])
 
 
 async def sizes(database):

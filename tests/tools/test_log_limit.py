@@ -5,8 +5,8 @@ import sys
 from kit.person import eventually
 from structlog.testing import capture_logs
 
-from mxfleet.core.settings import McpServer
-from mxfleet.fleet.printed import LimitedOutput
+from mxfleet.core.values.settings import McpServer
+from mxfleet.fleet.process.print_capture import LimitedOutput
 from mxfleet.tools import log_limit
 from mxfleet.tools.mcp.transports import over_stdio
 

@@ -17,10 +17,10 @@ from kit.toolbox import SECRET, context, eventually, toolbox
 from kit.values import agent, caller
 from structlog.testing import capture_logs
 
-from mxfleet.core import gate
-from mxfleet.core.calls import Approval, Grant, Job, Status, ToolCall
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import McpServer, ToolSettings
+from mxfleet.core.policy import gate
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import McpServer, ToolSettings
+from mxfleet.core.values.tool_calls import Approval, Grant, Job, Status, ToolCall
 from mxfleet.tools.mcp.names import Namer
 
 COMMAND = (sys.executable, str(Path(__file__).with_name("tickets_server.py")))

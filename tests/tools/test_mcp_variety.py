@@ -12,11 +12,11 @@ from mcp import types
 from structlog.testing import capture_logs
 
 from mxfleet import net
-from mxfleet.core import gate
-from mxfleet.core.calls import Approval, Grant, ToolCall
-from mxfleet.core.mask import Mask
-from mxfleet.core.network import Network, Proxy
-from mxfleet.core.settings import McpServer
+from mxfleet.core.policy import gate
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.network import Network, Proxy
+from mxfleet.core.values.settings import McpServer
+from mxfleet.core.values.tool_calls import Approval, Grant, ToolCall
 from mxfleet.fleet.doctor.services import check_mcp
 from mxfleet.tools.mcp.results import text_of
 

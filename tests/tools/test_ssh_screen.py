@@ -1,6 +1,6 @@
 import pytest
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.tools.ssh.screen import Stream
 
 SECRET = "alpha-one\nbravo-two\ncharlie-three"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kit.toolbox import SECRET
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.tools.ssh.output import EDGE, Output, Spare
 from mxfleet.tools.text import MAX_RESULT, Ends, clean, result_text
 

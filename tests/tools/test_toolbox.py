@@ -9,9 +9,9 @@ from jsonschema import Draft202012Validator
 from kit.toolbox import SECRET, toolbox
 from structlog.testing import capture_logs
 
-from mxfleet.core.calls import Approval, Grant, Status, ToolSpec
 from mxfleet.core.ports import Undeliverable
-from mxfleet.core.settings import PluginTool, Target, ToolSettings
+from mxfleet.core.values.settings import PluginTool, Target, ToolSettings
+from mxfleet.core.values.tool_calls import Approval, Grant, Status, ToolSpec
 
 WEB1 = Target("web1", "127.0.0.1", "nobody")
 

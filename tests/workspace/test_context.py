@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 from kit.trees import SHOP
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.window import tokens
-from mxfleet.core.workspace import ContextLimits
+from mxfleet.core.llm.context_window import tokens
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.workspace import ContextLimits
 from mxfleet.workspace.context import context
 from mxfleet.workspace.providers import provide
 

@@ -9,12 +9,12 @@ from kit.models import Reply, config_for
 from kit.ollama import MODEL
 from kit.trees import SHOP
 
-from mxfleet.core.agent import Agent, Allowance, LlmPolicy
-from mxfleet.core.discovery import STAGES, Fault, Stage, State, describe
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import ModelSettings, Price
-from mxfleet.core.workspace import STAGES as CONFIGURABLE_STAGES
-from mxfleet.core.workspace import DiscoveryLimits, Workspace
+from mxfleet.core.render.discovery import STAGES, Fault, Stage, State, describe
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent, Allowance, LlmPolicy
+from mxfleet.core.values.settings import ModelSettings, Price
+from mxfleet.core.values.workspace import STAGES as CONFIGURABLE_STAGES
+from mxfleet.core.values.workspace import DiscoveryLimits, Workspace
 from mxfleet.llm import build_model
 from mxfleet.store import discoveries, spending
 from mxfleet.store.database import open_database

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import Approval, Grant, Job, Outcome, Status
-from mxfleet.core.mask import Mask
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import Sender
 from mxfleet.core.ports import CallContext, Proposer
-from mxfleet.core.workspace import Workspace
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import Sender
+from mxfleet.core.values.tool_calls import Approval, Grant, Job, Outcome, Status
+from mxfleet.core.values.workspace import Workspace
 from mxfleet.workspace import diffs, reading
 from mxfleet.workspace.changes import Change
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools import Desk, looking, repo_tools
+from mxfleet.workspace.tools import Desk, read, repo_tools
 
 SECRET = "hunter2-hunter2"
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "QUJD" * 20 + "\n"
@@ -103,7 +103,7 @@ async def test_lists_and_searches_show_nothing_forbidden(site):
 
 
 async def test_a_regex_that_never_ends_times_out(site, monkeypatch):
-    monkeypatch.setattr(looking, "SEARCH_SECONDS", 1)
+    monkeypatch.setattr(read, "SEARCH_SECONDS", 1)
     site.put("a.txt", "a" * 80 + "!")
     assert (await site.call("search", pattern="(a+)+$")).status is Status.TIMED_OUT
 

@@ -13,7 +13,7 @@ from mxfleet.cli.secrets import ask_secret, silence_logs
 
 if TYPE_CHECKING:
     from mxfleet.config.credentials import Credentials, Setting
-    from mxfleet.fleet.accounts import Keep, SignedIn
+    from mxfleet.fleet.admin.accounts import Keep, SignedIn
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ def register(
         )
     unnamed = [] if given.user_id.value else [given.user_id]
     keep = _printer(given) if printing else _writer(folder, given, given.password, *unnamed)
-    from mxfleet.fleet import accounts
+    from mxfleet.fleet.admin import accounts
 
     made = _run(accounts.register(given, keep, wants_token=printing or given.token.in_config))
     _report(folder, given, made, "Registered", printing)
@@ -69,7 +69,7 @@ def login(
     given = read_account(folder, agent_id)
     if not given.user_id.value:
         fail(f"{given.user_id.variable} has no value; in .env, set it to the account's user ID")
-    from mxfleet.fleet import accounts
+    from mxfleet.fleet.admin import accounts
 
     if not new_device and (current := _run(accounts.current_login(given))):
         said = f"{current.user} is signed in already. For another device, add --new-device."
@@ -103,7 +103,7 @@ def read_account(folder: Path, agent_id: str, homeserver: str = "") -> "Credenti
 def _run(work: Coroutine[None, None, T]) -> T:
     import asyncio
 
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
     from mxfleet.matrix import AccountError
 
     silence_logs()
@@ -170,7 +170,7 @@ def _print_device(device: str) -> None:
 def _report(
     folder: Path, given: "Credentials", made: "SignedIn", verb: str, printing: bool
 ) -> None:
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     if made.warning:
         typer.echo(visible(made.warning), err=True)

@@ -11,7 +11,7 @@ from mxfleet.cli.options import fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.core.agent import Agent
+    from mxfleet.core.values.agent import Agent
 
 AgentId = Annotated[
     str,
@@ -24,7 +24,7 @@ RepoFolder = Annotated[
 
 
 def require_known(fleet: "Fleet", agent_id: str) -> None:
-    from mxfleet.core.words import closest, visible
+    from mxfleet.core.text.command_parser import closest, visible
 
     known = sorted({*fleet.agents, *fleet.disabled, *fleet.broken})
     if agent_id not in known:
@@ -45,8 +45,8 @@ def offline_agent(folder: Path, agent_id: str, repo: Path | None) -> tuple["Flee
     """The agent as a terminal needs it: enabled or not, and with no Matrix account."""
     from dataclasses import replace
 
-    from mxfleet.core.words import visible
-    from mxfleet.core.workspace import Workspace
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.core.values.workspace import Workspace
 
     fleet = open_fleet(folder, offline=True)
     agent = require_agent(fleet, agent_id)

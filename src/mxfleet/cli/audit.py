@@ -13,7 +13,7 @@ from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
-    from mxfleet.core.audit import AuditRecord
+    from mxfleet.core.policy.audit import AuditRecord
     from mxfleet.store.database import Database
 
 PAGE = 1000
@@ -105,7 +105,7 @@ def verify(
 
 
 def _as_text(record: "AuditRecord") -> str:
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     result = record.status if record.event == "finished" else ""
     notes = [result if record.exit_code is None else f"exit {record.exit_code}", record.reason]

@@ -12,7 +12,7 @@ from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.fleet.archive import Manifest
+    from mxfleet.fleet.admin.archive import Manifest
     from mxfleet.store.database import Database
 
 ON_POSTGRESQL = (
@@ -32,8 +32,8 @@ def backup(
 
     Example: mxfleet backup /backups/fleet.tar.gz
     """
-    from mxfleet.fleet.archive import BackupError
-    from mxfleet.fleet.backup import back_up
+    from mxfleet.fleet.admin.archive import BackupError
+    from mxfleet.fleet.admin.backup import back_up
 
     fleet = open_fleet(folder)
     if fleet.postgres:
@@ -67,8 +67,8 @@ def restore(
 
     Example: mxfleet restore /backups/fleet.tar.gz
     """
-    from mxfleet.fleet.archive import BackupError
-    from mxfleet.fleet.lock import AlreadyRunning
+    from mxfleet.fleet.admin.archive import BackupError
+    from mxfleet.fleet.process.lock import AlreadyRunning
 
     if bool(file) == mark_only:
         fail("Give either a backup's FILE or --mark-only.")
@@ -88,8 +88,8 @@ def restore(
 
 
 def _from_file(fleet: "Fleet", file: Path, force: bool) -> None:
-    from mxfleet.core.words import visible
-    from mxfleet.fleet import backup as state
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.fleet.admin import backup as state
 
     def may_replace(manifest: "Manifest") -> bool:
         made_at = visible(manifest.made_at)
@@ -104,7 +104,7 @@ def _from_file(fleet: "Fleet", file: Path, force: bool) -> None:
 
 
 async def _mark(fleet: "Fleet", database: "Database") -> None:
-    from mxfleet.fleet.lock import AlreadyRunning, launcher_lock
+    from mxfleet.fleet.process.lock import AlreadyRunning, launcher_lock
     from mxfleet.store import leases, restores
 
     if database.shared and (await leases.standing(database)).launchers:

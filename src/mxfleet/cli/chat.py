@@ -28,8 +28,8 @@ def chat(
     import os
     import sys
 
-    from mxfleet.fleet import logs
-    from mxfleet.fleet.shared import mask_for
+    from mxfleet.fleet.assembly.fleet_context import mask_for
+    from mxfleet.fleet.process import log_setup
     from mxfleet.store.database import StoreError
     from mxfleet.terminal import run
 
@@ -37,7 +37,7 @@ def chat(
         if getattr(sys, name) is None:  # It is closed, and the database would get its number.
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     fleet, agent = offline_agent(folder, agent_id, repo)
-    logs.configure("warning", mask_for(fleet, agent))
+    log_setup.configure("warning", mask_for(fleet, agent))
     text = " ".join(question).encode(errors="replace").decode() if question else None
     try:
         succeeded = asyncio.run(run.chat(fleet, agent, text))

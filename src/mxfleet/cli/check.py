@@ -11,7 +11,7 @@ from mxfleet.cli.options import Folder, fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.core.agent import Agent
+    from mxfleet.core.values.agent import Agent
 
 
 def check(folder: Folder = Path()) -> None:
@@ -21,8 +21,8 @@ def check(folder: Folder = Path()) -> None:
 
     Example: mxfleet check -C /srv/fleet
     """
-    from mxfleet.core.mask import Mask
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.core.text.mask import Mask
 
     fleet = open_fleet(folder)
     ids = sorted({*fleet.agents, *fleet.disabled, *fleet.broken})
@@ -70,8 +70,8 @@ def _host_faults(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
     """A warning for each key file or template that would stop a command, with its targets."""
     if not agent.ssh.targets:
         return  # Before the imports, since asyncssh is slow to load.
-    from mxfleet.core.commands import misread_arguments
-    from mxfleet.core.mask import Mask
+    from mxfleet.core.text.mask import Mask
+    from mxfleet.core.values.ssh_policy import misread_arguments
     from mxfleet.tools.ssh.keys import faults
 
     found: dict[str, list[str]] = {}
@@ -93,8 +93,8 @@ def _host_faults(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
 
 def _slow_patterns(agent: "Agent") -> Iterator[str]:
     """A warning for each regex that some text could make time out."""
-    from mxfleet.core.rules import regexes_of
-    from mxfleet.core.slow_patterns import is_slow
+    from mxfleet.core.regex.slow_patterns import is_slow
+    from mxfleet.core.values.rules import regexes_of
 
     found = [("a rule", each, False) for rule in agent.rules for each in regexes_of(rule.when)]
     found += [("mask", re.compile(each), False) for each in agent.mask_patterns]

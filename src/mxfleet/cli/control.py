@@ -14,10 +14,10 @@ from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
 from mxfleet.cli.run import LogLevel
 from mxfleet.cli.stored import with_database
 from mxfleet.cli.tables import show_states
-from mxfleet.fleet.problems import ControlError
+from mxfleet.fleet.admin.errors import ControlError
 
 if TYPE_CHECKING:
-    from mxfleet.fleet.control import Action
+    from mxfleet.fleet.admin.control import Action
 
 T = TypeVar("T")
 FIRST_LOOK = 5.0  # At a new launcher's agents. Those that need longer are shown as starting.
@@ -44,7 +44,7 @@ def start(ids: Ids = None, log_level: Level = None, folder: Folder = Path()) -> 
 
     Example: mxfleet start ops
     """
-    from mxfleet.fleet.daemon import start_launcher
+    from mxfleet.fleet.admin.daemon import start_launcher
 
     if ids:
         _steer("start", ids, folder, log_level)
@@ -59,7 +59,7 @@ def stop(ids: Ids = None, folder: Folder = Path()) -> None:
 
     Example: mxfleet stop ops
     """
-    from mxfleet.fleet.daemon import stop_launcher
+    from mxfleet.fleet.admin.daemon import stop_launcher
 
     if ids:
         _steer("stop", ids, folder)
@@ -72,7 +72,7 @@ def restart(ids: Ids = None, log_level: Level = None, folder: Folder = Path()) -
 
     Example: mxfleet restart --log-level debug
     """
-    from mxfleet.fleet.daemon import restart_launcher
+    from mxfleet.fleet.admin.daemon import restart_launcher
 
     if ids:
         _steer("restart", ids, folder, log_level)
@@ -87,7 +87,7 @@ def kill(ids: Ids = None, folder: Folder = Path()) -> None:
 
     Example: mxfleet kill ops
     """
-    from mxfleet.fleet.daemon import kill_launcher
+    from mxfleet.fleet.admin.daemon import kill_launcher
 
     if ids:
         _steer("kill", ids, folder)
@@ -100,7 +100,7 @@ def remove(agent_id: AgentId, folder: Folder = Path()) -> None:
 
     Example: mxfleet remove helpdesk
     """
-    from mxfleet.fleet import control
+    from mxfleet.fleet.admin import control
 
     fleet = open_fleet(folder)
     with _refusals():
@@ -114,8 +114,8 @@ def reload(folder: Folder = Path()) -> None:
 
     Example: mxfleet reload
     """
-    from mxfleet.core.words import visible
-    from mxfleet.fleet import control
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.fleet.admin import control
 
     fleet = open_fleet(folder)
     with _refusals():
@@ -126,7 +126,7 @@ def reload(folder: Folder = Path()) -> None:
 
 
 def _steer(action: "Action", ids: list[str], folder: Path, level: LogLevel | None = None) -> None:
-    from mxfleet.fleet.control import steer
+    from mxfleet.fleet.admin.control import steer
 
     if level:
         fail(f"--log-level is for the launcher: use `mxfleet {action} --log-level {level}`")
@@ -143,8 +143,8 @@ def _steer(action: "Action", ids: list[str], folder: Path, level: LogLevel | Non
 def _launch(
     how: Callable[..., Coroutine[Any, Any, int]], folder: Path, level: LogLevel | None
 ) -> None:
-    from mxfleet.fleet.control import started
-    from mxfleet.fleet.roster import known
+    from mxfleet.fleet.admin.control import started
+    from mxfleet.fleet.assembly.roster import known
 
     fleet = open_fleet(folder)
     pid = _carry_out(how(folder, log_level=level or LogLevel.INFO))

@@ -10,8 +10,8 @@ from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.core.agent import Agent
-    from mxfleet.core.discovery import Run
+    from mxfleet.core.render.discovery import Run
+    from mxfleet.core.values.agent import Agent
     from mxfleet.store.database import Database
     from mxfleet.workspace.repo import Repo
 
@@ -50,7 +50,7 @@ def discover(
     """
     from mxfleet.cli import discovery_report as report
     from mxfleet.cli.stored import with_database
-    from mxfleet.core.discovery import Fault, State
+    from mxfleet.core.render.discovery import Fault, State
     from mxfleet.store import discoveries
 
     if [bool(task), resume is not None, show is not None].count(True) != 1:
@@ -104,7 +104,7 @@ def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
 
 def _stored(fleet: "Fleet", run_id: str) -> "Run":
     from mxfleet.cli.stored import with_database
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
     from mxfleet.store import discoveries
 
     run = with_database(fleet, lambda database: discoveries.get(database, run_id))
@@ -113,7 +113,7 @@ def _stored(fleet: "Fleet", run_id: str) -> "Run":
 
 def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
     from mxfleet.cli.agents import require_agent
-    from mxfleet.core.agent import Agent
+    from mxfleet.core.values.agent import Agent
 
     if agent_id is None:
         # A folder that no agent was given goes to no agent's model unasked.
@@ -135,9 +135,9 @@ def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
 def _repo(fleet: "Fleet", agent: "Agent", named: str | None, default: Path) -> "Repo":
     from dataclasses import replace
 
-    from mxfleet.core.words import visible
-    from mxfleet.core.workspace import Workspace
-    from mxfleet.fleet.repos import repos_of
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.core.values.workspace import Workspace
+    from mxfleet.fleet.assembly.repos import repos_of
 
     repos = repos_of(fleet, agent)
     if repos and (named is None or named in repos):
@@ -165,13 +165,13 @@ async def _search(
     from dataclasses import replace
 
     from mxfleet.cli.discovery_report import Progress
-    from mxfleet.fleet import logs
-    from mxfleet.fleet.offline import open_model
-    from mxfleet.fleet.shared import mask_for
+    from mxfleet.fleet.assembly.fleet_context import mask_for
+    from mxfleet.fleet.assembly.offline import open_model
+    from mxfleet.fleet.process import log_setup
     from mxfleet.workspace.discovery import runs
 
     agent, mask = replace(agent, llm=None) if no_model else agent, mask_for(fleet, agent)
-    logs.configure("error", mask)  # A model's failures are in the report.
+    log_setup.configure("error", mask)  # A model's failures are in the report.
     async with open_model(fleet, agent) as model:
         with Progress(agent.language) as progress:
             search = asyncio.create_task(

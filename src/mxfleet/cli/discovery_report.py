@@ -9,12 +9,13 @@ from typing import Self
 
 import typer
 
-from mxfleet.core import discovery, markdown
-from mxfleet.core.discovery import RESUMABLE, Fault, Output, Run, Stage, State
-from mxfleet.core.model import Usage
+from mxfleet.core.render import discovery
+from mxfleet.core.render.discovery import RESUMABLE, Fault, Output, Run, Stage, State
+from mxfleet.core.text import markdown
+from mxfleet.core.text.command_parser import visible
+from mxfleet.core.values.llm import Usage
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import discovery as say
-from mxfleet.core.words import visible
 
 _SHOWN = 20  # Of a stage's files, and of each of its notes. JSON has them all.
 

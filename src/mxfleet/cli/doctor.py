@@ -14,7 +14,7 @@ from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 from mxfleet.cli.secrets import silence_logs
 
 if TYPE_CHECKING:
-    from mxfleet.core.findings import Finding
+    from mxfleet.core.values.findings import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -42,7 +42,7 @@ def doctor(
 
     import asyncio
 
-    from mxfleet.fleet.doctor.rounds import examine
+    from mxfleet.fleet.doctor.checks import examine
 
     rows: list[dict[str, str | None]] = []
 
@@ -61,7 +61,7 @@ def doctor(
 
 
 def _show(title: str, findings: Sequence["Finding"]) -> None:
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     typer.echo(visible(title))
     for each in findings:

@@ -45,9 +45,9 @@ def explain(
     """
     import asyncio
 
-    from mxfleet.core.people import Sender, Trust
-    from mxfleet.core.words import visible
-    from mxfleet.fleet.explanation import explain_message
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.core.values.people import Sender, Trust
+    from mxfleet.fleet.admin.explain import explain_message
 
     fleet = open_fleet(folder)
     agent, sender = require_agent(fleet, agent_id), Sender(user, power_level=power_level)

@@ -31,7 +31,7 @@ def logs(
 
     Example: mxfleet logs ops -n 100 -f
     """
-    from mxfleet.fleet import logfile
+    from mxfleet.fleet.process import logfile
 
     data = folder / "data"
     try:

@@ -36,7 +36,7 @@ def migrate(check: Check = False, folder: Folder = Path()) -> None:
 
     import asyncio
 
-    from mxfleet.fleet.lock import AlreadyRunning, is_locked
+    from mxfleet.fleet.process.lock import AlreadyRunning, is_locked
     from mxfleet.matrix import AccountError
     from mxfleet.store.errors import StoreError
     from mxfleet.store.sqlite import FILE_NAME, MOVED_NAME
@@ -47,7 +47,7 @@ def migrate(check: Check = False, folder: Folder = Path()) -> None:
             fail(f"nothing to move: this fleet has {why}; `mxfleet start` uses PostgreSQL", FAILURE)
         if is_locked(fleet.data):
             fail("a launcher is running, so nothing was moved; `mxfleet stop` it first", FAILURE)
-        from mxfleet.fleet.move import move
+        from mxfleet.fleet.admin.migrate import move
 
         moved = asyncio.run(move(fleet.data, fleet.postgres))
     except (StoreError, AccountError, AlreadyRunning, OSError) as error:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from mxfleet.core.words import YES
+from mxfleet.core.text.command_parser import YES
 
 
 def agrees(question: str) -> bool:

@@ -10,12 +10,12 @@ import typer
 from mxfleet.cli.agents import require_known
 from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.fleet.imports import import_without
+from mxfleet.fleet.process.lazy_imports import import_without
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.fleet.logs import Output
-    from mxfleet.fleet.signals import Signals
+    from mxfleet.fleet.process.log_setup import Output
+    from mxfleet.fleet.process.signals import Signals
 
 DATABASE_PATIENCE = 30.0  # A service manager may start the database at the same moment.
 
@@ -42,7 +42,7 @@ def run(
 
     Example: mxfleet run ops --log-level debug
     """
-    from mxfleet.fleet.signals import Signals
+    from mxfleet.fleet.process.signals import Signals
 
     signals = Signals()
     fleet = open_fleet(folder)
@@ -50,13 +50,13 @@ def run(
         require_known(fleet, agent_id)
     import_without("structlog", "rich", "twisted")  # For renderers that we do not use.
 
-    from mxfleet.fleet import logs
-    from mxfleet.fleet.lock import AlreadyRunning, launcher_lock, pid_file
-    from mxfleet.fleet.rereading import log_problems
-    from mxfleet.fleet.shared import mask_for
+    from mxfleet.fleet.assembly.fleet_context import mask_for
+    from mxfleet.fleet.process import log_setup
+    from mxfleet.fleet.process.lock import AlreadyRunning, launcher_lock, pid_file
+    from mxfleet.fleet.supervision.config_reload import log_problems
     from mxfleet.store.database import StoreError
 
-    output = logs.configure(log_level, mask_for(fleet, *fleet.agents.values()))
+    output = log_setup.configure(log_level, mask_for(fleet, *fleet.agents.values()))
     try:
         with launcher_lock(fleet.data), pid_file(fleet.data):
             output.data = fleet.data
@@ -70,7 +70,7 @@ def run(
 
 
 def _require_work(fleet: "Fleet", ids: list[str]) -> None:
-    from mxfleet.fleet.roster import objection, runnable
+    from mxfleet.fleet.assembly.roster import objection, runnable
 
     for agent_id in ids:
         if why := objection(fleet, agent_id):
@@ -91,14 +91,14 @@ def _launch(
     import structlog
     import uvloop
 
-    from mxfleet.fleet import logs
-    from mxfleet.fleet.daemon import READY
+    from mxfleet.fleet.admin.daemon import READY
     from mxfleet.fleet.launcher import launch
-    from mxfleet.fleet.printed import LimitedOutput
+    from mxfleet.fleet.process import log_setup
+    from mxfleet.fleet.process.print_capture import LimitedOutput
 
     def ready() -> None:
         if detach:
-            logs.detach(output, READY)
+            log_setup.detach(output, READY)
             sys.stdout = sys.stderr = LimitedOutput(sys.stdout, lambda text: output.mask(text))
 
     try:

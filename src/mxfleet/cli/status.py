@@ -15,7 +15,7 @@ from mxfleet.cli.stored import with_database
 from mxfleet.cli.tables import show_table
 
 if TYPE_CHECKING:
-    from mxfleet.fleet.overview import AgentView, LauncherView, Overview
+    from mxfleet.fleet.admin.status import AgentView, LauncherView, Overview
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
@@ -58,7 +58,7 @@ def stats(
 
     Example: mxfleet stats ops
     """
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     seen = _look(folder, ids or [])
     agents = [view for view in seen.agents if not ids or view.id in ids]
@@ -77,7 +77,7 @@ def stats(
 
 
 def _look(folder: Path, ids: list[str]) -> "Overview":
-    from mxfleet.fleet.overview import overview
+    from mxfleet.fleet.admin.status import overview
 
     with redirect_stdout(sys.stderr):  # What a plugin prints as it loads is no part of the JSON.
         fleet = open_fleet(folder)
@@ -92,7 +92,7 @@ def _picked(view: object, keys: tuple[str, ...]) -> dict[str, object]:
 
 
 def _time(seconds: float | None, suffix: str = "") -> str:
-    from mxfleet.core.amounts import duration
+    from mxfleet.core.text.units import duration
 
     return "-" if seconds is None else duration(seconds) + suffix
 
@@ -105,7 +105,7 @@ def _about_launcher(view: "LauncherView") -> str:
 
 
 def _figures(view: "AgentView") -> list[str]:
-    from mxfleet.core.amounts import dollars
+    from mxfleet.core.text.units import dollars
 
     tokens, cost = f"{view.tokens:,}", dollars(view.usd)
     tokens += "" if view.budget_tokens is None else f" of {view.budget_tokens:,}"

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from mxfleet.fleet.overview import AgentView
+    from mxfleet.fleet.admin.status import AgentView
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -22,8 +22,8 @@ def trust(
 
     Example: mxfleet trust ops @ana:example.org
     """
-    from mxfleet.core.words import visible
-    from mxfleet.fleet.identity import CannotLookUp, look_up
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.fleet.admin.trust import CannotLookUp, look_up
     from mxfleet.store import identities
 
     fleet = open_fleet(folder)

@@ -15,8 +15,8 @@ from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.core.settings import MatrixAccount
-    from mxfleet.fleet.verifying import Verified
+    from mxfleet.core.values.settings import MatrixAccount
+    from mxfleet.fleet.admin.cross_sign import Verified
 
 
 def verify(
@@ -33,7 +33,7 @@ def verify(
 
     Example: mxfleet verify ops
     """
-    from mxfleet.core.words import visible
+    from mxfleet.core.text.command_parser import visible
 
     fleet = open_fleet(folder)
     account = require_agent(fleet, agent_id).matrix
@@ -60,9 +60,9 @@ def verify(
 def _sign(
     fleet: "Fleet", agent_id: str, account: "MatrixAccount", password: str, reset: bool
 ) -> "Verified":
-    from mxfleet.core.words import visible
-    from mxfleet.fleet import verifying
-    from mxfleet.fleet.lock import AlreadyRunning
+    from mxfleet.core.text.command_parser import visible
+    from mxfleet.fleet.admin import cross_sign
+    from mxfleet.fleet.process.lock import AlreadyRunning
     from mxfleet.matrix import AccountError
     from mxfleet.matrix.crypto.cross_signing import NeedsPassword, NeedsRecoveryKey
 
@@ -76,7 +76,7 @@ def _sign(
     try:
         return with_database(
             fleet,
-            lambda db: verifying.verify(fleet, agent_id, account, db, password, reset=reset),
+            lambda db: cross_sign.verify(fleet, agent_id, account, db, password, reset=reset),
         )
     except AlreadyRunning:
         fail(

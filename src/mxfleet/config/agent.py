@@ -12,9 +12,9 @@ from mxfleet.config.rules import read_rule
 from mxfleet.config.ssh import read_ssh
 from mxfleet.config.triggers import read_schedule, read_webhook
 from mxfleet.config.workspace import read_workspace
-from mxfleet.core.agent import Agent
-from mxfleet.core.people import Access
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.people import Access
+from mxfleet.core.values.settings import MatrixAccount
 
 KEYS = (
     *("name", "description", "enabled", "language", "matrix", "access", "limits", "rules"),

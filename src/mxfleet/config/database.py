@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote
 
 from mxfleet.config.fields import Field
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.values.database import Postgres
 
 # A bare @ or / in a password would make part of it a host's name, which errors then quote.
 _URL = re.compile(r"postgres(?:ql)?://(?:[^@/\s]*@)?[^@/\s]*(?:/[^@\s]*)?")

@@ -17,11 +17,11 @@ from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.salvage import salvage
 from mxfleet.config.secrets import secrets_in
 from mxfleet.config.variables import read_env
-from mxfleet.core.agent import Agent
-from mxfleet.core.mask import Mask
-from mxfleet.core.network import Network
-from mxfleet.core.people import SCHEDULE, TERMINAL
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.database import Postgres
+from mxfleet.core.values.network import Network
+from mxfleet.core.values.people import SCHEDULE, TERMINAL
 
 AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 AGENT_ID_FORM = "up to 64 ASCII letters, digits, _ and -, starting with a letter or digit"

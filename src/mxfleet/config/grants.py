@@ -6,8 +6,8 @@ from dataclasses import replace
 from mxfleet.config.fields import Field
 from mxfleet.config.formats import NAME, SERVER
 from mxfleet.config.problems import suggest
-from mxfleet.core.calls import Approval, Grant
-from mxfleet.core.people import SCHEDULE, TERMINAL, WEBHOOK, People, is_glob
+from mxfleet.core.values.people import SCHEDULE, TERMINAL, WEBHOOK, People, is_glob
+from mxfleet.core.values.tool_calls import Approval, Grant
 
 USER_ID = re.compile(rf"@[^\s:*?,]+:{SERVER}")
 _GLOB = re.compile(r"@[^\s:,]+:[\w.:*?\[\]-]+")

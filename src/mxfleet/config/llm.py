@@ -7,8 +7,8 @@ from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.files import read_text
 from mxfleet.config.problems import ConfigError
-from mxfleet.core.agent import Allowance, LlmPolicy
-from mxfleet.core.settings import ModelSettings, Price
+from mxfleet.core.values.agent import Allowance, LlmPolicy
+from mxfleet.core.values.settings import ModelSettings, Price
 
 _Provider = Literal["anthropic", "openai", "ollama"]
 _PROVIDERS: tuple[_Provider, ...] = ("anthropic", "openai", "ollama")

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from mxfleet.config.problems import ConfigError, Problem
-from mxfleet.core.network import Network, Proxy
+from mxfleet.core.values.network import Network, Proxy
 
 _BUNDLE_SIZE = 65_536  # Parsing a system's whole bundle would slow the start of every command.
 _PROXY_FORM = (

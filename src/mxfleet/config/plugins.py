@@ -17,9 +17,9 @@ from mxfleet.config.plugin_calls import call
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.rules import groups_of, read_when
 from mxfleet.config.tools import BUILT_IN, TOOL_NAME
-from mxfleet.core.calls import SSH, Json, ToolCall, ToolSpec
-from mxfleet.core.rules import Rule
-from mxfleet.core.settings import PluginTool
+from mxfleet.core.values.rules import Rule
+from mxfleet.core.values.settings import PluginTool
+from mxfleet.core.values.tool_calls import SSH, Json, ToolCall, ToolSpec
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from mxfleet.core.words import closest, visible
+from mxfleet.core.text.command_parser import closest, visible
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.ssh import target_or_tag
 from mxfleet.config.tools import BUILT_IN
-from mxfleet.core import guesses, patterns
-from mxfleet.core.actions import Consult, React, Reply, RuleAction
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import SSH, Json, ToolCall
-from mxfleet.core.commands import Argument, SshPolicy
-from mxfleet.core.rules import Rule, When
-from mxfleet.core.workspace import READING, WRITING
+from mxfleet.core.regex import patterns
+from mxfleet.core.text import guesses
+from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.rules import Rule, When
+from mxfleet.core.values.ssh_policy import Argument, SshPolicy
+from mxfleet.core.values.tool_calls import SSH, Json, ToolCall
+from mxfleet.core.values.workspace import READING, WRITING
 
 _MATCHERS = (
     *("command", "prefix", "regex", "always", "min_power_level", "sender", "direct", "mention"),

@@ -6,8 +6,14 @@ from mxfleet.config import formats, grants
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.targets import read_targets
-from mxfleet.core import guesses
-from mxfleet.core.commands import ARGUMENT_NAME, Argument, Command, SshPolicy, template_fault
+from mxfleet.core.text import guesses
+from mxfleet.core.values.ssh_policy import (
+    ARGUMENT_NAME,
+    Argument,
+    Command,
+    SshPolicy,
+    template_fault,
+)
 
 _SHELL_KEYS = ("users", "targets", "approval", "timeout", "parallel", "help")
 

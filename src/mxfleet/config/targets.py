@@ -7,9 +7,9 @@ from itertools import pairwise
 from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
-from mxfleet.core import guesses
-from mxfleet.core.quoting import SHELLS
-from mxfleet.core.settings import Target
+from mxfleet.core.text import guesses
+from mxfleet.core.text.quoting import SHELLS
+from mxfleet.core.values.settings import Target
 
 _HOST_KEY = 'the host\'s public key, "ssh-ed25519 AAAA...", as `ssh-keyscan HOST` prints it'
 

@@ -8,8 +8,8 @@ from mxfleet.config import formats, grants
 from mxfleet.config.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.variables import NAME as VARIABLE_NAME
-from mxfleet.core.people import People
-from mxfleet.core.settings import McpServer, PluginTool, ToolSettings
+from mxfleet.core.values.people import People
+from mxfleet.core.values.settings import McpServer, PluginTool, ToolSettings
 
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every provider accepts.
 

@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from mxfleet.config import formats
 from mxfleet.config.fields import Field
 from mxfleet.config.rules import read_do
-from mxfleet.core.agent import Agent, Schedule, Webhook
-from mxfleet.core.cron import NICKNAMES, standard
-from mxfleet.core.words import closest
+from mxfleet.core.text.command_parser import closest
+from mxfleet.core.text.cron import NICKNAMES, standard
+from mxfleet.core.values.agent import Agent, Schedule, Webhook
 
 _CRON = (
     'five fields in quotes (minute, hour, day, month, weekday), such as "0 9 * * 1-5", '

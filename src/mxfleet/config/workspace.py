@@ -4,9 +4,9 @@ from pathlib import Path
 
 from mxfleet.config import formats, grants
 from mxfleet.config.fields import Field
-from mxfleet.core.calls import Approval, Grant
-from mxfleet.core.people import People
-from mxfleet.core.workspace import STAGES, ContextLimits, DiscoveryLimits, Workspace
+from mxfleet.core.values.people import People
+from mxfleet.core.values.tool_calls import Approval, Grant
+from mxfleet.core.values.workspace import STAGES, ContextLimits, DiscoveryLimits, Workspace
 
 
 def read_workspace(field: Field, everyone: People) -> Workspace | None:

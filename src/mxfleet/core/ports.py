@@ -6,11 +6,19 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
-from mxfleet.core.calls import Job, Outcome, Proposal, ToolSpec
-from mxfleet.core.journal import Turn
-from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote, Trigger
-from mxfleet.core.model import Chunk, Request, Usage
-from mxfleet.core.people import Identity, Sender
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.values.llm import Chunk, Request, Usage
+from mxfleet.core.values.messages import (
+    Attachment,
+    Conversation,
+    File,
+    Post,
+    Priority,
+    Quote,
+    Trigger,
+)
+from mxfleet.core.values.people import Identity, Sender
+from mxfleet.core.values.tool_calls import Job, Outcome, Proposal, ToolSpec
 
 
 class Model(Protocol):

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from mxfleet.config import ConfigError, Fleet, load_fleet
-from mxfleet.dashboard.looking import Lookout
 from mxfleet.dashboard.model import LOGGED, Done, Logged, Message, Order, Ticked, Troubled
 from mxfleet.dashboard.orders import carry_out
-from mxfleet.fleet import logfile, roster
-from mxfleet.fleet.problems import ControlError
+from mxfleet.dashboard.snapshot import Lookout
+from mxfleet.fleet.admin.errors import ControlError
+from mxfleet.fleet.assembly import roster
+from mxfleet.fleet.process import logfile
 from mxfleet.store.database import StoreError, open_database
 
 T = TypeVar("T")

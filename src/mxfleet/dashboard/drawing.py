@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from mxfleet.core.words import visible
+from mxfleet.core.text.command_parser import visible
 
 GOOD, BUSY, BAD, ACCENT, QUIET = "green", "yellow", "bold red", "cyan", "dim"
 LONGEST = 2000  # More than any screen has room for in one place.

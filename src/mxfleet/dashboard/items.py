@@ -19,8 +19,8 @@ from mxfleet.dashboard.model import (
     Steer,
     Waiting,
 )
-from mxfleet.fleet.control import Action
-from mxfleet.fleet.overview import AgentView
+from mxfleet.fleet.admin.control import Action
+from mxfleet.fleet.admin.status import AgentView
 
 MARGINS = 6  # The border, its padding and the cursor.
 TABS: dict[Page, str] = {

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mxfleet.core.budget import Spending
-from mxfleet.fleet.control import Action
-from mxfleet.fleet.overview import AgentView, LauncherView
+from mxfleet.core.policy.budget import Spending
+from mxfleet.fleet.admin.control import Action
+from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 DAYS = 14
 MINUTES = 60

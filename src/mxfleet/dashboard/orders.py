@@ -7,8 +7,8 @@ from pathlib import Path
 from mxfleet.config import Fleet
 from mxfleet.dashboard import texts
 from mxfleet.dashboard.model import Done, Launch, Order, Steer
-from mxfleet.fleet import control, daemon
-from mxfleet.fleet.overview import AgentView
+from mxfleet.fleet.admin import control, daemon
+from mxfleet.fleet.admin.status import AgentView
 from mxfleet.store.database import open_database
 
 _ENDINGS: dict[daemon.Ending, str] = {

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from mxfleet.core.amounts import dollars
-from mxfleet.core.budget import Spending
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.units import dollars
 from mxfleet.dashboard import rows, texts
 from mxfleet.dashboard.drawing import (
     BAD,
@@ -20,7 +20,7 @@ from mxfleet.dashboard.drawing import (
 )
 from mxfleet.dashboard.items import Item, items, position
 from mxfleet.dashboard.model import AUDITED, DAYS, MINUTES, Audited, Model, Page, Waiting
-from mxfleet.fleet.overview import AgentView, LauncherView
+from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 LEAST_ROWS = 6  # What surrounds a list gives way to these.
 LISTED = 4  # Launchers, or failures.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from mxfleet.core.amounts import dollars, duration
-from mxfleet.core.budget import Spending
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.units import dollars, duration
 from mxfleet.dashboard import texts
 from mxfleet.dashboard.drawing import (
     ACCENT,
@@ -32,7 +32,7 @@ from mxfleet.dashboard.model import (
     Steer,
     Waiting,
 )
-from mxfleet.fleet.overview import AgentView
+from mxfleet.fleet.admin.status import AgentView
 
 _CHOICES = (Column("", 1), Column("", 21), Column("", 1, grows=1))
 _LINES = (Column("", 1, grows=1),)

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 from rich.cells import chop_cells
 
-from mxfleet.core.amounts import duration
-from mxfleet.core.words import visible
+from mxfleet.core.text.command_parser import visible
+from mxfleet.core.text.units import duration
 from mxfleet.dashboard.model import Audited, Launch, Model, Order, Reload, Steer, Waiting
-from mxfleet.fleet.overview import AgentView
+from mxfleet.fleet.admin.status import AgentView
 
 NAMED = 3
 

@@ -2,12 +2,12 @@
 
 import time
 
-from mxfleet.core import approvals
-from mxfleet.core.calling import request_place
-from mxfleet.core.journal import Requested, Said, Turn
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import Sender
-from mxfleet.core.planning import Ignored, plan
+from mxfleet.core.planning.planner import Ignored, plan
+from mxfleet.core.policy import approvals
+from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values.journal import Requested, Said, Turn
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import Sender
 from mxfleet.demo.stage import Room
 from mxfleet.store.database import Database
 from mxfleet.store.inbox import Inbox

@@ -14,7 +14,7 @@ from mxfleet.demo.synapse import Synapse
 from mxfleet.demo.terminal import Pipe, Prompt, Terminal
 from mxfleet.demo.transcript import Transcript
 from mxfleet.matrix.api import encode
-from mxfleet.matrix.split import BUDGET
+from mxfleet.matrix.outgoing.split import BUDGET
 
 COMMANDS = [f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "login", "help", "quit")]
 

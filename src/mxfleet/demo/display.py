@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from prompt_toolkit.utils import get_cwidth
 
-from mxfleet.core.words import visible
+from mxfleet.core.text.command_parser import visible
 from mxfleet.matrix.fields import Json, text
 
 Styled = list[tuple[str, str]]  # Pairs of a prompt_toolkit style and a text.

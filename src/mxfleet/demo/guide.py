@@ -1,6 +1,6 @@
 """What the demo says in its own voice. It never speaks for an agent."""
 
-from mxfleet.core.journal import Requested
+from mxfleet.core.values.journal import Requested
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.stage import COLLEAGUE, YOU, Room, Stage
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mxfleet import net
-from mxfleet.core.agent import Agent
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.demo import DemoError
 from mxfleet.demo.host import open_host
 from mxfleet.demo.launcher import Launcher, open_launcher, write_folder
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.synapse import Account, Synapse
-from mxfleet.matrix.session import note
+from mxfleet.matrix.account.session import note
 from mxfleet.matrix.user import User, open_user
 from mxfleet.store.database import Database, open_database
 

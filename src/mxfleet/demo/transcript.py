@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from mxfleet.core import markdown
+from mxfleet.core.text import markdown
 from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.demo import activity, display, guide
 from mxfleet.demo.stage import YOU, Room, Stage

@@ -14,13 +14,13 @@ import structlog
 
 from mxfleet import net
 from mxfleet.config import Fleet
-from mxfleet.fleet.crew import Crew
-from mxfleet.fleet.logs import Output
-from mxfleet.fleet.reporting import Reporter
-from mxfleet.fleet.shared import Shared
-from mxfleet.fleet.signals import Signals
-from mxfleet.fleet.stalls import Stalls
-from mxfleet.fleet.tenure import open_tenure
+from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.cluster.ownership import open_tenure
+from mxfleet.fleet.process.log_setup import Output
+from mxfleet.fleet.process.loop_watchdog import Stalls
+from mxfleet.fleet.process.signals import Signals
+from mxfleet.fleet.supervision.heartbeat import Reporter
+from mxfleet.fleet.supervision.supervisor import Crew
 from mxfleet.store.database import Database, Unreachable, open_database
 
 GRACE = 3.0  # For running turns to finish.
@@ -54,7 +54,7 @@ async def launch(
         reporter = Reporter(crew)
         await crew.recall()
         if fleet.listen:
-            from mxfleet.fleet.server import open_server
+            from mxfleet.fleet.http.server import open_server
 
             await enter(open_server(fleet.listen, reporter, stalls))
         async with owner:

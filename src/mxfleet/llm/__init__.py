@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import aiohttp
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.wording import Language
 from mxfleet.llm.chain import Chain
 from mxfleet.llm.endpoint import Endpoint

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from mxfleet.core.calls import ToolCall
-from mxfleet.core.model import Stop
+from mxfleet.core.values.llm import Stop
+from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import models as say
-from mxfleet.llm.faults import Fault
+from mxfleet.llm.errors import Fault
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _LONGEST_ANSWER = 2_000_000  # Characters: several times what any model writes at once.

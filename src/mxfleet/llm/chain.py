@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import structlog
 
-from mxfleet.core import prompts
-from mxfleet.core.calls import ToolCall
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import (
+from mxfleet.core.llm import prompts
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.llm import (
     Chunk,
     Failure,
     Reasoning,
@@ -22,11 +21,12 @@ from mxfleet.core.model import (
     Usage,
     UserItem,
 )
+from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import whole
 from mxfleet.llm.endpoint import Endpoint
-from mxfleet.llm.faults import Fault
+from mxfleet.llm.errors import Fault
 
 FAILURES_BEFORE_REST = 3
 REST = 60

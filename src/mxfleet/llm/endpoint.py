@@ -10,14 +10,14 @@ from typing import Any
 import aiohttp
 import structlog
 
-from mxfleet.core.calls import Json, ToolSpec
-from mxfleet.core.model import Chunk, ModelItem, Reasoning, Request, Stop, Text, Usage
-from mxfleet.core.settings import ModelSettings
-from mxfleet.core.window import fit, request_size, tokens, window_of
+from mxfleet.core.llm.context_window import fit, request_size, tokens, window_of
+from mxfleet.core.values.llm import Chunk, ModelItem, Reasoning, Request, Stop, Text, Usage
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json, ToolSpec
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, finished, storable
 from mxfleet.llm.apis import Api, api_of
-from mxfleet.llm.faults import Fault
+from mxfleet.llm.errors import Fault
 from mxfleet.llm.prices import cost
 from mxfleet.llm.prompt import addressed, prompt_of
 from mxfleet.llm.schemas import Offered, adapt, offering, translated

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.settings import ModelSettings
 from mxfleet.llm.answer import Counts
 
 

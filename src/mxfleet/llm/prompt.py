@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from mxfleet.core.calls import ToolCall, ToolSpec
-from mxfleet.core.messages import File
-from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
+from mxfleet.core.values.llm import Item, ModelItem, Request, ResultItem, UserItem
+from mxfleet.core.values.messages import File
+from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 from mxfleet.llm.answer import claim_id
 from mxfleet.llm.workarounds import Workarounds
 

@@ -12,8 +12,8 @@ from hashlib import sha256
 from typing import Any
 from urllib.parse import unquote
 
-from mxfleet.core.calls import ToolCall, ToolSpec
-from mxfleet.core.model import Item, ModelItem, Request
+from mxfleet.core.values.llm import Item, ModelItem, Request
+from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 
 Schema = dict[str, Any]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from mxfleet.core.model import Item, ModelItem, Request, ResultItem, UserItem
+from mxfleet.core.values.llm import Item, ModelItem, Request, ResultItem, UserItem
 from mxfleet.llm.answer import Draft, as_text
 from mxfleet.llm.prompt import joined
 

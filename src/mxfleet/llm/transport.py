@@ -12,10 +12,10 @@ from typing import Any, Protocol
 import aiohttp
 
 from mxfleet import net
-from mxfleet.core.calls import Json
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json
 from mxfleet.core.wording import models as say
-from mxfleet.llm.faults import Fault, rejection, sent_mid_stream
+from mxfleet.llm.errors import Fault, rejection, sent_mid_stream
 
 _HOMES = {
     "anthropic": "https://api.anthropic.com",

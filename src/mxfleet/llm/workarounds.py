@@ -7,11 +7,11 @@ from hashlib import sha256
 from typing import Literal
 from urllib.parse import urlsplit
 
-from mxfleet.core.calls import Json, ToolSpec
-from mxfleet.core.model import ModelItem, Request
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.llm import ModelItem, Request
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json, ToolSpec
 from mxfleet.core.wording import models as say
-from mxfleet.llm.faults import Fault
+from mxfleet.llm.errors import Fault
 
 # These tune an answer. Any other option, such as where data may go, is never left out.
 _OPTIONAL = (

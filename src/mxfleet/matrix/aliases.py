@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import structlog
 
-from mxfleet.core.agent import Agent
+from mxfleet.core.values.agent import Agent
+from mxfleet.matrix.account.session import note
 from mxfleet.matrix.api import Refused, Unavailable, path
 from mxfleet.matrix.connection import Connection
 from mxfleet.matrix.fields import text
-from mxfleet.matrix.session import note
 
 log = structlog.get_logger()
 

@@ -8,21 +8,21 @@ from typing import NoReturn
 import aiohttp
 import structlog
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.messages import Attachment, Conversation, File, Post, Priority, Quote
-from mxfleet.core.people import Identity, Sender, Trust, is_matrix_user
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Attachment, Conversation, File, Post, Priority, Quote
+from mxfleet.core.values.people import Identity, Sender, Trust, is_matrix_user
 from mxfleet.matrix import media
 from mxfleet.matrix.api import Refused, path
-from mxfleet.matrix.attachments import description_of, detach
 from mxfleet.matrix.connection import Connection, connect
-from mxfleet.matrix.crypto.directory import Keys
+from mxfleet.matrix.crypto.device_keys import Keys
 from mxfleet.matrix.crypto.megolm import Opened
 from mxfleet.matrix.fields import Json, mapping, text
-from mxfleet.matrix.listener import Listener
-from mxfleet.matrix.mentions import without_fallback
-from mxfleet.matrix.outbox import Outbox
-from mxfleet.matrix.typing_notices import Typing
-from mxfleet.store.notes import Accept, Notes
+from mxfleet.matrix.incoming.attachments import description_of, detach
+from mxfleet.matrix.incoming.listener import Listener
+from mxfleet.matrix.incoming.mentions import without_fallback
+from mxfleet.matrix.outgoing.outbox import Outbox
+from mxfleet.matrix.outgoing.typing_notices import Typing
+from mxfleet.store.kv import Accept, Notes
 
 log = structlog.get_logger()
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import aiohttp
 
 from mxfleet.core.ports import Undeliverable
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.settings import MatrixAccount
+from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Api, RateLimited, Refused, Unavailable, path
-from mxfleet.matrix.crypto.directory import Directory
+from mxfleet.matrix.crypto.device_keys import Directory
 from mxfleet.matrix.crypto.encryption import Encryption, open_encryption
 from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
 from mxfleet.matrix.fields import Json, text
 from mxfleet.matrix.rooms import Room, Rooms
-from mxfleet.matrix.session import Session
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 Reading = Opened | Locked | Garbled | Replayed
 

@@ -8,8 +8,8 @@ import structlog
 from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
 from mautrix.errors import DecryptionError
 
-from mxfleet.core.messages import File
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.values.messages import File
 from mxfleet.matrix.api import Api, Refused, path
 from mxfleet.matrix.fields import Json, mapping, text
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from mxfleet.matrix.account.session import note
 from mxfleet.matrix.api import Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
 from mxfleet.matrix.retry import retry_for_room
-from mxfleet.matrix.session import note
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 CREATOR_POWER = 2**53  # Above any level that an event can state.
 WEEK = 7 * 24 * 3600

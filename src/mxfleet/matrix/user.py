@@ -10,16 +10,16 @@ from typing import NoReturn
 
 import aiohttp
 
-from mxfleet.core.settings import MatrixAccount
+from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix.api import path
 from mxfleet.matrix.connection import Connection, connect
-from mxfleet.matrix.crypto.channels import MEGOLM
 from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.crypto.olm_sessions import MEGOLM
 from mxfleet.matrix.fields import Json, mapping, text
-from mxfleet.matrix.sync import Sync
-from mxfleet.matrix.waiting import Waiting
+from mxfleet.matrix.incoming.pending_decryption import Waiting
+from mxfleet.matrix.incoming.sync import Sync
 from mxfleet.store.database import open_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 
 @dataclass(frozen=True)

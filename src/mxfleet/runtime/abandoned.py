@@ -7,11 +7,11 @@ launcher, so its turns name its process, and are left alone while that lives.
 import os
 import socket
 
-from mxfleet.core.calling import loose_ends
-from mxfleet.core.journal import Ended, Turn
-from mxfleet.core.people import TERMINAL
-from mxfleet.runtime.bundle import Bundle
-from mxfleet.runtime.task import Task
+from mxfleet.core.turn.tool_step import loose_ends
+from mxfleet.core.values.journal import Ended, Turn
+from mxfleet.core.values.people import TERMINAL
+from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.agent_context import Bundle
 from mxfleet.store.inbox import Channel, Inbox
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from mxfleet.core.gate import Caller
-from mxfleet.core.journal import Identified, Turn
-from mxfleet.core.messages import Message
-from mxfleet.core.people import Identity, Trust, is_matrix_user
-from mxfleet.runtime.bundle import Bundle
-from mxfleet.runtime.task import Task
+from mxfleet.core.policy.gate import Caller
+from mxfleet.core.values.journal import Identified, Turn
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.people import Identity, Trust, is_matrix_user
+from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.agent_context import Bundle
 from mxfleet.store import identities, restores
 
 DEVICE_LOOKUP_TIMEOUT = 2.0  # A cancel does not wait longer than this for the sender's keys.

@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import replace
 
-from mxfleet.core import approvals, markdown, words
-from mxfleet.core.actions import Cancel, Reply, Vote, Withdraw
-from mxfleet.core.calling import request_place
-from mxfleet.core.calls import Job, Outcome, Status
-from mxfleet.core.deletions import quoted_by, without_deleted
-from mxfleet.core.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
-from mxfleet.core.messages import Message
-from mxfleet.core.people import is_matrix_user
+from mxfleet.core.llm.deletions import quoted_by, without_deleted
+from mxfleet.core.policy import approvals
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values.actions import Cancel, Reply, Vote, Withdraw
+from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording import chat
+from mxfleet.runtime.active_turn import Task, record
 from mxfleet.runtime.callers import identify, look_up_device, note_device
-from mxfleet.runtime.task import Task, record
 from mxfleet.store import activity
 from mxfleet.store.journal import owner_of_code
 
@@ -168,7 +169,7 @@ def _is_audited(task: Task) -> bool:
 
 def _one_line(text: str, limit: int) -> str:
     line = " ".join(text.split())
-    return words.visible(line[:limit]) + ("…" if len(line) > limit else "")
+    return command_parser.visible(line[:limit]) + ("…" if len(line) > limit else "")
 
 
 def _voted_on(task: Task, action: Vote, others: Collection[Task]) -> tuple[Task, Requested] | None:

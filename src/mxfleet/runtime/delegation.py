@@ -4,23 +4,23 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mxfleet.core import gate
-from mxfleet.core.actions import Consult
-from mxfleet.core.agent import Agent
-from mxfleet.core.calling import loose_ends
-from mxfleet.core.calls import ASK_AGENT, Job, Outcome, Status, ToolSpec
-from mxfleet.core.consulting import consult_step
-from mxfleet.core.journal import Cancelled, Ended, Turn
-from mxfleet.core.messages import Conversation, Message
+from mxfleet.core.policy import gate
 from mxfleet.core.ports import CallContext, Chat, Tool
-from mxfleet.core.results import describe
-from mxfleet.core.settings import ToolSettings
+from mxfleet.core.render.results import describe
+from mxfleet.core.turn.llm_step import consult_step
+from mxfleet.core.turn.tool_step import loose_ends
+from mxfleet.core.values.actions import Consult
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Cancelled, Ended, Turn
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.settings import ToolSettings
+from mxfleet.core.values.tool_calls import ASK_AGENT, Job, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.bundle import Bundle
-from mxfleet.runtime.roomless import Roomless
-from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.active_turn import Task, unless
+from mxfleet.runtime.agent_context import Bundle
+from mxfleet.runtime.null_chat import Roomless
 from mxfleet.runtime.worker import Worker, open_worker
 
 MOST_HANDOVERS = 2

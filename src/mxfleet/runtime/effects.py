@@ -6,21 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import assert_never
 
-from mxfleet.core.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
-from mxfleet.core.calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
-from mxfleet.core.journal import Ended
-from mxfleet.core.messages import Message, Post
-from mxfleet.core.people import is_matrix_user
 from mxfleet.core.ports import Undeliverable
-from mxfleet.core.steps import AskModel, Finish, Perform, Record, Run, Say, Wait
-from mxfleet.core.turn import next_step
+from mxfleet.core.turn.next_step import next_step
+from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
+from mxfleet.core.values.journal import Ended
+from mxfleet.core.values.messages import Message, Post
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, Run, Say, Wait
+from mxfleet.core.values.tool_calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
 from mxfleet.core.wording.chat import FORGOTTEN
 from mxfleet.runtime import control
-from mxfleet.runtime.answers import ask_model
-from mxfleet.runtime.calls import run_calls
-from mxfleet.runtime.live import Live
+from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.live_message import Live
+from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.reports import report
-from mxfleet.runtime.task import Task
+from mxfleet.runtime.tool_runner import run_calls
 from mxfleet.store import discoveries
 from mxfleet.store.inbox import Inbox
 

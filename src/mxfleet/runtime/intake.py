@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 
 import structlog
 
-from mxfleet.core import flood, results
-from mxfleet.core.actions import Cancel, Reply, Vote
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import Status
-from mxfleet.core.journal import Turn
-from mxfleet.core.messages import Deletion, Reaction, Trigger
-from mxfleet.core.planning import Ignored, Plan, plan
+from mxfleet.core.planning.planner import Ignored, Plan, plan
+from mxfleet.core.policy import rate_limit
+from mxfleet.core.render import results
+from mxfleet.core.values.actions import Cancel, Reply, Vote
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.values.messages import Deletion, Reaction, Trigger
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording.chat import FLOOD
 from mxfleet.core.wording.status import SET_ASIDE
-from mxfleet.store.notes import Changes
+from mxfleet.store.kv import Changes
 
 PACES = "pace/"  # Opens the names of the notes that carry a flood across a restart.
 
@@ -25,7 +26,9 @@ class Intake:
     def __init__(self, kept: Mapping[str, str] | None = None) -> None:
         """`kept` are the notes under `PACES`."""
         stored = ((name, json.loads(value)) for name, value in (kept or {}).items())
-        self._paces = {name: flood.Pace(tuple(sent), warned) for name, (sent, warned) in stored}
+        self._paces = {
+            name: rate_limit.Pace(tuple(sent), warned) for name, (sent, warned) in stored
+        }
         self.changes: Changes = {}  # To be stored together with the last result of `turns`.
 
     def turns(
@@ -43,7 +46,7 @@ class Intake:
             else:
                 plans[at] = planned
         if triggers:
-            self._forget(before=max(trigger.sent_at for trigger in triggers) - flood.WINDOW)
+            self._forget(before=max(trigger.sent_at for trigger in triggers) - rate_limit.WINDOW)
         self.changes = dict.fromkeys(before.keys() - self._paces.keys()) | {
             name: json.dumps([pace.sent, pace.warned])
             for name, pace in self._paces.items()
@@ -60,8 +63,8 @@ class Intake:
             name += " reacts"
         elif isinstance(planned[0], Cancel | Vote):  # A flood must leave a way to stop a command.
             name += " steers"
-        pace = self._paces.get(name, flood.Pace())
-        self._paces[name], verdict = flood.count(pace, trigger.sent_at, limit)
+        pace = self._paces.get(name, rate_limit.Pace())
+        self._paces[name], verdict = rate_limit.count(pace, trigger.sent_at, limit)
         if verdict == "warn":
             return (Reply(FLOOD(agent.language, user=user, limit=limit)),)
         return planned if verdict == "pass" else Ignored("over limits.messages_per_minute")

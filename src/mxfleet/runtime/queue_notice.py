@@ -4,10 +4,10 @@ import asyncio
 
 import structlog
 
-from mxfleet.core.messages import Message, Post
-from mxfleet.core.people import is_matrix_user
+from mxfleet.core.values.messages import Message, Post
+from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.wording.chat import QUEUED
-from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.active_turn import Task, unless
 
 NOTICE_AFTER = 3.0  # Seconds that the message has waited, and that the command has run.
 MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not answered in kind.

@@ -2,13 +2,13 @@
 
 from typing import assert_never
 
-from mxfleet.core import audit_report, budget, gate
-from mxfleet.core.actions import Report
-from mxfleet.core.agent import LlmPolicy
-from mxfleet.core.calls import Outcome, Status
-from mxfleet.core.messages import Message
+from mxfleet.core.policy import audit_report, budget, gate
+from mxfleet.core.values.actions import Report
+from mxfleet.core.values.agent import LlmPolicy
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.runtime.active_turn import Task
 from mxfleet.runtime.callers import identify
-from mxfleet.runtime.task import Task
 from mxfleet.store import audit_index, spending
 
 

@@ -7,21 +7,21 @@ from functools import partial
 
 import structlog
 
-from mxfleet.core.actions import Amend, Announce
-from mxfleet.core.approvals import waiting
-from mxfleet.core.calling import request_place
-from mxfleet.core.journal import Requested, Said, Turn
-from mxfleet.core.people import SCHEDULE
-from mxfleet.core.turn import set_aside
-from mxfleet.runtime.bundle import Bundle
+from mxfleet.core.policy.approvals import waiting
+from mxfleet.core.turn.next_step import set_aside
+from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values.actions import Amend, Announce
+from mxfleet.core.values.journal import Requested, Said, Turn
+from mxfleet.core.values.people import SCHEDULE
+from mxfleet.runtime.active_turn import Task, patiently, unless
+from mxfleet.runtime.agent_context import Bundle
 from mxfleet.runtime.control import is_control
 from mxfleet.runtime.effects import Surroundings, work_through
-from mxfleet.runtime.live import Live
+from mxfleet.runtime.live_message import Live
 from mxfleet.runtime.queue_notice import wait_behind
-from mxfleet.runtime.task import Task, patiently, unless
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Channel, Inbox
-from mxfleet.store.notes import Changes
+from mxfleet.store.kv import Changes
 
 MOST_ATTEMPTS = 5
 SUSPECT = 2  # Attempts in vain, after which a turn may be what kills the process.

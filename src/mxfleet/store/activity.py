@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.budget import Spending
-from mxfleet.core.journal import Turn
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.values.journal import Turn
 from mxfleet.store import audit_index, codec
 from mxfleet.store.database import Database
 from mxfleet.store.spending import day_of

@@ -1,13 +1,13 @@
-"""What an agent remembers of the alerts that it has posted: see `core/alerts.py`."""
+"""What an agent remembers of the alerts that it has posted: see `core/webhooks/alertmanager.py`."""
 
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from mxfleet.core import alerts
-from mxfleet.core.alerts import Posted
-from mxfleet.store import codec, notes
+from mxfleet.core.webhooks import alertmanager
+from mxfleet.core.webhooks.alertmanager import Posted
+from mxfleet.store import codec, kv
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
@@ -32,9 +32,9 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
     )
 
     def work(db: Connection) -> Memory:
-        kept = notes.get_many(db, agent, [NOTE + key for key in keys])
+        kept = kv.get_many(db, agent, [NOTE + key for key in keys])
         pointed_to = {NOTE + key for note in kept.values() if (key := _posted(note).key)}
-        kept |= notes.get_many(db, agent, list(pointed_to - kept.keys()))
+        kept |= kv.get_many(db, agent, list(pointed_to - kept.keys()))
         posted = {name.removeprefix(NOTE): _posted(note) for name, note in kept.items()}
         firing = [each.trigger for each in posted.values() if each.firing and not each.key]
         said = {
@@ -47,7 +47,7 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
     return await database.read(work)
 
 
-def as_notes(changes: alerts.Changes) -> notes.Changes:
+def as_notes(changes: alertmanager.Changes) -> kv.Changes:
     """The changes to notes that store what `alerts.decide` decided."""
     return {NOTE + key: _note(new) if new else None for key, new in changes.items()}
 
@@ -60,9 +60,9 @@ async def forget_old(database: Database, agent: str, now: float) -> None:
         return [name for (name,) in db.execute(query, (agent, after, f"{NOTE}~", PAGE))]
 
     def forget(names: list[str], db: Connection) -> None:
-        kept = notes.get_many(db, agent, names)
-        old = [name for name, note in kept.items() if alerts.is_old(_posted(note), now)]
-        notes.apply(db, agent, dict.fromkeys(old))
+        kept = kv.get_many(db, agent, names)
+        old = [name for name, note in kept.items() if alertmanager.is_old(_posted(note), now)]
+        kv.apply(db, agent, dict.fromkeys(old))
 
     last = NOTE
     while names := await database.read(partial(page, last)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mxfleet.core.audit import AuditRecord, link
+from mxfleet.core.policy.audit import AuditRecord, link
 from mxfleet.store import audit_index, codec
 from mxfleet.store.audit_index import Row, readable
 from mxfleet.store.database import Connection, Database

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.audit_report import Viewer, is_outcome, is_ssh, requester
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.policy.audit_report import Viewer, is_outcome, is_ssh, requester
 from mxfleet.store import codec
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_rows

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from mxfleet.core.calls import Job
-from mxfleet.core.journal import Turn
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.values.tool_calls import Job
 from mxfleet.store.database import Connection
 
 

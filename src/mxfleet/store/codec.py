@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from mxfleet.core.actions import Action
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.journal import Entry, Turn
-from mxfleet.core.messages import Trigger
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.values.actions import Action
+from mxfleet.core.values.journal import Entry, Turn
+from mxfleet.core.values.messages import Trigger
 
 _KINDS = {kind.__name__: kind for kind in get_args(Trigger | Action | Entry | AuditRecord)}
 

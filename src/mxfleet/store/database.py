@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.values.database import Postgres
 from mxfleet.store.errors import LeaseLost, StoreError, Unreachable
 from mxfleet.store.fence import Fence
 from mxfleet.store.sql import Connection

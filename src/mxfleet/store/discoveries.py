@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from mxfleet.core.discovery import Output, Run, Stage, State
+from mxfleet.core.render.discovery import Output, Run, Stage, State
 from mxfleet.store.codec import encode
 from mxfleet.store.database import Connection, Database
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from mxfleet.core.actions import Reset
-from mxfleet.core.calls import Status
-from mxfleet.core.deletions import without_deleted
-from mxfleet.core.journal import DELETIONS, Ended, Summarised, Turn
-from mxfleet.core.messages import Deletion
+from mxfleet.core.llm.deletions import without_deleted
+from mxfleet.core.values.actions import Reset
+from mxfleet.core.values.journal import DELETIONS, Ended, Summarised, Turn
+from mxfleet.core.values.messages import Deletion
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each

@@ -8,9 +8,9 @@ from typing import Literal
 
 import structlog
 
-from mxfleet.core.journal import Turn
-from mxfleet.core.prompts import is_remembered
-from mxfleet.store import codec, notes, retention
+from mxfleet.core.llm.prompts import is_remembered
+from mxfleet.core.values.journal import Turn
+from mxfleet.store import codec, kv, retention
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import BATCH, for_each, for_rows
 
@@ -35,9 +35,9 @@ class Inbox:
     async def add(
         self,
         turns: Sequence[Turn],
-        changes: notes.Changes,
+        changes: kv.Changes,
         now: float,
-        expected: notes.Changes | None = None,
+        expected: kv.Changes | None = None,
         limit: int | None = None,
     ) -> list[Turn]:
         """Store turns and notes together. The result is the turns that are new, with their IDs.
@@ -47,8 +47,8 @@ class Inbox:
         """
 
         def work(db: Connection) -> list[Turn]:
-            notes.expect(db, self._agent, expected or {})
-            notes.apply(db, self._agent, changes)
+            kv.expect(db, self._agent, expected or {})
+            kv.apply(db, self._agent, changes)
             stored = self._insert(db, self._after_horizon(db, turns, now), now)
             if stored and limit is not None:
                 count = db.execute(f"SELECT count(*) {_OPEN}", (self._agent, self._channel))

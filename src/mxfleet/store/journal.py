@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mxfleet.core.audit import AuditRecord
-from mxfleet.core.journal import Entry, Requested, Spent, Started, Turn
-from mxfleet.core.people import is_matrix_user
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.values.journal import Entry, Requested, Spent, Started, Turn
+from mxfleet.core.values.people import is_matrix_user
 from mxfleet.store import audit, claims, codec, inbox, spending
 from mxfleet.store.database import Connection, Database
 

@@ -1,8 +1,8 @@
 """Marks state that was set back to a backup. What happened after that backup is not known."""
 
-from mxfleet.store import notes
+from mxfleet.store import kv
 from mxfleet.store.database import Connection, Database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 STALE_CHANNELS = "restore/channels"  # Until the agent's crypto store has been told.
 _FLEET = ""  # No agent has this id.
@@ -13,12 +13,12 @@ _SCHEDULE = "schedule/"
 async def mark(database: Database, now: float) -> None:
     def work(db: Connection) -> None:
         for (agent,) in db.execute("SELECT DISTINCT agent FROM notes").fetchall():
-            notes.apply(db, agent, {STALE_CHANNELS: "yes"})
+            kv.apply(db, agent, {STALE_CHANNELS: "yes"})
         # A schedule would catch up on a run that may have taken place.
         query = "SELECT agent, name FROM notes WHERE substr(name, 1, ?) = ?"
         for agent, name in db.execute(query, (len(_SCHEDULE), _SCHEDULE)).fetchall():
-            notes.apply(db, agent, {name: repr(now)})
-        notes.apply(db, _FLEET, {_RESTORED_AT: repr(now)})
+            kv.apply(db, agent, {name: repr(now)})
+        kv.apply(db, _FLEET, {_RESTORED_AT: repr(now)})
 
     await database.write(work)
 

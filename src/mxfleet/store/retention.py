@@ -7,7 +7,7 @@
 - A webhook's Idempotency-Key has no time of its own, so it counts for as long as its row is kept.
 """
 
-from mxfleet.store import notes
+from mxfleet.store import kv
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.spending import day_of
 from mxfleet.store.sql import for_each
@@ -23,7 +23,7 @@ CUTOFF = "retention/cutoff"  # Tells the crypto store how far it may prune.
 
 def horizon(db: Connection, agent: str, now: float) -> float | None:
     """The time before which a message may have had a turn that is no longer known."""
-    note = notes.get_many(db, agent, [HORIZON]).get(HORIZON)
+    note = kv.get_many(db, agent, [HORIZON]).get(HORIZON)
     # One that lies ahead comes from a wrong clock, and would leave the agent deaf.
     return float(note) if note and float(note) < now else None
 
@@ -47,7 +47,7 @@ async def prune(database: Database, agent: str, now: float, keep: float) -> None
             ids, reached = [row[0] for row in rows], rows[-1][1] + CLOCK_SKEW
             for_each(db, "DELETE FROM entries WHERE turn IN ({})", (), ids)
             for_each(db, "DELETE FROM turns WHERE id IN ({})", (), ids)
-            notes.apply(db, agent, {HORIZON: repr(max(reached, horizon(db, agent, now) or 0))})
+            kv.apply(db, agent, {HORIZON: repr(max(reached, horizon(db, agent, now) or 0))})
         return len(rows)
 
     def claims_and_codes(db: Connection) -> int:
@@ -63,7 +63,7 @@ async def prune(database: Database, agent: str, now: float, keep: float) -> None
     def rest(db: Connection) -> None:
         day = day_of(max(0, now - max(keep, SHORTEST_SPENDING)))
         db.execute("DELETE FROM spending WHERE agent = ? AND day < ?", (agent, day))
-        notes.apply(db, agent, {CUTOFF: repr(own)})
+        kv.apply(db, agent, {CUTOFF: repr(own)})
 
     for batch in (turns, claims_and_codes):
         while await database.write(batch) >= AT_ONCE:

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from mxfleet.core.budget import Spending
-from mxfleet.core.journal import Spent
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.values.journal import Spent
 from mxfleet.store.database import Connection, Database
 
 

@@ -3,12 +3,12 @@
 import sys
 from contextlib import suppress
 
-from mxfleet.core import markdown, words
-from mxfleet.core.calls import ToolCall
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.values.tool_calls import ToolCall
+from mxfleet.core.values.workspace import WRITE
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.workspace import USAGE
-from mxfleet.core.workspace import WRITE
-from mxfleet.runtime.task import unless
+from mxfleet.runtime.active_turn import unless
 from mxfleet.terminal.keyboard import Interrupted
 from mxfleet.terminal.session import Session
 
@@ -34,7 +34,7 @@ async def _line(session: Session, prompt: str, *, remember: bool = True) -> str 
 
 
 async def _obey(session: Session, line: str) -> None:
-    first, *rest = words.split(line[:2000]) or line.split() or [""]
+    first, *rest = command_parser.split(line[:2000]) or line.split() or [""]
     name, language = first.lower(), session.agent.language
     if len(rest) > COMMANDS.get(name, -1) or not (session.agent.workspace or name == "help"):
         if line:

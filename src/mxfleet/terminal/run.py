@@ -6,8 +6,8 @@ import signal
 import sys
 
 from mxfleet.config import Fleet
-from mxfleet.core.agent import Agent
-from mxfleet.fleet.offline import open_offline
+from mxfleet.core.values.agent import Agent
+from mxfleet.fleet.assembly.offline import open_offline
 from mxfleet.terminal import prompt
 from mxfleet.terminal.keyboard import Keys, Pipe
 from mxfleet.terminal.screen import Screen

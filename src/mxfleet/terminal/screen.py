@@ -13,10 +13,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TextIO
 
-from mxfleet.core import markdown, words
-from mxfleet.core.messages import Conversation, File, Post, Priority
 from mxfleet.core.ports import Undeliverable
-from mxfleet.runtime.roomless import Roomless
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.values.messages import Conversation, File, Post, Priority
+from mxfleet.runtime.null_chat import Roomless
 
 _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 0))
 
@@ -106,7 +106,7 @@ class Screen(Roomless):
 
     def _show_status(self, line: str) -> None:
         if sys.stderr.isatty() and not self._streamed and line != self._status:
-            shown = words.visible(line)[: shutil.get_terminal_size().columns - 2]
+            shown = command_parser.visible(line)[: shutil.get_terminal_size().columns - 2]
             self._status = line
             print(f"\r\x1b[K{shown}", end="", file=sys.stderr, flush=True)
 
@@ -122,7 +122,7 @@ class Screen(Roomless):
 
 
 def _harmless(text: str) -> str:
-    return words.visible_lines(text.replace("\r\n", "\n"))
+    return command_parser.visible_lines(text.replace("\r\n", "\n"))
 
 
 def _styled(text: str) -> str:

@@ -6,18 +6,21 @@ import secrets
 import sys
 from dataclasses import dataclass, field
 
-from mxfleet.core import approvals, markdown, planning, results, words
-from mxfleet.core.actions import Action, Cancel, Reply, Vote
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import Status
-from mxfleet.core.journal import Requested, Turn
-from mxfleet.core.messages import Conversation, Message
-from mxfleet.core.people import TERMINAL, Sender
-from mxfleet.core.turn import succeeded
+from mxfleet.core.planning import planner
+from mxfleet.core.policy import approvals
+from mxfleet.core.render import results
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.turn.next_step import succeeded
+from mxfleet.core.values.actions import Action, Cancel, Reply, Vote
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import TERMINAL, Sender
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.task import Task, unless
+from mxfleet.runtime.active_turn import Task, unless
 from mxfleet.runtime.worker import Worker
 from mxfleet.terminal.keyboard import Interrupted, Keyboard
 from mxfleet.terminal.screen import Screen
@@ -73,8 +76,8 @@ class Session:
     async def _begin(self, text: str, *actions: Action) -> Task:
         now, sender = self.worker.bundle.clock(), Sender(TERMINAL)
         message = Message(secrets.token_hex(16), self.where, sender, now, text, direct=True)
-        plan = actions or planning.plan(self.agent, message)
-        turn = Turn(message, () if isinstance(plan, planning.Ignored) else plan)
+        plan = actions or planner.plan(self.agent, message)
+        turn = Turn(message, () if isinstance(plan, planner.Ignored) else plan)
         (task,) = await self.worker.submit([turn], {})
         return task
 
@@ -98,6 +101,6 @@ class Session:
             pass  # The turn says that it has expired.
         else:
             if not self.interrupted.is_set():
-                yes = (answer or "").strip().lower() in words.YES
+                yes = (answer or "").strip().lower() in command_parser.YES
                 typed = f"{'!approve' if yes else '!deny'} {request.code}"
                 await self._control(typed, Vote(yes, request.code))

@@ -5,15 +5,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Protocol
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import SSH, SSH_COMMAND
-from mxfleet.core.mask import Mask
 from mxfleet.core.ports import Chat, Tool
-from mxfleet.tools.clock import CurrentTime
-from mxfleet.tools.files import ReadFile
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND
+from mxfleet.tools.builtin.current_time import CurrentTime
+from mxfleet.tools.builtin.matrix_send import MatrixSend
+from mxfleet.tools.builtin.read_file import ReadFile
 from mxfleet.tools.mcp import open_servers
 from mxfleet.tools.plugins import PluginFunction
-from mxfleet.tools.rooms import MatrixSend
 from mxfleet.tools.ssh import open_ssh
 from mxfleet.tools.waiting import preload
 
@@ -58,8 +58,8 @@ async def _built_in(agent: Agent, chat: Chat, mask: Mask, private: Sequence[Path
             case "matrix_send":
                 tools.append(MatrixSend(settings, chat, mask, agent.language))
             case "http_get" | "http_post":
-                await preload("mxfleet.tools.web")
-                from mxfleet.tools.web import Http
+                await preload("mxfleet.tools.builtin.http")
+                from mxfleet.tools.builtin.http import Http
 
                 tools.append(Http(settings, mask, agent.language))
     return tools

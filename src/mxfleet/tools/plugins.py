@@ -5,10 +5,10 @@ import traceback
 
 import structlog
 
-from mxfleet.core.calls import Job, Json, Outcome, Status
-from mxfleet.core.mask import Mask
 from mxfleet.core.ports import CallContext
-from mxfleet.core.settings import PluginTool
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import PluginTool
+from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import result_text

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from mxfleet.core.calls import Json
+from mxfleet.core.values.tool_calls import Json
 
 
 def text(description: str, longest: int) -> Json:

@@ -8,7 +8,7 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 

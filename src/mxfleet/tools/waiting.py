@@ -6,7 +6,7 @@ from enum import Enum, auto
 from importlib import import_module
 from typing import Any, TypeVar
 
-from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mxfleet.core.calls import Status
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace.paths import (
     LARGEST_MB,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import structlog
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.workspace import ContextLimits
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.workspace import ContextLimits
 from mxfleet.workspace.child import ChildFailed, in_child
 from mxfleet.workspace.providers import provide, unavailable
 from mxfleet.workspace.repo import Repo

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 
-from mxfleet.core import words
-from mxfleet.core.calls import Proposal, Status
-from mxfleet.core.mask import Mask
+from mxfleet.core.text import command_parser
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.tool_calls import Proposal, Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace.changes import Change
 from mxfleet.workspace.paths import Obstacle, name_of
@@ -25,7 +25,7 @@ def proposal(repo: Repo, changes: Sequence[Change], mask: Mask) -> Proposal:
         raise Obstacle(Status.REFUSED, say.DIFF_TOO_LONG, limit=LONGEST_KB)
     if mask(changed) != changed:
         raise Obstacle(Status.REFUSED, say.SECRET_IN_DIFF)
-    return Proposal(repo.name, words.visible_lines(mask("\n".join(lines))), stamp(changes))
+    return Proposal(repo.name, command_parser.visible_lines(mask("\n".join(lines))), stamp(changes))
 
 
 def stamp(changes: Sequence[Change]) -> str:

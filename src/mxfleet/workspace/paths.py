@@ -6,8 +6,8 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path, PurePath
 
-from mxfleet.core import words
-from mxfleet.core.calls import Outcome, Status
+from mxfleet.core.text import command_parser
+from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace.repo import Repo, holds_key, inode, is_secret, private_inodes
@@ -27,7 +27,7 @@ class Obstacle(Exception):
 
 def locate(repo: Repo, asked: str) -> Path:
     """Where the path leads, whether or not anything is there."""
-    if (shown := words.visible(asked)) != asked:
+    if (shown := command_parser.visible(asked)) != asked:
         raise Obstacle(Status.REFUSED, say.BAD_NAME, path=shown)
     real = Path(os.path.realpath(repo.root / asked))
     # At a loop of links `realpath` gives up, and leaves the links that follow as they are.
@@ -49,7 +49,7 @@ def existing(repo: Repo, asked: str) -> Path:
     if os.path.lexists(path):
         return path
     beside = {name.lower(): name for name in names_in(repo, path.parent)}
-    if guess := words.closest(path.name, beside):
+    if guess := command_parser.closest(path.name, beside):
         raise Obstacle(
             Status.FAILED,
             say.MISSING_BUT,
@@ -63,7 +63,7 @@ def as_typed(repo: Repo, asked: str) -> Path:
     """As `existing`, allowing for the quotes, dashes and accents that keyboards write unlike."""
 
     def plain(name: str) -> str:
-        return unicodedata.normalize("NFC", words.mend(name))
+        return unicodedata.normalize("NFC", command_parser.mend(name))
 
     if os.path.lexists(path := locate(repo, asked)):
         return path

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 
-from mxfleet.core import markdown
-from mxfleet.core.mask import Mask
-from mxfleet.core.window import tokens
-from mxfleet.core.words import visible
-from mxfleet.core.workspace import ContextLimits
+from mxfleet.core.llm.context_window import tokens
+from mxfleet.core.text import markdown
+from mxfleet.core.text.command_parser import visible
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.workspace import ContextLimits
 from mxfleet.workspace import git
 from mxfleet.workspace.listing import is_readable, named_files, read_listed
 from mxfleet.workspace.ranking import rank

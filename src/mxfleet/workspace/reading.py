@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from fnmatch import fnmatch
 
-from mxfleet.core import markdown, words
-from mxfleet.core.calls import Status
-from mxfleet.core.mask import Mask
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace.listing import named_files
@@ -45,7 +45,7 @@ def page(repo: Repo, asked: str, first: int, mask: Mask, language: Language) -> 
             break
         shown.append(line if len(line) <= room else f"{line[:room]}…")
         room -= len(line) + 1
-    return words.visible_lines("\n".join(shown)) or say.EMPTY(language)
+    return command_parser.visible_lines("\n".join(shown)) or say.EMPTY(language)
 
 
 def search(repo: Repo, under: str, pattern: str, mask: Mask, language: Language) -> str:
@@ -70,7 +70,7 @@ def search(repo: Repo, under: str, pattern: str, mask: Mask, language: Language)
         if len(found) > MOST_MATCHES:
             found[MOST_MATCHES:] = [say.MORE(language)]
             break
-    return words.visible_lines("\n".join(found)) or markdown.plain(say.NO_MATCH(language))
+    return command_parser.visible_lines("\n".join(found)) or markdown.plain(say.NO_MATCH(language))
 
 
 def _lines(text: str) -> list[str]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from string import Formatter
-from typing import Literal
 
-from mxfleet.core import markdown
+from mxfleet.core.text import markdown
+from mxfleet.core.values.agent import Language
 
-Language = Literal["en", "es"]
+__all__ = ["Language", "Sentence"]
 
 
 class _AsMarkdown(Formatter):

@@ -1,6 +1,6 @@
 """The word that opens a result, and what goes with it."""
 
-from mxfleet.core.calls import Status
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import Sentence
 
 WORD = {

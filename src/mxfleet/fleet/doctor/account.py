@@ -2,16 +2,17 @@
 
 import asyncio
 
-from mxfleet.core.findings import Finding
-from mxfleet.core.settings import MatrixAccount
-from mxfleet.fleet.borrowing import borrow_agent
-from mxfleet.fleet.lock import AlreadyRunning
-from mxfleet.fleet.shared import Shared
-from mxfleet.matrix import AccountError, checkup
+from mxfleet.core.values.findings import Finding
+from mxfleet.core.values.settings import MatrixAccount
+from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.cluster.exclusive_access import borrow_agent
+from mxfleet.fleet.process.lock import AlreadyRunning
+from mxfleet.matrix import AccountError
+from mxfleet.matrix.account import account_check
+from mxfleet.matrix.account.session import Session
+from mxfleet.matrix.account.sign_in import Login
 from mxfleet.matrix.api import Refused, Unavailable
-from mxfleet.matrix.session import Session
-from mxfleet.matrix.signing_in import Login
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 LOGIN_PATIENCE = 15
 
@@ -19,23 +20,23 @@ LOGIN_PATIENCE = 15
 async def check_account(agent_id: str, account: MatrixAccount, shared: Shared) -> list[Finding]:
     session = Session(account, shared.http, Notes(shared.database, agent_id))
     try:
-        login = await checkup.working_login(session)
+        login = await account_check.working_login(session)
         if not login and account.password:
             login = await _log_in(agent_id, account, shared)
     except (AccountError, Unavailable) as error:
-        return [Finding(checkup.TOKEN, "failed", str(error))]
+        return [Finding(account_check.TOKEN, "failed", str(error))]
     except (TimeoutError, AlreadyRunning):
         why = "It has yet to log in. The homeserver may be limiting logins: try again later."
-        return [Finding(checkup.TOKEN, "warning", why)]
-    token = checkup.judge_token(agent_id, session, login)
+        return [Finding(account_check.TOKEN, "warning", why)]
+    token = account_check.judge_token(agent_id, session, login)
     if not (login and token.status == "ok" and account.encryption):
         return [token]
     try:
-        keys = await checkup.published_keys(session, login)
+        keys = await account_check.published_keys(session, login)
         stored = await _stored_key(agent_id, session, login.device, shared)
     except (AccountError, Refused) as error:
-        return [token, Finding(checkup.KEYS, "failed", str(error))]
-    return [token, *checkup.judge_keys(agent_id, login.device, keys, stored)]
+        return [token, Finding(account_check.KEYS, "failed", str(error))]
+    return [token, *account_check.judge_keys(agent_id, login.device, keys, stored)]
 
 
 async def _log_in(agent_id: str, account: MatrixAccount, shared: Shared) -> Login:
@@ -54,6 +55,6 @@ async def _stored_key(agent_id: str, session: Session, device: str, shared: Shar
         return ""
     try:
         async with borrow_agent(data, agent_id, shared.database) as own:
-            return await checkup.stored_key(session, device, folder, Notes(own, agent_id))
+            return await account_check.stored_key(session, device, folder, Notes(own, agent_id))
     except AlreadyRunning:
         return None

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mxfleet.config import Fleet
-from mxfleet.core.agent import Agent
-from mxfleet.core.findings import Finding
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.findings import Finding
 
 CHECK = "file modes"
 

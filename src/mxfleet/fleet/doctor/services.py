@@ -8,13 +8,13 @@ from typing import Any
 
 import aiohttp
 
-from mxfleet.core import markdown
-from mxfleet.core.agent import Agent
-from mxfleet.core.findings import Finding
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import Failure, Request, UserItem
 from mxfleet.core.ports import Tool
-from mxfleet.core.settings import McpServer, ModelSettings
+from mxfleet.core.text import markdown
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.findings import Finding
+from mxfleet.core.values.llm import Failure, Request, UserItem
+from mxfleet.core.values.settings import McpServer, ModelSettings
 from mxfleet.llm import build_model
 from mxfleet.tools.mcp import FAREWELL
 from mxfleet.tools.mcp.names import Namer

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mxfleet.core.calls import Json
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json
 from mxfleet.llm.answer import Answer
 from mxfleet.llm.apis import chat, messages, ollama, responses
 from mxfleet.llm.prompt import Prompt

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from mxfleet.core.calls import Json
-from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
-from mxfleet.core.settings import ModelSettings
-from mxfleet.core.window import context_of
+from mxfleet.core.llm.context_window import context_of
+from mxfleet.core.values.llm import Item, ModelItem, ResultItem, Stop, UserItem
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json
 from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
 from mxfleet.llm.apis.chat import function_of
-from mxfleet.llm.faults import sent_mid_stream
+from mxfleet.llm.errors import sent_mid_stream
 from mxfleet.llm.prompt import Prompt, encoded
 
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from mxfleet.core.calls import Json, ToolCall
-from mxfleet.core.model import Item, ModelItem, ResultItem, Stop, UserItem
-from mxfleet.core.settings import ModelSettings
+from mxfleet.core.values.llm import Item, ModelItem, ResultItem, Stop, UserItem
+from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.tool_calls import Json, ToolCall
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, Draft, arguments_of, as_text, count
-from mxfleet.llm.faults import Fault, sent_mid_stream
+from mxfleet.llm.errors import Fault, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, data_url
 
 

@@ -6,12 +6,12 @@ import structlog
 from mautrix.crypto.cross_signing_key import CrossSigningSeeds
 from mautrix.types import SerializerError
 
+from mxfleet.matrix.account.session import Session, note, password_auth
 from mxfleet.matrix.api import AccountError, Refused
-from mxfleet.matrix.crypto.directory import Directory, Keys
+from mxfleet.matrix.crypto.device_keys import Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.fields import mapping, mappings, text, texts
-from mxfleet.matrix.session import Session, note, password_auth
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 log = structlog.get_logger()
 

@@ -19,7 +19,7 @@ from mautrix.util.async_db import Database, Scheme
 from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.crypto.statements import Statements, Tables
 from mxfleet.store.database import StoreError
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 T = TypeVar("T")
 

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import structlog
 
-from mxfleet.core.people import Identity, Sender, Trust
+from mxfleet.core.values.people import Identity, Sender, Trust
+from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import AccountError, Refused
-from mxfleet.matrix.crypto.channels import Channels
 from mxfleet.matrix.crypto.cross_signing import cross_sign, reset_identity
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.matrix.crypto.directory import Directory, Keys
+from mxfleet.matrix.crypto.device_keys import Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine, load_machine
 from mxfleet.matrix.crypto.megolm import Megolm
+from mxfleet.matrix.crypto.olm_sessions import Channels
 from mxfleet.matrix.crypto.retention import SHORTEST_IDLE
 from mxfleet.matrix.crypto.stale import retire_restored_channels
 from mxfleet.matrix.fields import Json, mappings, text
-from mxfleet.matrix.session import Session
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 from mxfleet.store.retention import CUTOFF
 
 PRUNE_EVERY = 3600.0

@@ -10,9 +10,9 @@ from mautrix.client import Client
 from mautrix.crypto import OlmMachine, PgCryptoStore
 from mautrix.util.async_db import Database
 
+from mxfleet.matrix.account.session import Session, note
 from mxfleet.matrix.api import AccountError, Api
-from mxfleet.matrix.session import Session, note
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 # At its lowest levels mautrix logs plaintext, and we say ourselves what went wrong.
 logging.getLogger("mau").setLevel(logging.ERROR)

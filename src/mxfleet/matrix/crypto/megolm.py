@@ -16,14 +16,14 @@ import olm
 import structlog
 from mautrix.crypto import InboundGroupSession
 
+from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Refused, encode
-from mxfleet.matrix.crypto.channels import MEGOLM, Channels
-from mxfleet.matrix.crypto.directory import Device, Directory, Keys
+from mxfleet.matrix.crypto.device_keys import Device, Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine
+from mxfleet.matrix.crypto.olm_sessions import MEGOLM, Channels
 from mxfleet.matrix.crypto.retention import drop_idle_keys
 from mxfleet.matrix.fields import Json, mapping, number, text
 from mxfleet.matrix.rooms import Room
-from mxfleet.matrix.session import Session
 
 log = structlog.get_logger()
 

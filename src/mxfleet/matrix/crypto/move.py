@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 PAGE = 5000
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from mautrix.crypto import PgCryptoStore
 from mautrix.util.async_db import Database
 
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 from mxfleet.store.restores import STALE_CHANNELS
 
 # mautrix keeps local times, so those from another machine cannot be compared with the restore's.

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.crypto.cross_signing import kept_recovery_key, reset_identity, sign_device
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.matrix.crypto.directory import Directory
+from mxfleet.matrix.crypto.device_keys import Directory
 from mxfleet.matrix.crypto.encryption import open_encryption
 from mxfleet.matrix.crypto.machine import load_machine
-from mxfleet.matrix.session import Session
-from mxfleet.store.notes import Notes
+from mxfleet.store.kv import Notes
 
 
 async def verify_device(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mxfleet.store import notes, sqlite
+from mxfleet.store import kv, sqlite
 from mxfleet.store.errors import StoreError
 from mxfleet.store.postgres.schema import BEGIN_WRITE
 from mxfleet.store.postgres.server import Server
@@ -63,7 +63,7 @@ def _copy(source: sqlite3.Connection, server: Server, table: str) -> int:
     target.execute(f'DELETE FROM "{table}"')
     if table == "notes":  # On the way, they are encrypted.
         for agent, name, value in rows:
-            notes.apply(target, agent, {name: value})
+            kv.apply(target, agent, {name: value})
     else:
         server.link.copy(table, [column[0] for column in rows.description], rows)
     return int(target.execute(f'SELECT count(*) FROM "{table}"').fetchone()[0])

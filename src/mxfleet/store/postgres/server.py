@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any, TypeVar
 
-from mxfleet.core.postgres import Postgres
+from mxfleet.core.values.database import Postgres
 from mxfleet.store.fence import Fence
 from mxfleet.store.postgres import dialect, schema
 from mxfleet.store.postgres.link import Link

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.mask import Mask
 from mxfleet.core.ports import Tool
-from mxfleet.core.settings import McpServer
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.settings import McpServer
 from mxfleet.core.wording import Language
 from mxfleet.tools.mcp.names import Namer
 from mxfleet.tools.text import cause

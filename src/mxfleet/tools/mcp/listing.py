@@ -11,8 +11,8 @@ import structlog
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 from jsonschema.validators import validator_for
 
-from mxfleet.core import patterns
-from mxfleet.core.calls import Json
+from mxfleet.core.regex import patterns
+from mxfleet.core.values.tool_calls import Json
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ import re
 
 from mcp import types
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import clean

@@ -12,10 +12,10 @@ import structlog
 from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from mxfleet.core.calls import Job, Json, Outcome, Status, ToolSpec
-from mxfleet.core.mask import Mask
 from mxfleet.core.ports import CallContext, Tool
-from mxfleet.core.settings import McpServer
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import McpServer
+from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.mcp.listing import RepairListing, schema_fault

@@ -22,8 +22,8 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from mxfleet import net
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import McpServer
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import McpServer
 from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
 from mxfleet.tools.text import clean
 

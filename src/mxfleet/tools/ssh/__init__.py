@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.calls import SSH, SSH_COMMAND, Job, Outcome, ToolSpec
-from mxfleet.core.mask import Mask
 from mxfleet.core.ports import CallContext, Tool
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Job, Outcome, ToolSpec
 from mxfleet.tools import schema
 from mxfleet.tools.waiting import preload
 
@@ -36,9 +36,9 @@ class _Hosts:
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
         if self._connections is None:
-            await preload("mxfleet.tools.ssh.rollout")
+            await preload("mxfleet.tools.ssh.fan_out")
         from mxfleet.tools.ssh.connections import Connections
-        from mxfleet.tools.ssh.rollout import Rollout
+        from mxfleet.tools.ssh.fan_out import Rollout
 
         targets, language = self._agent.ssh.targets, self._agent.language
         self._connections = self._connections or Connections(targets, self._mask, language)

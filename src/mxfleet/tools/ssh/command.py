@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 import asyncssh
 from asyncssh import SSHClientChannel, SSHClientConnection
 
-from mxfleet.core.calls import HostResult, Job, Status
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.tool_calls import HostResult, Job, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.connections import Connections, Link

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from asyncssh import SSHClientConnection
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import Target
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import Target
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.login import NotConnected, log_in

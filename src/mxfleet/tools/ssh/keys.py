@@ -10,8 +10,8 @@ from functools import lru_cache
 import asyncssh
 from asyncssh import SSHKey, SSHKeyPair, SSHKnownHosts
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import Target
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import Target
 from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import cause

@@ -9,8 +9,8 @@ import asyncssh
 from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
 from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
 
-from mxfleet.core.mask import Mask
-from mxfleet.core.settings import Target
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.settings import Target
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.keys import BadSetting, Trust, own_certificate, own_keys, trusted_keys

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.tools.ssh.screen import Stream
 from mxfleet.tools.text import MARGIN, Ends
 

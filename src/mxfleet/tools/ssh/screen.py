@@ -7,7 +7,7 @@ after which the other half is no longer recognised. Here a secret is replaced wh
 import codecs
 import re
 
-from mxfleet.core.mask import Mask
+from mxfleet.core.text.mask import Mask
 from mxfleet.tools.text import clean
 
 ROWS = 100  # How far up the cursor can go.

@@ -2,10 +2,10 @@
 
 import time
 
-from mxfleet.core.discovery import Fault
+from mxfleet.core.render.discovery import Fault
+from mxfleet.core.values.workspace import DiscoveryLimits
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import discovery as say
-from mxfleet.core.workspace import DiscoveryLimits
 from mxfleet.workspace.child import in_child
 from mxfleet.workspace.discovery.excerpts import LARGEST_EXCERPT
 from mxfleet.workspace.discovery.inventory import Inventory, take

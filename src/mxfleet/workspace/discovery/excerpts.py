@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from mxfleet.core import markdown
-from mxfleet.core.mask import Mask
-from mxfleet.core.window import tokens
+from mxfleet.core.llm.context_window import tokens
+from mxfleet.core.text import markdown
+from mxfleet.core.text.mask import Mask
 from mxfleet.workspace.ranking import SCANNED_BYTES
 from mxfleet.workspace.repo import Repo, read_text
 from mxfleet.workspace.terms import Terms, folded, terms_of, word_counts

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from mxfleet.core.model import Request, UserItem
-from mxfleet.core.window import request_size, tokens
+from mxfleet.core.llm.context_window import request_size, tokens
+from mxfleet.core.values.llm import Request, UserItem
 
 MOST_PATTERNS = 8
 MOST_CHOSEN = 10  # From one batch.

@@ -9,11 +9,20 @@ from secrets import token_hex
 
 import structlog
 
-from mxfleet.core.agent import Agent
-from mxfleet.core.discovery import LONGEST_TASK, RESUMABLE, STAGES, Fault, Output, Run, Stage, State
-from mxfleet.core.mask import Mask
-from mxfleet.core.people import TERMINAL
 from mxfleet.core.ports import Model
+from mxfleet.core.render.discovery import (
+    LONGEST_TASK,
+    RESUMABLE,
+    STAGES,
+    Fault,
+    Output,
+    Run,
+    Stage,
+    State,
+)
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.people import TERMINAL
 from mxfleet.core.wording import discovery as say
 from mxfleet.store import discoveries
 from mxfleet.store.database import Database, StoreError

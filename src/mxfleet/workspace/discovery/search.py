@@ -6,17 +6,18 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from secrets import token_hex
 
-from mxfleet.core import budget, prompts
-from mxfleet.core.agent import Agent
-from mxfleet.core.discovery import Fault, Output, Run, Stage
-from mxfleet.core.journal import Spent
-from mxfleet.core.mask import Mask
-from mxfleet.core.model import Failure, Request, Restart, Stop, Text, Usage
+from mxfleet.core.llm import prompts
+from mxfleet.core.llm.context_window import window_of
+from mxfleet.core.policy import budget
 from mxfleet.core.ports import Model
-from mxfleet.core.window import window_of
+from mxfleet.core.render.discovery import Fault, Output, Run, Stage
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Spent
+from mxfleet.core.values.llm import Failure, Request, Restart, Stop, Text, Usage
+from mxfleet.core.values.workspace import DiscoveryLimits
 from mxfleet.core.wording import discovery as say
 from mxfleet.core.wording.models import NO_CREDIT
-from mxfleet.core.workspace import DiscoveryLimits
 from mxfleet.store import discoveries, spending
 from mxfleet.store.database import Connection, Database
 from mxfleet.workspace.repo import Repo

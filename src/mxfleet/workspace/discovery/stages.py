@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from mxfleet.core.discovery import Output, Stage
-from mxfleet.core.model import Usage
+from mxfleet.core.render.discovery import Output, Stage
+from mxfleet.core.values.llm import Usage
 from mxfleet.workspace.child import in_child
 from mxfleet.workspace.discovery import excerpts, paths, patterns, questions
 from mxfleet.workspace.discovery.cache import inventory_of

@@ -1,12 +1,12 @@
 """The tools of an agent with a workspace."""
 
 from mxfleet.core.ports import Tool
-from mxfleet.workspace.tools import finding, looking, writing
-from mxfleet.workspace.tools.desk import Desk
+from mxfleet.workspace.tools import find, read, write
+from mxfleet.workspace.tools.workspace_context import Desk
 
 __all__ = ["Desk", "repo_tools"]
 
 
 def repo_tools(desk: Desk) -> dict[str, Tool]:
-    tools: list[Tool] = [*looking.tools(desk), *finding.tools(desk), *writing.tools(desk)]
+    tools: list[Tool] = [*read.tools(desk), *find.tools(desk), *write.tools(desk)]
     return {tool.spec.name: tool for tool in tools}

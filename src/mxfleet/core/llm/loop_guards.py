@@ -1,0 +1,68 @@
+"""What stops a model's tool loop before it runs away."""
+
+import hashlib
+import json
+
+from mxfleet.core.llm.rounds import Call, Round
+from mxfleet.core.values.tool_calls import Status, ToolCall
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import loop as say
+
+MOST_CALLS_IN_A_STEP = 20
+
+
+def tripped(rounds: list[Round], max_steps: int, language: Language) -> str | None:
+    """Why the loop must stop now. A repeat is caught before its calls run, the rest after."""
+    if not rounds:
+        return None
+    if rounds[-1].pending:
+        return say.REPEATED(language) if _repeats(rounds) else None
+    if len(rounds) >= 2 and all(_failed(call) for each in rounds[-2:] for call in each.calls):
+        return say.ALL_FAILED(language)
+    if len(rounds) >= max_steps:
+        return say.STEP_LIMIT(language, limit=max_steps)
+    return None
+
+
+def surplus(step: Round, language: Language) -> dict[str, str]:
+    """The places of the calls that must not run, each with the reason."""
+    seen, reasons = set(), {}
+    for index, each in enumerate(step.calls):
+        if index >= MOST_CALLS_IN_A_STEP:
+            reasons[each.place] = say.TOO_MANY_CALLS(language, limit=MOST_CALLS_IN_A_STEP)
+        elif (mark := fingerprint(each.call)) in seen:
+            reasons[each.place] = say.DUPLICATE(language)
+        else:
+            seen.add(mark)
+    return reasons
+
+
+def fingerprint(call: ToolCall) -> str:
+    text = json.dumps([call.tool, call.arguments, call.unparsed], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _repeats(rounds: list[Round]) -> bool:
+    """Looking again is no repeat if something was changed since: check, fix, check."""
+    *earlier, last = rounds
+    marks = {fingerprint(each.call) for each in last.calls}
+    changed_since = False
+    for step in reversed(earlier):
+        changes = any(map(_changed_something, step.calls))
+        if marks == {fingerprint(each.call) for each in step.calls}:
+            return changes or not changed_since
+        changed_since |= changes
+    return False
+
+
+def _failed(call: Call) -> bool:
+    """A command that ran has told the model something, whatever its exit code."""
+    if not call.ended:
+        return False
+    outcome = call.ended.outcome
+    return outcome.status is not Status.OK and all(h.exit_code is None for h in outcome.hosts)
+
+
+def _changed_something(call: Call) -> bool:
+    job = call.ended.job if call.ended else None
+    return bool(job and not job.read_only and not _failed(call))

@@ -1,0 +1,84 @@
+"""The one message of a consultation: while it runs, and folded up once it has ended."""
+
+from dataclasses import replace
+
+from mxfleet.core.llm.rounds import Call, Round, rounds_of, spent
+from mxfleet.core.render import results
+from mxfleet.core.text import markdown
+from mxfleet.core.text.units import dollars
+from mxfleet.core.values.journal import Requested, Spent, Started, Turn
+from mxfleet.core.values.llm import Usage
+from mxfleet.core.values.messages import Fold, Post
+from mxfleet.core.values.tool_calls import Status
+from mxfleet.core.wording import Language, chat, status
+from mxfleet.core.wording import loop as say
+
+LONG = 600  # Characters that fill a phone's screen.
+
+
+def message_place(turn: Turn, place: str) -> str:
+    """A request for approval ends one message, so that what follows is posted below it."""
+    return f"{place}/{len(turn.below(Requested, place))}"
+
+
+def underway(turn: Turn, place: str, limit: int, language: Language, writing: str = "") -> Post:
+    """`writing` is what the model has written so far of its next answer."""
+    rounds = rounds_of(turn, place)
+    if not rounds:
+        return Post(writing, draft=writing)
+    steps = [_step(turn, each, limit, language) for each in rounds]
+    if writing or not rounds[-1].pending:
+        steps.append(f"{_heading(len(rounds) + 1, limit, language)}\n{writing}".strip())
+    earlier = "\n\n".join(steps[:-1])
+    if len(earlier) > LONG:
+        return Post(steps[-1], Fold(say.EARLIER(language), earlier), draft=writing)
+    return Post("\n\n".join(steps), draft=writing)
+
+
+def folded(
+    turn: Turn, place: str, limit: int, language: Language, text: str, *, over: bool = True
+) -> Post:
+    """Unless it is `over`, the calls that are yet to come are left to the next message."""
+    rounds = rounds_of(turn, place)
+    if not any(each.calls for each in rounds):
+        return Post(text)
+    total = spent(turn.below(Spent, place))
+    cost = chat.COST_UNKNOWN(language) if total.usd is None else dollars(total.usd)
+    summary = " · ".join([say.HISTORY(language, count=len(rounds)), _tokens(total, language), cost])
+    if not over:
+        rounds = [replace(each, calls=tuple(c for c in each.calls if c.ended)) for each in rounds]
+    steps = (_step(turn, each, limit, language, shown=text) for each in rounds)
+    return Post(text, Fold(summary, "\n\n".join(steps)))
+
+
+def _heading(number: int, limit: int, language: Language) -> str:
+    title = say.STEP(language, number=number, limit=limit)
+    return f"**{title if number <= limit else say.SUMMING_UP(language)}**"
+
+
+def _tokens(usage: Usage, language: Language) -> str:
+    return chat.TOKENS(language, tokens=usage.tokens)
+
+
+def _step(turn: Turn, step: Round, limit: int, language: Language, shown: str | None = None) -> str:
+    """`shown` is the finished message's own text, which its history need not repeat."""
+    lines = [f"{_heading(step.number, limit, language)} · {_tokens(step.usage, language)}"]
+    if (words := step.answer.text.strip()) and words not in (shown or ""):
+        # As text: an open code fence in it would swallow the lines that follow.
+        cut = words if shown is not None or len(words) <= LONG else f"{words[:LONG]}…"
+        lines.append(markdown.escape(cut))
+    lines += [_call(turn, each, language, over=shown is not None) for each in step.calls]
+    return "\n".join(lines)
+
+
+def _call(turn: Turn, each: Call, language: Language, *, over: bool) -> str:
+    known = each.ended or turn.find(Started, each.place) or turn.find(Requested, each.place)
+    job = known.job if known else None
+    what = results.call_line(job) if job else markdown.code(each.call.tool[:100])
+    parts = [what, results.host_names(job) if job else ""]
+    if each.ended:
+        outcome = each.ended.outcome
+        parts += [results.verdict(outcome, language), outcome.why]
+    elif not isinstance(known, Requested):
+        parts.append(status.WORD[Status.SKIPPED if over else Status.RUNNING](language))
+    return "- " + " · ".join(filter(None, parts))

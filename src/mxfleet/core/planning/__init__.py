@@ -1,0 +1,1 @@
+"""Turns a message, a schedule or a webhook into a plan."""

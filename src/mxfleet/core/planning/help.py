@@ -1,0 +1,129 @@
+"""What one person may do with an agent: `!help`, `!hosts`, and the tools offered to the model."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mxfleet.core.planning import workspace_commands
+from mxfleet.core.policy.ssh_resolver import SSH_USAGE
+from mxfleet.core.text import markdown
+from mxfleet.core.values import rules
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.rules import When
+from mxfleet.core.values.ssh_policy import Command, usage
+from mxfleet.core.values.tool_calls import SSH_COMMAND, ToolSpec
+from mxfleet.core.wording import chat as say
+
+
+def commands(agent: Agent, message: Message) -> str:
+    title = f"**{markdown.escape(agent.name or agent.id)}**"
+    parts = [f"{title}: {markdown.escape(agent.description)}" if agent.description else title]
+    rows = (
+        f"- {markdown.code(typed)} {text}".rstrip() for typed, text in _rows(agent, message).items()
+    )
+    parts.append("\n".join(rows))
+    if agent.ssh.rooms and granted(agent, message.sender.user):
+        parts.append(say.ONLY_IN_ROOMS(agent.language, rooms=", ".join(agent.ssh.rooms)))
+    if agent.llm:
+        parts.append((say.ASK_ME if message.direct else say.MENTION_ME)(agent.language))
+    return "\n\n".join(parts)
+
+
+def names(agent: Agent, message: Message) -> list[str]:
+    return [typed.split()[0][1:] for typed in _rows(agent, message) if typed.startswith("!")]
+
+
+def granted(agent: Agent, user: str) -> list[Command]:
+    every = (*agent.ssh.commands.values(), agent.ssh.shell)
+    return [command for command in every if command and user in command.users]
+
+
+def hosts(agent: Agent, user: str) -> str:
+    rows, mine = [], granted(agent, user)
+    reach = [{target.name for target in agent.ssh.reach(command)} for command in mine]
+    for target in agent.ssh.targets.values():
+        runs = [
+            f"!{c.name or 'ssh'}" for c, on in zip(mine, reach, strict=True) if target.name in on
+        ]
+        tags = f" ({', '.join(target.tags)})" if target.tags else ""
+        if runs:
+            rows.append(f"- {markdown.code(target.name)}{markdown.escape(tags)}: {' '.join(runs)}")
+    return "\n".join(rows) or say.NO_HOSTS_FOR_YOU(agent.language)
+
+
+def offered(agent: Agent, specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
+    return tuple(
+        replace(spec, description=_ssh_manual(agent, user)) if spec.name == SSH_COMMAND else spec
+        for spec in specs
+        if spec.for_models and spec.grant.admits(user)
+    )
+
+
+def _rows(agent: Agent, message: Message) -> dict[str, str]:
+    language, rows = agent.language, dict[str, str]()
+    for rule in agent.rules:
+        for typed in _openers(rule.when, message, bool(rule.help)):
+            rows[typed] = rows.get(typed) or markdown.escape(rule.help)
+    mine = granted(agent, message.sender.user)
+    for command in mine:
+        text = markdown.escape(command.help) if command.name else say.HELP["shell"](language)
+        note = say.NEEDS_APPROVAL(language) if command.approval else ""
+        rows[usage(command) if command.name else SSH_USAGE] = f"{text} {note}".strip()
+    repos = agent.workspace and agent.workspace.admits(message.sender.user)
+    writes = agent.workspace and agent.workspace.writing
+    asks = agent.ssh.targets or agent.tools or agent.mcp or writes
+    built_in = {
+        **dict.fromkeys(workspace_commands.USAGES.values(), repos),
+        workspace_commands.USAGES["plan"]: repos and agent.llm,
+        SSH_USAGE: mine,
+        "!hosts": mine,
+        "!audit": mine,
+        "!approve CODE": asks,
+        "!deny CODE": asks,
+        "!cancel": mine or agent.llm,
+        "!reset": agent.llm,
+        "!usage": agent.llm,
+        "!help": True,
+    }
+    for typed, useful in built_in.items():
+        if useful:
+            rows.setdefault(typed, say.HELP[typed.split()[0][1:]](language))
+    return rows
+
+
+def _openers(when: When, message: Message, documented: bool) -> list[str]:
+    """What this person could type here to set the rule off."""
+    typed = [f"!{name}" for name in rules.commands_of(when)]
+    if documented and not typed:
+        typed = [when.prefix or (when.regex.pattern if when.regex else "…")]
+    probes = ((text, replace(message, text=text)) for text in typed)
+    loose = _without_patterns(when)
+    return [
+        text
+        for text, probe in probes
+        if any(rules.match(loose, probe, mentioned) is not None for mentioned in (False, True))
+    ]
+
+
+def _without_patterns(when: When) -> When:
+    every, some = tuple(map(_without_patterns, when.all)), tuple(map(_without_patterns, when.any))
+    return replace(when, prefix=None, regex=None, all=every, any=some)
+
+
+def _ssh_manual(agent: Agent, user: str) -> str:
+    lines = [
+        "Run a command on a host, or on every host with a tag. `command` must be one of the lines "
+        "below, word for word, with each {placeholder} filled in. A line that changes something "
+        "is shown to people for approval first, so call the tool instead of asking for leave."
+    ]
+    for command in granted(agent, user):
+        targets = (name for each in agent.ssh.reach(command) for name in (each.name, *each.tags))
+        values = (
+            f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else f'/{kind.pattern}/'}"
+            for name, kind in command.args.items()
+        )
+        facts = [command.help, *values, f"targets: {', '.join(dict.fromkeys(targets))}"]
+        facts.append("read-only" if command.read_only else "changes something")
+        line = markdown.code(command.run) if command.run else "any other shell line"
+        lines.append(f"- {line} ({'; '.join(filter(None, facts))})")
+    return "\n".join(lines) if lines[1:] else "The person who asks may run no commands."

@@ -1,0 +1,175 @@
+"""Decides, when a trigger arrives, what its turn sets out to do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mxfleet.core.planning import help, workspace_commands
+from mxfleet.core.policy import ssh_resolver
+from mxfleet.core.render import results
+from mxfleet.core.text import command_parser
+from mxfleet.core.values import rules
+from mxfleet.core.values.actions import (
+    Action,
+    Cancel,
+    Consult,
+    Reply,
+    Report,
+    Reset,
+    Vote,
+    Withdraw,
+)
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Deletion, Message, Notice, Reaction, Trigger
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Status, ToolCall
+from mxfleet.core.wording import approvals, chat, gate
+from mxfleet.core.wording.workspace import NO_WORKSPACE
+
+APPROVE, STOP = "✅", "🛑"
+
+_CODE_AND_REASON = re.compile(
+    r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
+)
+
+Plan = tuple[Action, ...]
+
+
+@dataclass(frozen=True)
+class Ignored:
+    why: str
+
+
+def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | Ignored:
+    if isinstance(trigger, Deletion):  # It only takes away, so it counts from anyone.
+        return (Withdraw(trigger.target),)
+    user = trigger.sender.user
+    if is_matrix_user(user) and not agent.access.admits(user):
+        return Ignored("the sender is not in access.users, or is blocked or a bot")
+    match trigger:
+        case Notice():
+            return (Reply(trigger.text),)
+        case Reaction() if trigger.key == APPROVE:
+            return (Vote(yes=True, event=trigger.target),)
+        case Reaction():
+            stop = trigger.key == STOP
+            return (Cancel(trigger.target),) if stop else Ignored("the reaction means nothing")
+    actions = _commanded(agent, trigger)
+    if _ssh_targets(actions):
+        others = [each for each in fleet if each.id != agent.id and each.user_id in trigger.bots]
+        takers = _takers([agent, *others], trigger)
+        if takers and agent.id not in takers:
+            return Ignored("the command is another agent's")
+        if len(takers) > 1:
+            return _refused(agent, gate.NEEDS_MENTION(agent.language))
+    return actions or _unmatched(agent, trigger)
+
+
+def _mentioned(agent: Agent, message: Message) -> bool:
+    return agent.user_id in message.mentions
+
+
+def _for_someone_else(agent: Agent, message: Message) -> bool:
+    opening = message.opens_with
+    return not message.direct and bool(opening) and agent.user_id not in opening
+
+
+def _commanded(agent: Agent, message: Message) -> Plan:
+    """What the built-in commands, the SSH commands and the rules make of a message."""
+    if _for_someone_else(agent, message):
+        return ()
+    if message.text.strip("\ufe0f ") == STOP:
+        return (Cancel(),)
+    command = command_parser.read_command(message.text)
+    if command and command.name in command_parser.BUILT_IN_COMMANDS:
+        return _built_in(agent, message, command)
+    named = (ssh_resolver.typed(command),) if command and command.name in agent.ssh.commands else ()
+    matched = rules.matching(agent.rules, message, _mentioned(agent, message))
+    return (*named, *(action for _, actions in matched for action in actions))
+
+
+def _built_in(agent: Agent, message: Message, command: command_parser.TypedCommand) -> Plan:
+    match command.name:
+        case "help":
+            return (Reply(help.commands(agent, message)),)
+        case "hosts" if agent.ssh.targets:
+            return (Reply(help.hosts(agent, message.sender.user)),)
+        case "ssh" if agent.ssh.targets:
+            return (ssh_resolver.typed(command),)
+        case "approve" | "deny":
+            return _vote(agent, command)
+        case "cancel":
+            return (Cancel(),)
+        case "reset":
+            return (Reset(),)
+        case "usage":
+            return (Report("usage"),)
+        case "audit":
+            return (Report("audit"),)
+        case name if name in workspace_commands.USAGES and agent.workspace:
+            planned = workspace_commands.planned(agent, command)
+            return _refused(agent, planned) if isinstance(planned, str) else planned
+    return ()
+
+
+def _vote(agent: Agent, command: command_parser.TypedCommand) -> Plan:
+    """A denial may give a reason. More words in an approval could be a condition, so they fail."""
+    yes, found = command.name == "approve", _CODE_AND_REASON.fullmatch(command.args)
+    if not found or (yes and found["reason"]):
+        return _refused(
+            agent, (approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY)(agent.language)
+        )
+    return (Vote(yes, found["code"].lower(), reason=found["reason"].strip()),)
+
+
+def _ssh_targets(actions: Plan) -> list[str]:
+    calls = (each for each in actions if isinstance(each, ToolCall))
+    return [str(call.arguments.get("target")) for call in calls if call.tool in (SSH, SSH_COMMAND)]
+
+
+def _takers(agents: list[Agent], message: Message) -> list[str]:
+    """The agents that would run something for this message. A mention settles it."""
+    room = message.conversation.room
+    able = [
+        agent
+        for agent in agents
+        if agent.access.admits(message.sender.user) or not is_matrix_user(message.sender.user)
+        if agent.user_id not in message.bots or agent.access.might_admit_room(room)
+        if any(map(agent.ssh.hosts, _ssh_targets(_commanded(agent, message))))
+    ]
+    mentioned = [agent for agent in able if _mentioned(agent, message)]
+    return [agent.id for agent in mentioned or able]
+
+
+def _unmatched(agent: Agent, message: Message) -> Plan | Ignored:
+    language = agent.language
+    if not (message.direct or _mentioned(agent, message)):
+        return Ignored("it matches no rule, and does not mention the agent")
+    if command := command_parser.read_command(message.text):
+        if _for_someone_else(agent, message):
+            return Ignored("the command opens with a mention of someone else")
+        return _unknown_command(agent, message, command.name)
+    if not agent.llm:
+        return (Reply(chat.NO_MODEL(language)),)
+    if not (message.text.strip() or message.attachment or message.reply_to):
+        return (Reply(help.commands(agent, message)),)
+    return (Consult(message.text),)
+
+
+def _unknown_command(agent: Agent, message: Message, name: str) -> Plan:
+    language, typed = agent.language, f"!{name[:100]}"
+    if name in ("ssh", "hosts"):
+        return _refused(agent, gate.NO_HOSTS(language))
+    if name in workspace_commands.USAGES:
+        return _refused(agent, NO_WORKSPACE(language))
+    if any(name in rules.commands_of(rule.when) for rule in agent.rules):
+        return _refused(
+            agent, f"{chat.NOT_FOR_YOU(language, name=typed)} {gate.SEE_HELP(language)}"
+        )
+    guess = command_parser.closest(name, help.names(agent, message))
+    hint = gate.DID_YOU_MEAN(language, guess=f"!{guess}") if guess else gate.SEE_HELP(language)
+    return (Reply(f"{chat.UNKNOWN_COMMAND(language, name=typed)} {hint}"),)
+
+
+def _refused(agent: Agent, why: str) -> Plan:
+    return (Reply(results.told(Status.REFUSED, why, agent.language)),)

@@ -1,0 +1,80 @@
+"""Decides which schedules are due.
+
+Each schedule has a mark: the time up to which it has been dealt with. A run's trigger is named
+after its schedule and its due time, so the inbox takes it once even if the clock passes it twice.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import takewhile
+from zoneinfo import ZoneInfo
+
+from mxfleet.core.text import cron
+from mxfleet.core.values import rules
+from mxfleet.core.values.agent import Schedule
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.values.messages import Conversation, Message
+from mxfleet.core.values.people import SCHEDULE, Sender
+
+LONGEST_DELAY = 600.0
+
+
+@dataclass(frozen=True)
+class Run:
+    schedule: Schedule
+    due: float
+
+    def turn(self, room: str, now: float) -> Turn:
+        """It counts as sent now: `ssh.max_age` must not refuse a delay that is allowed here."""
+        trigger = f"{SCHEDULE}:{key(self.schedule)}:{self.due:.0f}"
+        message = Message(trigger, Conversation(room), Sender(SCHEDULE), now, self.schedule.cron)
+        values = {"sender": SCHEDULE, "text": "", "args": ""}
+        return Turn(message, tuple(rules.fill(action, values) for action in self.schedule.do))
+
+    def repeats(self, turn: Turn) -> bool:
+        return turn.trigger.id.startswith(f"{SCHEDULE}:{key(self.schedule)}:")
+
+
+@dataclass
+class Tick:
+    runs: list[Run] = field(default_factory=list)
+    skipped: list[Run] = field(default_factory=list)  # The first that each schedule missed.
+    marks: dict[str, float] = field(default_factory=dict)  # All of them, by `key`.
+    next_due: float = math.inf
+
+
+def key(schedule: Schedule) -> str:
+    """From what it says, so that its place in the list does not matter."""
+    identity = (schedule.cron, schedule.timezone, schedule.room, schedule.do)
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+
+
+def tick(schedules: Iterable[Schedule], marks: Mapping[str, float], now: float) -> Tick:
+    result = Tick()
+    for name, schedule in {key(each): each for each in schedules}.items():
+        # A mark in the future was made by a wrong clock, and must not silence the schedule.
+        mark = min(marks.get(name, now), now)
+        first = next(_times(schedule, mark), math.inf)
+        if first <= now:
+            recent = _times(schedule, max(mark, now - LONGEST_DELAY))
+            latest = max(takewhile(lambda due: due <= now, recent), default=None)
+            if latest is not None:
+                result.runs.append(Run(schedule, latest))
+            if latest != first:
+                result.skipped.append(Run(schedule, first))
+            mark, first = now, next(_times(schedule, now), math.inf)
+        result.marks[name] = mark
+        result.next_due = min(result.next_due, first)
+    return result
+
+
+def _times(schedule: Schedule, after: float) -> Iterator[float]:
+    from cronsim import CronSim
+
+    start = datetime.fromtimestamp(after, ZoneInfo(schedule.timezone))
+    times = (time.timestamp() for time in CronSim(cron.standard(schedule.cron), start))
+    # From within an hour that is repeated, cronsim can name a time in its first pass.
+    return (time for time in times if time > after)

@@ -1,0 +1,92 @@
+"""The workspace's chat commands, and the offers to save an answer's code blocks."""
+
+from mxfleet.core.text import command_parser
+from mxfleet.core.text.code_blocks import named_blocks
+from mxfleet.core.values import workspace
+from mxfleet.core.values.actions import Action, Consult
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.people import TERMINAL, is_matrix_user
+from mxfleet.core.values.tool_calls import ToolCall
+from mxfleet.core.wording import workspace as say
+from mxfleet.core.wording.chat import NO_MODEL
+
+USAGES = {
+    "repos": "!repos",
+    "repo": "!repo NAME",
+    "ls": "!ls [FOLDER]",
+    "read": "!read PATH",
+    "find": "!find TASK",
+    "plan": "!plan TASK",
+}
+
+_PLAN = (
+    "Write an implementation plan for the task below, from the files that were found for it. "
+    "Number the steps. In each, name the file and say what changes in it. End with how to test "
+    "it. Change no file, and write no whole files.\n\n{task}"
+)
+_LONGEST_PATH = 4096  # Splitting takes the square of a word's length.
+_SAME_TASK = "The task is the one that the files were found for."
+
+
+def planned(agent: Agent, command: command_parser.TypedCommand) -> tuple[Action, ...] | str:
+    """The command's actions, or why it has none."""
+    language, rest = agent.language, command.args.strip()
+    match command.name:
+        case "repos" | "repo":
+            name = rest if command.name == "repo" else ""
+            return (ToolCall(workspace.CHOOSE, {"name": name}),)
+        case "ls":
+            return (ToolCall(workspace.LIST, {"path": _path(rest) or "."}),)
+        case "read" if rest:
+            return (ToolCall(workspace.READ, _place_to_read(rest)),)
+        case "find" if rest:
+            return (ToolCall(workspace.FIND, {"task": rest}),)
+        case "plan" if agent.llm:
+            found = ToolCall(workspace.FOUND, {"task": rest})
+            return found, Consult(_PLAN.format(task=rest or _SAME_TASK))
+        case "plan":
+            return NO_MODEL(language)
+    return say.USAGE(language, usage=USAGES[command.name])
+
+
+def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str, ToolCall]]:
+    """A write for each block that names a file, if there is someone here who could confirm it."""
+    trigger, user = turn.trigger, turn.user
+    present = isinstance(trigger, Message) and not trigger.via
+    if not (present and (is_matrix_user(user) or user == TERMINAL)):
+        return []
+    begun = turn.below(Requested, offers_place(place))  # Then it is for the gate to refuse.
+    if not (begun or (agent.workspace and agent.workspace.lets_write(user))):
+        return []
+    if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
+        return []  # A plan names files, but its blocks are excerpts.
+    calls = []
+    for index, block in enumerate(named_blocks(answer)):
+        at, arguments = (
+            f"{offers_place(place)}.{index}",
+            {"path": block.path, "content": block.content},
+        )
+        # A request that an earlier release stored must stay the same job to be approved.
+        if not (request := turn.find(Requested, at)) or "block" in request.job.arguments:
+            arguments["block"] = block.claim
+        calls.append((at, ToolCall(workspace.WRITE, arguments)))
+    return calls
+
+
+def offers_place(place: str) -> str:
+    return f"{place}s"
+
+
+def _path(text: str) -> str:
+    """A name with spaces needs no quotes, and may have them."""
+    split = command_parser.split(text.strip("`")) if len(text) <= _LONGEST_PATH else None
+    return split[0] if split and len(split) == 1 else text.strip("`")
+
+
+def _place_to_read(text: str) -> dict[str, str | int]:
+    path, _, line = text.rpartition(":")
+    if path and line.isascii() and line.isdecimal() and len(line) < 10:
+        return {"path": _path(path), "line": max(1, int(line))}
+    return {"path": _path(text)}

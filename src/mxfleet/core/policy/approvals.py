@@ -1,0 +1,80 @@
+"""Who may settle a request for approval, and when it is settled."""
+
+from dataclasses import replace
+
+from mxfleet.core.policy import gate
+from mxfleet.core.policy.gate import Allow, Caller, Verdict
+from mxfleet.core.policy.ssh_resolver import Refuse
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Requested, Turn, Voted
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.tool_calls import Approval
+from mxfleet.core.wording import approvals as say
+from mxfleet.core.wording.gate import CONFIG_CHANGED
+
+
+def approvers(approval: Approval, requester: str) -> tuple[str, ...]:
+    if not approval.count:
+        return (requester,)
+    return tuple(user for user in approval.by if user != requester)
+
+
+def agreed(turn: Turn, place: str) -> list[str]:
+    return list(dict.fromkeys(vote.voter.user for vote in turn.every(Voted, place) if vote.yes))
+
+
+def denial(turn: Turn, place: str) -> Voted | None:
+    return next((vote for vote in turn.every(Voted, place) if not vote.yes), None)
+
+
+def missing(approval: Approval, requester: str, agreeing: list[str]) -> int:
+    """How many more approvals it takes."""
+    counted = set(agreeing) & set(approvers(approval, requester))
+    return max(0, max(1, approval.count) - len(counted))
+
+
+def waiting(turn: Turn, now: float) -> Requested | None:
+    """The turn's request that can still be approved or denied."""
+    for request in turn.unended(Requested):
+        lacking = missing(request.approval, turn.user, agreed(turn, request.place))
+        over = turn.cancelled or denial(turn, request.place) or now >= request.expires_at
+        if lacking and not over:
+            return request
+    return None
+
+
+def vote_fault(
+    agent: Agent, turn: Turn, request: Requested, voter: Caller, *, yes: bool, by_reaction: bool
+) -> str | None:
+    """Why this vote does not count, if it does not. The requester may always withdraw."""
+    language, people = agent.language, approvers(request.approval, turn.user)
+    if voter.user not in people:
+        if voter.user != turn.user:
+            return say.NOT_AN_APPROVER(language, user=voter.user, people=", ".join(people))
+        if yes:
+            return say.OWN_REQUEST(language)
+    if by_reaction and agent.ssh.trust != "any":
+        return say.REACTION(language)
+    if yes and voter.user in agreed(turn, request.place):
+        return say.ALREADY_COUNTED(language)
+    line = f"{'!approve' if yes else '!deny'} …"
+    return (
+        gate.shut_out(agent, voter)
+        or gate.unproven(agent, voter)
+        or (gate.stale(agent, voter, line) if yes else None)
+    )
+
+
+def honour(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Allow | Refuse:
+    """Today's verdict on an approved request: it must be the same job, approved by today's rule."""
+    if isinstance(verdict, Refuse):
+        return verdict
+    standing = [
+        user
+        for user in agreed(turn, request.place)
+        if agent.access.admits(user) or not is_matrix_user(user)
+    ]
+    enough = isinstance(verdict, Allow) or not missing(verdict.approval, turn.user, standing)
+    if enough and verdict.job == replace(request.job, proposal=None):
+        return Allow(request.job)
+    return Refuse(CONFIG_CHANGED(agent.language), request.job)

@@ -1,0 +1,144 @@
+"""The audit log's records, which follow from the journal's entries, and the chain over them."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from mxfleet.core.policy import approvals
+from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.journal import Ended, Entry, Requested, Started, Turn, Voted
+from mxfleet.core.values.people import SYSTEM, Sender
+from mxfleet.core.values.tool_calls import Job, Status
+from mxfleet.core.wording import Language, status
+
+Event = Literal[
+    "requested", "refused", "approved", "denied", "expired", "cancelled",
+    "started", "finished", "unknown",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class AuditRecord:
+    time: str
+    agent: str
+    event: Event
+    user: str
+    target: str
+    command: str
+    tool: str
+    device: str
+    room: str
+    trigger: str  # The ID of the message that asked, which ties one call's records together.
+    by_model: bool
+    approvers: tuple[str, ...] = ()
+    status: Status | None = None
+    exit_code: int | None = None
+    duration: float | None = None
+    reason: str = ""
+    requester: str = ""  # Who asked for the call, where `user` is whoever acted on it.
+
+
+def link(previous_hash: str, record: str) -> str:
+    return hashlib.sha256(f"{previous_hash}\n{record}".encode()).hexdigest()
+
+
+def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> list[AuditRecord]:
+    """One for each host. `turn` is as it stood before the entry."""
+    request = turn.find(Requested, entry.place)
+    if isinstance(entry, Requested | Started | Ended):
+        job = entry.job
+    else:
+        job = request.job if request and isinstance(entry, Voted) else None
+    if not job or not job.audited:
+        return []
+    common = AuditRecord(
+        time=datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds"),
+        agent=agent,
+        event="requested",
+        user=turn.user,
+        target="",
+        command=mask(job.line),
+        tool=job.tool,
+        device=turn.sender.device,
+        room=turn.trigger.conversation.room,
+        trigger=turn.trigger.id,
+        by_model="." in entry.place,
+        approvers=tuple(approvals.agreed(turn, entry.place)),
+        requester=(isinstance(entry, Ended) and entry.requester) or turn.user,
+    )
+    return [
+        replace(record, reason=mask(record.reason))
+        for event in _events(turn, entry)
+        for record in _for_hosts(_acted(replace(common, event=event), turn, entry), job, entry)
+    ]
+
+
+def _acted(record: AuditRecord, turn: Turn, entry: Entry) -> AuditRecord:
+    """Name whoever caused the event, where that is not the requester's own message."""
+    if isinstance(entry, Voted):
+        actor, reason = entry.voter, entry.reason
+    elif record.event == "cancelled" and turn.cancelled and turn.cancelled.by:
+        deleted = turn.cancelled.how == "delete"
+        actor, reason = turn.cancelled.by, status.DELETED("en") if deleted else ""
+    elif record.event in ("cancelled", "expired"):
+        actor, reason = Sender(SYSTEM), ""
+    else:
+        return record
+    return replace(record, user=actor.user, device=actor.device, reason=reason)
+
+
+def _events(turn: Turn, entry: Entry) -> list[Event]:
+    match entry:
+        case Requested():
+            return ["requested"]
+        case Voted():
+            return ["approved" if entry.yes else "denied"]
+        case Started():
+            return ["started"] if turn.find(Requested, entry.place) else ["requested", "started"]
+        case Ended() if turn.find(Started, entry.place):
+            return ["cancelled", "finished"] if turn.interrupted else ["finished"]
+        case Ended() if entry.outcome.status is Status.EXPIRED:
+            return ["expired"]
+        case Ended() if entry.outcome.status is Status.CANCELLED:
+            return ["cancelled"]
+        case Ended() if entry.outcome.status is Status.REFUSED:
+            return ["refused"]
+    return []
+
+
+def _for_hosts(record: AuditRecord, job: Job, entry: Entry) -> Iterator[AuditRecord]:
+    repo = job.proposal.repo if job.proposal else ""
+    for target in [host.name for host in job.hosts] or [repo]:
+        each = replace(record, target=target)
+        if isinstance(entry, Ended) and record.event == "cancelled":
+            why = record.reason or ("" if entry.outcome.hosts else entry.outcome.why)
+            each = replace(each, status=Status.CANCELLED, reason=markdown.plain(why))
+        elif isinstance(entry, Ended):
+            host = next((host for host in entry.outcome.hosts if host.host == target), None)
+            result, ran = host or entry.outcome, record.event == "finished"
+            each = replace(
+                each,
+                event="unknown" if result.status is Status.UNKNOWN else each.event,
+                status=result.status,
+                exit_code=host.exit_code if host else None,
+                duration=round((host or entry).seconds, 3) if ran and entry.at else None,
+                reason=markdown.plain(result.why),
+            )
+        yield each
+
+
+def line(record: AuditRecord, language: Language) -> str:
+    """One record as Markdown."""
+    what = status.EVENT[record.event](language)
+    if record.exit_code is not None:
+        what = status.EXIT(language, code=record.exit_code)
+    elif record.event == "finished" and record.status:
+        what = status.WORD[record.status](language)
+    when = f"{record.time[5:10]} {record.time[11:19]} UTC"
+    who = markdown.escape(
+        command_parser.visible(" · ".join(filter(None, [record.user, record.target])))
+    )
+    return f"{when} · **{what}** · {who} · {markdown.code(command_parser.visible(record.command))}"

@@ -1,0 +1,58 @@
+"""Which audit entries `!audit` shows a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mxfleet.core.planning.help import granted
+from mxfleet.core.policy.audit import AuditRecord, line
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND
+from mxfleet.core.wording import Language, chat
+
+SHOWN_IN_CHAT = 10
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """A person who asks one agent for its log."""
+
+    agent: str
+    user: str
+    hosts: frozenset[str]  # Those that they may reach.
+    room: str | None  # None when they are alone with the agent, which shows every room's entries.
+
+    def sees(self, record: AuditRecord) -> bool:
+        """Whether it is the outcome of a call of their own, or of one on a host they may reach."""
+        own = self.user in (record.user, requester(record))
+        return (
+            record.agent == self.agent
+            and is_outcome(record)
+            and self.room in (None, record.room)
+            and (own or (is_ssh(record) and record.target in self.hosts))
+        )
+
+
+def viewer(agent: Agent, user: str, room: str, direct: bool) -> Viewer:
+    """The view of someone who types `!audit` in that room."""
+    hosts = {each.name for command in granted(agent, user) for each in agent.ssh.reach(command)}
+    return Viewer(agent.id, user, frozenset(hosts), None if direct else room)
+
+
+def requester(record: AuditRecord) -> str:
+    """Who asked for the call, whoever acted in this entry."""
+    return record.requester or record.user
+
+
+def is_outcome(record: AuditRecord) -> bool:
+    """Whether the entry says how a call ended, and is not a step on the way."""
+    return record.event not in ("requested", "approved", "started")
+
+
+def is_ssh(record: AuditRecord) -> bool:
+    """Whether the entry's target is a host. A repository may have the same name."""
+    return record.tool in (SSH, SSH_COMMAND)
+
+
+def report(records: Sequence[AuditRecord], language: Language) -> str:
+    """The answer to `!audit`, as Markdown."""
+    return "\n".join(f"- {line(each, language)}" for each in records) or chat.NO_AUDIT(language)

@@ -1,0 +1,228 @@
+"""Turns a request for SSH into the exact job, if the commands' grants allow it.
+
+A request names a command (`name`, with `args` from a rule or `words` as typed), or gives a command
+line (`command`). Either way the line that runs is the operator's own, with each value quoted.
+Only `ssh.shell` runs what was typed.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from mxfleet.core.regex import patterns
+from mxfleet.core.text import command_parser, guesses, inline_code, quoting
+from mxfleet.core.values.ssh_policy import (
+    Argument,
+    Command,
+    SshPolicy,
+    misread_arguments,
+    read_values,
+    render,
+    usage,
+)
+from mxfleet.core.values.tool_calls import SSH, Approval, Host, Job, Json, ToolCall
+from mxfleet.core.wording import Language
+from mxfleet.core.wording import gate as say
+
+LONGEST_REQUEST = 4000
+SSH_USAGE = "!ssh TARGET COMMAND"
+
+
+@dataclass(frozen=True)
+class Refuse:
+    why: str
+    job: Job  # As much as could be made out, for the audit log.
+
+
+@dataclass(frozen=True)
+class Resolved:
+    job: Job
+    approval: Approval | None
+
+
+def typed(command: command_parser.TypedCommand) -> ToolCall:
+    """The call for `!ssh ...`, or for a command typed by its name."""
+    target, rest = [*inline_code.unwrap(command.args).split(maxsplit=1), "", ""][:2]
+    target = inline_code.unwrap(target)
+    if command.name == "ssh":
+        return ToolCall(SSH, {"target": target, "command": rest})
+    return ToolCall(SSH, {"target": target, "name": command.name, "words": rest})
+
+
+def strictest(*approvals: Approval | None) -> Approval | None:
+    """One that meets them all: only people whom every list names may give it."""
+    if not (given := [approval for approval in approvals if approval]):
+        return None
+    lists = [each.by for each in given if each.count] or [()]
+    by = tuple(user for user in lists[0] if all(user in each for each in lists))
+    return Approval(max(each.count for each in given), by, min(each.expires for each in given))
+
+
+def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> Resolved | Refuse:
+    asked = _Request(policy, request["target"], user, language)
+    if "name" in request:
+        return asked.by_name(request["name"], request.get("args", request.get("words", "")))
+    return asked.by_line(inline_code.unwrap(command_parser.mend(request["command"])).strip())
+
+
+@dataclass(frozen=True)
+class _Fault:
+    why: str
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class _Request:
+    policy: SshPolicy
+    target: str
+    user: str
+    language: Language
+
+    def by_name(self, name: str, given: str | Mapping[str, str]) -> Resolved | Refuse:
+        text = given if isinstance(given, str) else " ".join(given.values())
+        line = f"!{name} {self.target} {text}".strip()
+        if not (command := self.policy.commands.get(name)):
+            return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=f"!{name}"))
+        if self.user not in command.users:
+            return self._refuse(line, say.NOT_GRANTED(self.language, user=self.user, name=name))
+        if len(line) > LONGEST_REQUEST:
+            return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
+        if isinstance(given, str):
+            values = command_parser.split(inline_code.unwrap_words(given))
+            if values and len(values) < len(command.args):  # One span may hold several values.
+                values = command_parser.split(inline_code.unwrap_words(given, str))
+        else:
+            values = [given[each] for each in command.args if each in given]
+        if values is None:
+            return self._refuse(line, say.OPEN_QUOTE(self.language))
+        if not self.target or len(values) != len(command.args):
+            fault = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
+            hint = say.USAGE(self.language, usage=usage(command))
+            return self._refuse(line, fault(self.language), hint)
+        named = dict(zip(command.args, values, strict=True))
+        return self._filled(command, named, self._value_fault(command, named))
+
+    def by_line(self, line: str) -> Resolved | Refuse:
+        if not self.target or not line:
+            hint = say.USAGE(self.language, usage=SSH_USAGE)
+            return self._refuse(line, say.MISSING_WORDS(self.language), hint)
+        if len(line) > LONGEST_REQUEST:
+            return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
+        if any(map(command_parser.is_hidden, line)):
+            return self._refuse(
+                line, say.HIDDEN_CHARACTER(self.language, value=command_parser.visible(line))
+            )
+        alike = self._alike(inline_code.unwrap_words(line, str)) or self._alike(line)
+        if alike:
+            checked = [(*match, self._value_fault(*match)) for match in alike]
+            # A command whose regex timed out might have fitted, and might be the strictest.
+            fitting = [each for each in checked if not each[2] or each[2].timed_out]
+            return _strictest_of([self._filled(*each) for each in fitting or checked])
+        if self.policy.shell and self.user in self.policy.shell.users:
+            if inline_code.runs_output(line):
+                return self._refuse(line, say.AMBIGUOUS_BACKTICKS(self.language))
+            return self._aimed(self.policy.shell, line)
+        if command_parser.split(line) is None:
+            return self._refuse(line, say.OPEN_QUOTE(self.language))
+        mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
+        hint = self._hint(guesses.line(line, mine)) or say.SEE_HELP(self.language)
+        return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
+
+    def _alike(self, line: str) -> list[tuple[Command, dict[str, str]]]:
+        """The commands that can read as this line, each with the values that make it so."""
+        typed_words = command_parser.split(line)
+        return [
+            (command, values)
+            for command in self.policy.commands.values()
+            if typed_words and (values := read_values(command, typed_words)) is not None
+        ]
+
+    def _filled(
+        self, command: Command, values: Mapping[str, str], fault: _Fault | None
+    ) -> Resolved | Refuse:
+        line = render(command, values)
+        if self.user not in command.users:
+            why = say.NOT_GRANTED(self.language, user=self.user, name=command.name)
+            return self._refuse(line, why)
+        if fault:
+            return self._refuse(line, fault.why)
+        for target in {each.shell: each for each in self.policy.hosts(self.target)}.values():
+            for name, shell in misread_arguments(command, target).items():
+                if not quoting.is_plain(values[name]):
+                    why = say.CANNOT_QUOTE(
+                        self.language, value=values[name], shell=shell, target=target.name
+                    )
+                    return self._refuse(line, why)
+        return self._aimed(command, line)
+
+    def _aimed(self, command: Command, line: str) -> Resolved | Refuse:
+        targets, reach = self.policy.hosts(self.target), self.policy.reach(command)
+        if not targets:
+            # Among all hosts, or the name of one out of reach would pass for a typo of another.
+            every = self.policy.targets.values()
+            guess = guesses.host(
+                self.target, (n for each in every for n in (each.name, *each.tags))
+            )
+            usable = any(guess in (each.name, *each.tags) for each in reach)
+            why = say.NO_SUCH_TARGET(
+                self.language, target=command_parser.visible(self.target[:100])
+            )
+            hint = self._hint(guess if usable else None) or say.SEE_HOSTS(self.language)
+            return self._refuse(line, why, hint)
+        if outside := [each.name for each in targets if each not in reach]:
+            name, allowed = command.name or "!ssh", ", ".join(command.targets)
+            why = say.WRONG_TARGET(self.language, name=name, target=outside[0], allowed=allowed)
+            return self._refuse(line, why)
+        job = Job(
+            SSH,
+            line,
+            hosts=tuple(Host(t.name, f"{t.user}@{t.host}:{t.port}") for t in targets),
+            read_only=command.read_only,
+            timeout=command.timeout,
+            parallel=command.parallel,
+        )
+        return Resolved(job, command.approval)
+
+    def _value_fault(self, command: Command, values: Mapping[str, str]) -> _Fault | None:
+        for name, kind in command.args.items():
+            try:
+                if why := self._fault(name, kind, values[name]):
+                    return _Fault(why)
+            except patterns.TooSlow:
+                return _Fault(say.SLOW_PATTERN(self.language, name=name), timed_out=True)
+        return None
+
+    def _fault(self, name: str, kind: Argument, value: str) -> str | None:
+        language = self.language
+        if any(map(command_parser.is_hidden, value)):
+            return say.HIDDEN_CHARACTER(language, value=command_parser.visible(value))
+        if isinstance(kind, re.Pattern):
+            if value.startswith("-"):
+                return say.LOOKS_LIKE_OPTION(language, value=value)
+            if not patterns.fits(kind, value):
+                return say.NO_FIT(language, value=value, name=name, pattern=kind.pattern)
+        elif value not in kind:
+            why = say.NOT_A_CHOICE(language, value=value, name=name, choices=", ".join(kind))
+            return f"{why} {self._hint(guesses.name(value, kind))}".strip()
+        return None
+
+    def _hint(self, guess: str | None) -> str:
+        return say.DID_YOU_MEAN(self.language, guess=guess) if guess else ""
+
+    def _refuse(self, line: str, *why: str) -> Refuse:
+        names = [each.name for each in self.policy.hosts(self.target)] or [self.target[:100]]
+        job = Job(SSH, line[:LONGEST_REQUEST], hosts=tuple(Host(name, "") for name in names))
+        return Refuse(" ".join(why), job)
+
+
+def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:
+    granted = []
+    for match in matches:
+        if isinstance(match, Refuse):
+            return match
+        granted.append(match)
+    approval = strictest(*(each.approval for each in granted))
+    jobs = [each.job for each in granted]
+    chosen = max(granted, key=lambda each: each.approval.count if each.approval else -1).job
+    read_only, parallel = all(job.read_only for job in jobs), min(job.parallel for job in jobs)
+    return Resolved(replace(chosen, read_only=read_only, parallel=parallel), approval)

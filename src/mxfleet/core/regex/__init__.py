@@ -1,0 +1,1 @@
+"""Runs the regexes that operators write, under a time limit."""

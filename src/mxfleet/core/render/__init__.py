@@ -1,0 +1,1 @@
+"""Turns outcomes into Markdown for people and models."""

@@ -1,0 +1,1 @@
+"""Parses and formats text: Markdown, typed commands, secrets and units."""

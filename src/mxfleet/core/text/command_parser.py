@@ -1,0 +1,84 @@
+"""Reads a `!command` and its arguments as people type them, on phones too."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from mxfleet.core.text import inline_code
+
+COMMAND_NAME = re.compile(r"[^\W\d_][\w-]*")
+BUILT_IN_COMMANDS = (
+    *("help", "ssh", "approve", "deny", "cancel", "reset", "usage", "hosts", "audit"),
+    *("repos", "repo", "ls", "read", "find", "plan"),
+)
+YES = ("y", "yes", "s", "si", "sí")
+
+_COMMAND = re.compile(rf"!({COMMAND_NAME.pattern})(?:\s+(.*))?", re.DOTALL)
+_PHONE_PUNCTUATION = str.maketrans(
+    dict.fromkeys("“”„«»", '"')
+    | dict.fromkeys("‘’‚", "'")
+    | dict.fromkeys("\u00a0\u202f\u2007\u2009", " ")
+    | {"—": "--", "–": "-"}
+)
+_NUMBER = re.compile(r"0*(\d+)")
+_JOINERS = "\u200c\u200d"  # Invisible, but ordinary Persian words and emoji need them.
+
+
+@dataclass(frozen=True)
+class TypedCommand:
+    name: str
+    args: str
+
+
+def mend(text: str) -> str:
+    """Undo what a phone's keyboard does to quotes, dashes and spaces."""
+    return text.translate(_PHONE_PUNCTUATION)
+
+
+def read_command(text: str) -> TypedCommand | None:
+    """The command that a text is, also when all of it is written as code."""
+    found = _COMMAND.fullmatch(inline_code.unwrap(text).strip())
+    return TypedCommand(found[1].lower(), mend(found[2] or "")) if found else None
+
+
+def split(text: str) -> list[str] | None:
+    """Split like a shell, except that a lone apostrophe is text. None if a quote is left open."""
+    before, apostrophe, after = text.rpartition("'")
+    within_words = re.sub(r"(?<=\w)'(?=\w)", r"\\'", text)
+    for attempt in (text, within_words, f"{before}\\'{after}") if apostrophe else (text,):
+        try:
+            return shlex.split(attempt)
+        except ValueError:
+            continue
+    return None
+
+
+def is_hidden(character: str) -> bool:
+    """Whether it can make a line read as something other than what it is."""
+    category = unicodedata.category(character)
+    return category in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in _JOINERS
+
+
+def visible(text: str) -> str:
+    """The text with its hidden characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(each)[1:-1] if is_hidden(each) else each for each in text)
+
+
+def visible_lines(text: str) -> str:
+    """As `visible`, but line breaks and tabs stay."""
+    return "".join(
+        part if part in "\n\t" else visible(part) for part in re.split(r"([\n\t])", text)
+    )
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known name most like the word. One with other numbers names something else."""
+    word = word.lower()[:100]
+    numbers = _NUMBER.findall(word)
+    alike = [each for each in known if not numbers or _NUMBER.findall(each) in ([], numbers)]
+    return next(iter(get_close_matches(word, alike, n=1)), None)

@@ -1,0 +1,47 @@
+"""Links from other people's data: only http(s), never cut, and always showing their host."""
+
+import re
+
+from mxfleet.core.text import markdown
+
+LONGEST_URL = 8000
+
+# No user name, backslash or escape before the path, since those can disguise the host.
+_URL = re.compile(
+    r"https?://(?P<host>[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]+)?(?:[/?#]\S*)?", re.IGNORECASE
+)
+_ENDS_OR_ALTERS_A_URL = re.compile(r"[\\`()<>|]|&(?=#?\w+;)")
+
+
+def host_of(url: str) -> str:
+    """The host in ASCII, so that look-alike letters show. It is "" if this may not be a link."""
+    found = _URL.fullmatch(url) if len(url) <= LONGEST_URL and url.isprintable() else None
+    try:
+        return found["host"].encode("idna").decode() if found else ""
+    except UnicodeError:
+        return ""
+
+
+def link(url: str, label: str = "") -> str:
+    """Markdown for a link with its host beside it, or for plain text if it may not be a link."""
+    host = host_of(url)
+    if not host or not label or label == url:
+        # Clients link a bare address by themselves.
+        return markdown.escape(f"{label} ({url})" if label and label != url else url)
+    if "://" in label:  # It poses as an address, so the true one is spelled out.
+        return markdown.escape(f"{label} ({url})")
+    target = _ENDS_OR_ALTERS_A_URL.sub(r"\\\g<0>", url)
+    return f"[{markdown.escape(label)}]({target}) ({markdown.escape(host)})"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut text to `limit` characters, not counting its first few addresses, which stay whole."""
+    if len(text) <= limit:
+        return text
+    parts = re.split(rf"(https?://\S{{1,{LONGEST_URL}}})", text, maxsplit=3)
+    for at in range(0, len(parts), 2):
+        words = parts[at]
+        if len(words) > limit:
+            parts[at] = f"{words[:limit]}… " if limit else " … " if words.strip() else " "
+        limit = max(0, limit - len(words))
+    return "".join(parts).rstrip()

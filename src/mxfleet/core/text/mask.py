@@ -1,0 +1,52 @@
+"""Keeps secrets out of rooms, logs and models."""
+
+import re
+from collections.abc import Iterable
+
+from mxfleet.core.regex.patterns import TooSlow, replace
+from mxfleet.core.text import markdown
+
+HIDDEN = "•••"
+WITHHELD = f"{HIDDEN} (withheld: a mask pattern timed out)"
+SHORTEST_SECRET = 6  # Masking anything shorter would garble ordinary words.
+_SHORTEST_OPENING = 4
+_LONGEST_WORD = 8192
+
+
+class Mask:
+    """Replaces known secrets, and whatever the operator's patterns match.
+
+    If a pattern times out, the whole text is withheld.
+    """
+
+    def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
+        kept = {secret for secret in secrets if len(secret) >= SHORTEST_SECRET}
+        self._secrets = sorted(kept | set(map(markdown.escape, kept)), key=len, reverse=True)
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, HIDDEN)
+        try:
+            for pattern in self._patterns:
+                text = replace(pattern, text, HIDDEN)
+        except TooSlow:
+            return WITHHELD
+        return text
+
+    def unfinished(self, text: str) -> str:
+        """Mask a text that breaks off, perhaps in the middle of a secret."""
+        if (text := self(text)) == WITHHELD:
+            return text
+        opened = (
+            length
+            for secret in self._secrets
+            if secret[:_SHORTEST_OPENING] in text[-len(secret) :]
+            for length in range(_SHORTEST_OPENING, len(secret))
+            if text.endswith(secret[:length])
+        )
+        length = max(opened, default=0)
+        if self._patterns and text and not text[-1].isspace():
+            # Nothing tells whether a pattern would have matched the rest of this word.
+            length = max(length, len(text[-_LONGEST_WORD:].rsplit(maxsplit=1)[-1]))
+        return text[:-length] + HIDDEN if length else text

@@ -1,0 +1,58 @@
+"""Makes a result heard when its requester has stopped watching.
+
+A late result that is a new message mentions the requester. An edit makes no sound, so one that is
+an edit is followed by a short reply that mentions them.
+"""
+
+from dataclasses import replace
+
+from mxfleet.core.values.journal import Drafted, Ended, Said, Turn, Voted
+from mxfleet.core.values.messages import Message, Post
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.steps import Say
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.core.wording import Language, status
+
+LATE = 20.0  # Seconds after the request.
+_PLACE = "late"
+
+
+def with_mention(turn: Turn, say: Say, now: float) -> Say:
+    """The step that posts a result, mentioning the requester if it is late or unknown."""
+    if _is_late(turn, now):
+        wanted = not turn.find(Drafted, say.place)
+    else:
+        wanted = _is_unknown(turn) and is_matrix_user(turn.user)
+    return replace(say, post=replace(say.post, mentions=(turn.user,))) if wanted else say
+
+
+def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> Say | None:
+    """The reply that ends a turn whose last result was late and was an edit."""
+    results = [said for said in turn.every(Said) if _is_result(turn, said.place)]
+    if not (results and turn.find(Drafted, results[-1].place)) or turn.find(Said, _PLACE):
+        return None
+    if not _is_late(turn, now):
+        return None
+    sentence = status.LATE_SUCCESS if outcome.status is Status.OK else status.LATE_FAILURE
+    text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
+    # A reply to the result would make clients show its whole output again.
+    return Say(_PLACE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
+
+
+def _is_late(turn: Turn, now: float) -> bool:
+    trigger = turn.trigger
+    if not (isinstance(trigger, Message) and is_matrix_user(turn.user)):
+        return False
+    withdrew = any(not vote.yes and vote.voter.user == turn.user for vote in turn.every(Voted))
+    watching = withdrew or (turn.cancelled and turn.cancelled.how != "delete")
+    return now - trigger.sent_at > LATE and not watching
+
+
+def _is_unknown(turn: Turn) -> bool:
+    return any(each.outcome.status is Status.UNKNOWN for each in turn.every(Ended))
+
+
+def _is_result(turn: Turn, place: str) -> bool:
+    """Whether the message at this place shows a call's outcome or a model's answer."""
+    ended = turn.find(Ended, place)
+    return "/" in place or bool(ended and ended.job)

@@ -1,0 +1,113 @@
+"""The steps of a consultation: ask the model, run its calls, and ask again until it is done."""
+
+from mxfleet.core.llm import loop_guards, progress
+from mxfleet.core.llm.rounds import Round, rounds_of
+from mxfleet.core.render import results
+from mxfleet.core.text.units import duration
+from mxfleet.core.turn.tool_step import (
+    approval_step,
+    cancellation,
+    result_post,
+    say_once,
+    say_result,
+)
+from mxfleet.core.values.agent import Agent, LlmPolicy
+from mxfleet.core.values.journal import Drafted, Ended, Requested, Turn
+from mxfleet.core.values.messages import Post
+from mxfleet.core.values.steps import AskModel, Record, Run, Say, Step
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.core.wording import Language, chat
+from mxfleet.core.wording import loop as say
+from mxfleet.core.wording.gate import CONFIG_CHANGED
+
+
+def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) -> Step | Outcome:
+    """The next step, or the outcome once that has been said."""
+    language, policy = agent.language, agent.llm or LlmPolicy(models=())
+    rounds = rounds_of(turn, place)
+    if step := _own_messages(turn, rounds, language, now):
+        return step
+    result = _advance(policy, turn, place, prompt, rounds, language, now)
+    if not isinstance(result, Outcome):
+        return result
+    pending = (turn.find(Requested, call.place) for each in rounds for call in each.pending)
+    if request := next(filter(None, pending), None):  # A reload took the model or its time away.
+        void = Outcome(Status.REFUSED, why=CONFIG_CHANGED(language))
+        return Record((Ended(request.place, void, request.job),))
+    text = result.text
+    if result.status is not Status.OK:
+        text = f"{results.told(result.status, result.why, language)}\n\n{text}".strip()
+    post = progress.folded(turn, place, policy.max_steps, language, text)
+    return say_result(turn, progress.message_place(turn, place), post, now) or result
+
+
+def _own_messages(turn: Turn, rounds: list[Round], language: Language, now: float) -> Say | None:
+    """People see the result of what they approved, or what was cut off, unfiltered by the model."""
+    for each in (call for step in rounds for call in step.calls):
+        if (ended := each.ended) and (
+            turn.find(Requested, each.place) or ended.outcome.status is Status.UNKNOWN
+        ):
+            post = result_post(turn, each.place, ended.job, ended.outcome, language)
+            if step := say_result(turn, each.place, post, now):
+                return step
+    return None
+
+
+def _advance(
+    policy: LlmPolicy,
+    turn: Turn,
+    place: str,
+    prompt: str,
+    rounds: list[Round],
+    language: Language,
+    now: float,
+) -> Step | Outcome:
+    last, following = rounds[-1] if rounds else None, f"{place}.{len(rounds) + 1}"
+    stopped, unanswered = turn.find(Ended, place), turn.find(Ended, following)
+    if last and not last.calls:
+        return _conclusion(last, stopped, language)
+    if last and any(c.ended and c.ended.outcome.status is Status.UNKNOWN for c in last.calls):
+        return Outcome(Status.STOPPED, why=say.AFTER_UNKNOWN(language))
+    if unanswered:
+        return stopped.outcome if stopped and not turn.cancelled else unanswered.outcome
+    if turn.cancelled:
+        return cancellation(turn, language)
+    if not policy.models:
+        return Outcome(Status.FAILED, why=chat.NO_MODEL(language))
+    if last and last.pending and (step := _settle(policy, turn, place, last, language, now)):
+        return step
+    if (left := policy.deadline - turn.worked()) <= 0:
+        return Outcome(Status.STOPPED, why=say.DEADLINE(language, limit=duration(policy.deadline)))
+    if not stopped and (why := loop_guards.tripped(rounds, policy.max_steps, language)):
+        return Record((Ended(place, Outcome(Status.STOPPED, why=why)),))
+    if stopped or not last or not last.pending:
+        return AskModel(following, place, prompt, left, summing_up=bool(stopped))
+    surplus = loop_guards.surplus(last, language)
+    if unwanted := [each.place for each in last.pending if each.place in surplus]:
+        return Record(tuple(Ended(at, Outcome(Status.SKIPPED, why=surplus[at])) for at in unwanted))
+    return Run(tuple((each.place, each.call) for each in last.pending), place, left)
+
+
+def _settle(
+    policy: LlmPolicy, turn: Turn, place: str, last: Round, language: Language, now: float
+) -> Step | None:
+    """Before a request for approval, close the message above it with the model's reasons."""
+    call = last.pending[0]
+    if not (step := approval_step(turn, call.place, language, now)):
+        return None
+    above = f"{place}/{len(turn.below(Requested, place)) - 1}"
+    words = last.answer.text.strip() if len(turn.below(Requested, last.answer.place)) == 1 else ""
+    post = Post(words)
+    if turn.find(Drafted, above):
+        words = words or say.STEP(language, number=last.number, limit=policy.max_steps)
+        post = progress.folded(turn, place, policy.max_steps, language, words, over=False)
+    return say_once(turn, above, post) or step
+
+
+def _conclusion(last: Round, stopped: Ended | None, language: Language) -> Outcome:
+    text = last.answer.text.strip()
+    if stopped:
+        return Outcome(Status.STOPPED, text, stopped.outcome.why)
+    if last.answer.cut_off:
+        return Outcome(Status.STOPPED, text, say.CUT_OFF(language))
+    return Outcome(Status.OK, text) if text else Outcome(Status.FAILED, why=say.EMPTY(language))

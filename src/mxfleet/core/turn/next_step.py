@@ -1,0 +1,131 @@
+"""Names a turn's next step from its journal alone.
+
+So going on after a crash, an approval or a change of machine is the same as going on at all.
+"""
+
+from typing import assert_never
+
+from mxfleet.core.planning import workspace_commands
+from mxfleet.core.render import results
+from mxfleet.core.turn import late_results
+from mxfleet.core.turn.llm_step import consult_step
+from mxfleet.core.turn.tool_step import (
+    approval_step,
+    cancellation,
+    loose_ends,
+    result_post,
+    say_once,
+    say_result,
+    settle_step,
+)
+from mxfleet.core.values.actions import (
+    Action,
+    Amend,
+    Announce,
+    Cancel,
+    Consult,
+    React,
+    Reply,
+    Report,
+    Reset,
+    Vote,
+    Withdraw,
+)
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Ended, Said, Turn
+from mxfleet.core.values.messages import Post, Reaction
+from mxfleet.core.values.steps import Finish, Perform, Record, Run, Step
+from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
+from mxfleet.core.wording import Language, status
+
+DONE = Outcome(Status.OK)
+
+
+def next_step(agent: Agent, turn: Turn, now: float) -> Step:
+    unheard = any(not said.event for said in turn.every(Said))
+    if ends := loose_ends(turn, agent.language, giving_up=bool(turn.cancelled) or unheard):
+        return Record(tuple(ends))
+    if unheard or (turn.cancelled and turn.cancelled.how == "drop"):
+        return Finish()
+    if edit := settle_step(turn, agent.language):
+        return edit
+    result: Step | Outcome = DONE
+    for index, action in enumerate(turn.plan):
+        result = _action_step(agent, turn, str(index), action, now)
+        if not isinstance(result, Outcome) or result.status is not Status.OK:
+            break
+    if isinstance(result, Outcome):
+        return late_results.follow_up(turn, result, agent.language, now) or Finish()
+    return result
+
+
+def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
+    """Whether a finished turn did all that it set out to do."""
+    refusal = results.told(Status.REFUSED, "", agent.language)
+    for index, action in enumerate(turn.plan):
+        result = _action_step(agent, turn, str(index), action, now)
+        refused = isinstance(action, Reply) and action.text.startswith(refusal)
+        if refused or not isinstance(result, Outcome) or result.status is not Status.OK:
+            return False
+    return not turn.cancelled
+
+
+def _action_step(
+    agent: Agent, turn: Turn, place: str, action: Action, now: float
+) -> Step | Outcome:
+    """The action's next step, or its outcome once it is over and that has been said."""
+    language, ended = agent.language, turn.find(Ended, place)
+    if isinstance(action, Consult):
+        result = consult_step(agent, turn, place, action.prompt, now)
+        if isinstance(result, Outcome) and result.status is Status.OK:
+            return _offer_step(agent, turn, place, result.text, now) or result
+        return result
+    if ended:
+        post = _ending(turn, action, ended, language)
+        if isinstance(action, ToolCall):
+            return say_result(turn, place, post, now) or ended.outcome
+        return say_once(turn, place, post) or ended.outcome
+    if turn.find(Said, place):
+        return DONE
+    if turn.cancelled:
+        return Record((Ended(place, cancellation(turn, language)),))
+    match action:
+        case Reply(text) | Announce(text):
+            return say_once(turn, place, Post(text)) or DONE
+        case ToolCall():
+            waiting = approval_step(turn, place, language, now)
+            return waiting or Run(((place, action),))
+        case React() | Amend() | Vote() | Cancel() | Withdraw() | Report() | Reset():
+            return Perform(place, action)
+    assert_never(action)
+
+
+def _offer_step(agent: Agent, turn: Turn, place: str, answer: str, now: float) -> Step | None:
+    """A no to one block leaves the others on offer. Silence, or `!cancel`, ends them all."""
+    for at, call in workspace_commands.offers(agent, turn, place, answer):
+        if turn.cancelled and not turn.find(Ended, at):
+            break
+        result = _action_step(agent, turn, at, call, now)
+        if not isinstance(result, Outcome):
+            return result
+        if result.status is Status.EXPIRED:
+            break
+    return None
+
+
+def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Post:
+    if ended.outcome.status is Status.OK and not isinstance(action, ToolCall):
+        return Post(ended.outcome.text)
+    return result_post(turn, ended.place, ended.job, ended.outcome, language)
+
+
+def set_aside(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
+    """The last word on a turn that keeps crashing, and the entries that close it."""
+    trigger, ends = turn.trigger, loose_ends(turn, language, giving_up=True)
+    text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
+    parts = [results.told(Status.FAILED, status.SET_ASIDE(language, text=text), language)]
+    for ended in (*turn.every(Ended), *ends):
+        if ended.job and ended.job.audited and not turn.find(Said, ended.place):
+            outcome = Outcome(ended.outcome.status, why=ended.outcome.why)
+            parts.append(results.describe(ended.job, outcome, language))
+    return Post("\n\n".join(parts)), ends

@@ -1,0 +1,87 @@
+"""The steps of one call: the gate, the wait for approval, and the message with its result."""
+
+from mxfleet.core.policy import approvals
+from mxfleet.core.render import results
+from mxfleet.core.text.units import duration
+from mxfleet.core.turn import late_results, request_posts
+from mxfleet.core.values.journal import Ended, Requested, Said, Started, Turn
+from mxfleet.core.values.messages import Post
+from mxfleet.core.values.people import TERMINAL
+from mxfleet.core.values.steps import Record, Say, Step, Wait
+from mxfleet.core.values.tool_calls import Job, Outcome, Status
+from mxfleet.core.wording import Language, status
+from mxfleet.core.wording import approvals as say
+
+
+def request_place(place: str) -> str:
+    return f"{place}?"
+
+
+def say_once(turn: Turn, place: str, post: Post) -> Say | None:
+    return Say(place, post) if post.text.strip() and not turn.find(Said, place) else None
+
+
+def say_result(turn: Turn, place: str, post: Post, now: float) -> Say | None:
+    """Like `say_once`, for a result that the requester waits for."""
+    step = say_once(turn, place, post)
+    return step and late_results.with_mention(turn, step, now)
+
+
+def loose_ends(turn: Turn, language: Language, *, giving_up: bool) -> list[Ended]:
+    """A job that started and never ended was cut off by a crash: it must not start again."""
+    unknown = Outcome(Status.UNKNOWN, why=status.INTERRUPTED(language))
+    unheard = any(not said.event for said in turn.every(Said))
+    why = status.UNDELIVERED if unheard and not turn.cancelled else status.NOT_STARTED
+    withdrawn = Outcome(Status.CANCELLED, why=why(language))
+    ends = {each.place: Ended(each.place, withdrawn, each.job) for each in turn.unended(Requested)}
+    cut_off = {each.place: Ended(each.place, unknown, each.job) for each in turn.unended(Started)}
+    return list((ends | cut_off if giving_up else cut_off).values())
+
+
+def cancellation(turn: Turn, language: Language) -> Outcome:
+    """The outcome of an action that a cancelled turn does not take."""
+    deleted = turn.cancelled and turn.cancelled.how == "delete"
+    return Outcome(
+        Status.CANCELLED, why=(status.DELETED if deleted else status.CANCELLED)(language)
+    )
+
+
+def settle_step(turn: Turn, language: Language) -> Say | None:
+    """The edit of a request that was shown and has since been settled, if one is due."""
+    for request in turn.every(Requested) if turn.user != TERMINAL else ():
+        shown, place = turn.find(Said, request_place(request.place)), f"{request.place}?="
+        if not shown or turn.find(Said, place):
+            continue
+        if post := request_posts.settled(turn, request, language):
+            return Say(place, post, replaces=shown.event)
+    return None
+
+
+def approval_step(turn: Turn, place: str, language: Language, now: float) -> Step | None:
+    """None if the call may go to the gate: it has not been there yet, or it is approved."""
+    if not (request := turn.find(Requested, place)):
+        return None
+    if denial := approvals.denial(turn, place):
+        why = say.DENIED(language, user=denial.voter.user) + request_posts.reason(denial, language)
+        outcome = Outcome(Status.DENIED, why=why)
+    elif not approvals.missing(request.approval, turn.user, approvals.agreed(turn, place)):
+        return None
+    elif now >= request.expires_at:
+        why = say.EXPIRED(language, time=duration(request.approval.expires))
+        outcome = Outcome(Status.EXPIRED, why=why)
+    elif turn.find(Said, request_place(place)):
+        return Wait(request.expires_at)
+    else:
+        details = say_once(turn, f"{place}?+", request_posts.details(turn, request, language))
+        return details or Say(request_place(place), request_posts.waiting(turn, request, language))
+    return Record((Ended(place, outcome, request.job),))
+
+
+def result_post(
+    turn: Turn, place: str, job: Job | None, outcome: Outcome, language: Language
+) -> Post:
+    text = results.describe(job, outcome, language)
+    others = [user for user in approvals.agreed(turn, place) if user != turn.user]
+    if others and turn.find(Started, place):
+        text += "\n" + say.APPROVED_BY(language, people=", ".join(others))
+    return Post(text)

@@ -1,0 +1,85 @@
+"""One agent, as its config describes it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mxfleet.core.values.actions import RuleAction
+from mxfleet.core.values.people import Access
+from mxfleet.core.values.rules import Rule
+from mxfleet.core.values.settings import (
+    MatrixAccount,
+    McpServer,
+    ModelSettings,
+    PluginTool,
+    ToolSettings,
+)
+from mxfleet.core.values.ssh_policy import SshPolicy
+from mxfleet.core.values.workspace import Workspace
+
+Language = Literal["en", "es"]
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """For one day, from midnight UTC."""
+
+    tokens: int | None = None
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class LlmPolicy:
+    models: tuple[ModelSettings, ...]  # The primary, then the fallbacks.
+    system_prompt: str = ""
+    max_steps: int = 5
+    deadline: float = 600  # For the model's and the tools' work in one turn.
+    budget: Allowance = Allowance()
+    budget_per_person: Allowance = Allowance()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    cron: str
+    timezone: str
+    room: str
+    do: tuple[RuleAction, ...]
+
+
+@dataclass(frozen=True)
+class Webhook:
+    name: str
+    kind: Literal["alertmanager", "json"]
+    tokens: tuple[str, ...] = field(repr=False)  # Any one will do, so that it can be rotated.
+    room: str
+    text: str = ""  # For `json`: Markdown with `{path.to.field}` placeholders.
+    do: tuple[RuleAction, ...] = ()
+    token_in_url: bool = False
+    when: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each path must hold one of its values.
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    name: str = ""
+    description: str = ""
+    enabled: bool = True
+    language: Language = "en"
+    matrix: MatrixAccount | None = None
+    access: Access = Access()
+    messages_per_minute: int = 60
+    rules: tuple[Rule, ...] = ()
+    llm: LlmPolicy | None = None
+    tools: tuple[ToolSettings, ...] = ()
+    plugin_tools: tuple[PluginTool, ...] = ()
+    mcp: tuple[McpServer, ...] = ()
+    ssh: SshPolicy = field(default_factory=SshPolicy)
+    workspace: Workspace | None = None
+    schedules: tuple[Schedule, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
+    audit_room: str = ""
+    mask_patterns: tuple[str, ...] = ()
+    retention: float | None = None  # Seconds until a turn's text is erased; None: never.
+
+    @property
+    def user_id(self) -> str:
+        return self.matrix.user_id if self.matrix else ""

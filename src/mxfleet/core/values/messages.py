@@ -1,0 +1,126 @@
+"""What wakes an agent, and what it says."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from mxfleet.core.values.people import Sender
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A room, or a thread in it."""
+
+    room: str
+    thread: str = ""  # The ID of the thread's first event.
+
+    @property
+    def key(self) -> str:
+        return f"{self.room} {self.thread}"
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    media_type: str
+    size: int  # As the sender claims it; 0 if they did not say.
+    source: str  # Only the `Chat` that it came from can read this.
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    conversation: Conversation
+    sender: Sender
+    sent_at: float  # On our own clock, whatever the homeserver's shows.
+    text: str  # Without a reply's quoted fallback, and the agents' mentions that open it.
+    direct: bool = False
+    mentions: tuple[str, ...] = ()  # The user IDs mentioned anywhere in it.
+    opens_with: tuple[str, ...] = ()  # Those among them that it opens with.
+    bots: tuple[str, ...] = ()  # The fleet's other agents and the listed bots in the room.
+    reply_to: str = ""
+    attachment: Attachment | None = None
+    via: tuple[str, ...] = ()  # The agents that handed the question on, if any did.
+    worked: float = 0  # Seconds since `sent_at` that those agents had spent on it.
+
+
+@dataclass(frozen=True)
+class Reaction:
+    id: str
+    conversation: Conversation
+    sender: Sender
+    sent_at: float
+    key: str
+    target: str  # The ID of the event reacted to.
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a `Chat` must have said once, such as that a message cannot be decrypted."""
+
+    id: str
+    conversation: Conversation
+    sender: Sender  # The person whom it concerns.
+    sent_at: float
+    text: str  # Markdown, in the agent's language.
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """Someone deleted a message. Like a reaction, this is never encrypted."""
+
+    id: str
+    conversation: Conversation
+    sender: Sender  # Who deleted it, which may be a moderator.
+    sent_at: float
+    target: str  # The ID of the deleted event.
+
+    @property
+    def text(self) -> str:
+        return ""
+
+
+Trigger = Message | Reaction | Notice | Deletion
+
+
+@dataclass(frozen=True)
+class Quote:
+    """An earlier message, fetched because someone replied to it."""
+
+    user: str
+    text: str
+    attachment: Attachment | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A part of a post that stays collapsed until someone opens it."""
+
+    summary: str  # Plain text.
+    text: str  # Markdown.
+
+
+class Priority(IntEnum):
+    """What goes first when a homeserver limits the rate. A lower number is sent sooner."""
+
+    PERSON = 0  # Requests for approval, and answers to people.
+    ALERT = 1  # What a webhook or a schedule posts.
+    BACKGROUND = 2  # What nobody waits for, such as the copy of the audit log.
+
+
+@dataclass(frozen=True)
+class Post:
+    text: str  # Markdown. HTML in it is shown as text.
+    fold: Fold | None = None  # Follows the text.
+    mentions: tuple[str, ...] = ()  # The only people whom it may ping.
+    # Set on a version that will be replaced: what the model has written of it so far, if anything.
+    # It ends in a line break once no more will be added.
+    draft: str | None = None
+    reply_to: str = ""  # The ID of the message that it answers, to be shown as a reply.
+    priority: Priority = Priority.PERSON

@@ -1,0 +1,95 @@
+"""What the adapters need to reach a homeserver, a model, a host or a tool."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from mxfleet.core.values.tool_calls import Grant, Json, ToolSpec
+
+
+@dataclass(frozen=True)
+class MatrixAccount:
+    homeserver: str  # With no slash at the end.
+    user_id: str
+    access_token: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    encryption: bool = True
+    recovery_key: str = field(default="", repr=False)
+    pickle_key: str = field(default="", repr=False)
+    signed_devices_only: bool = False  # Share room keys with cross-signed devices alone.
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    provider: Literal["anthropic", "openai", "ollama"]
+    model: str
+    api_key: str = field(default="", repr=False)
+    base_url: str = ""
+    api: Literal["responses", "chat"] | None = None
+    context_window: int | None = None
+    max_output_tokens: int | None = None
+    tool_calls: Literal["native", "text"] = "native"
+    vision: bool | None = None  # None: whatever is usual for the provider.
+    price: Price | None = None
+    idle_timeout: float = 60
+    timeout: float = 300
+    options: Json = field(default_factory=dict)  # Added to each request's body as it is.
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    host: str
+    user: str
+    port: int = 22
+    key_file: Path | None = None
+    passphrase: str = field(default="", repr=False)
+    certificate_file: Path | None = None
+    agent: bool = False  # Offer the keys of the ssh-agent at SSH_AUTH_SOCK.
+    host_keys: tuple[str, ...] = ()
+    known_hosts: Path | None = None
+    jump: str = ""  # The name of the target to go through.
+    tags: tuple[str, ...] = ()
+    shell: str = ""  # The login shell's family. Empty: it could be any.
+
+
+@dataclass(frozen=True)
+class ToolSettings:
+    """One built-in tool. Each reads only the list that is meant for it."""
+
+    name: str
+    grant: Grant = Grant()
+    domains: tuple[str, ...] = ()
+    paths: tuple[Path, ...] = ()
+    rooms: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class McpServer:
+    name: str
+    url: str = ""
+    token: str = field(default="", repr=False)  # Sent as a bearer token.
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    folder: Path = Path()  # Where the command runs.
+    grant: Grant = Grant()
+    read_only: tuple[str, ...] = ()  # The server's names for its tools that change nothing.
+    timeout: float = 60
+
+
+@dataclass(frozen=True)
+class PluginTool:
+    """A function from an agent's plugin.py."""
+
+    spec: ToolSpec
+    function: Callable[[Json], Awaitable[str]]

@@ -1,0 +1,118 @@
+"""A tool call on its way: asked for, resolved by the gate into a job, and its outcome."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from mxfleet.core.values.people import People
+
+Json = Mapping[str, Any]
+
+SSH = "ssh"  # Typed commands and a rule's `ssh` action. It is never offered to a model.
+SSH_COMMAND = "ssh_command"
+ASK_AGENT = "ask_agent"
+
+
+@dataclass(frozen=True)
+class Approval:
+    """`count` of the people in `by` must agree. With a count of 0, the requester confirms."""
+
+    count: int = 0
+    by: tuple[str, ...] = ()  # Full user IDs.
+    expires: float = 600
+
+
+@dataclass(frozen=True)
+class Grant:
+    users: People | None = None  # None: all who may talk to the agent.
+    approval: Approval | None = None
+    within: People | None = None  # A wider list, which they must be on as well.
+
+    def admits(self, user: str) -> bool:
+        return all(user in people for people in (self.users, self.within) if people is not None)
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json  # A JSON Schema for an object.
+    read_only: bool = False  # It changes nothing, so it may run again after a crash.
+    grant: Grant = Grant()
+    for_models: bool = True  # False for what only a rule may call.
+    named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
+    origin: str = ""  # Differs once the name leads to another server.
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    arguments: Json = field(default_factory=dict)
+    id: str = ""  # The model's name for it.
+    unparsed: str = ""  # What a model sent as arguments, if that was no JSON object.
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    address: str  # user@host:port, so that an approval is void once the name leads elsewhere.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A change to files, worked out before anyone is asked about it."""
+
+    repo: str
+    diff: str  # Fit to show.
+    stamp: str  # Differs once any of the files does, or the repo's name leads elsewhere.
+
+
+@dataclass(frozen=True)
+class Job:
+    """Exactly what will run. Only the gate makes one."""
+
+    tool: str
+    line: str  # The command line, or the tool's name with its arguments.
+    arguments: Json = field(default_factory=dict)
+    hosts: tuple[Host, ...] = ()
+    read_only: bool = False
+    timeout: float = 60  # For each host.
+    parallel: int = 8
+    audited: bool = True
+    proposal: Proposal | None = None
+    origin: str = ""  # Its tool's, so that an approval is void once that changes.
+
+
+class Status(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    REFUSED = "refused"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    STOPPED = "stopped"
+    UNKNOWN = "unknown"  # It started, and nobody can say how it ended.
+    SKIPPED = "skipped"  # A host whose turn never came.
+    RUNNING = "running"  # Only in progress reports.
+    WAITING = "waiting"  # Likewise, for a host whose turn is yet to come.
+
+
+@dataclass(frozen=True)
+class HostResult:
+    host: str
+    status: Status  # OK for exit 0; FAILED for another exit code, or for none.
+    exit_code: int | None = None
+    output: str = ""  # Clean and masked; its head and tail if it was long.
+    why: str = ""
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    text: str = ""  # What the tool returned.
+    why: str = ""  # Markdown, in the agent's language: the cause, then what to do next.
+    hosts: tuple[HostResult, ...] = ()
+    is_markdown: bool = False  # `text` is a whole message, to be shown as it is.

@@ -1,0 +1,1 @@
+"""Turns a webhook's body into turns."""

@@ -1,0 +1,197 @@
+"""Decides what Alertmanager's notifications add to what has been posted.
+
+An alert is its labels and its start. Whatever group it comes in, and however often, it has one
+message, which is edited when it resolves. Grafana can resolve an alert with another start, so a
+second note, by the labels alone, points to the latest alert that had them.
+"""
+
+import hashlib
+import json
+from collections import ChainMap, defaultdict
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from mxfleet.core.values.actions import Amend, Announce
+from mxfleet.core.values.journal import Turn
+from mxfleet.core.webhooks.alert_text import LINKS, Alert, describe
+from mxfleet.core.webhooks.payloads import Delivery, Malformed
+from mxfleet.core.wording import alerts as say
+
+MOST_ALERTS = 20_000  # Of one notification. The room is told how many more there were.
+LARGEST_BODY = 64 * 2**20  # Bytes. Grafana sends up to about 4 KB for an alert.
+ECHO = 120.0  # So soon after it resolved, "firing" is a late copy, as from a second Alertmanager.
+MEMORY_OF_FIRING = 30 * 86400  # From when it was last heard of.
+MEMORY_OF_RESOLVED = 86400
+NOTICE_INTERVAL = 3600  # The same loss is told once in this time, however often it is sent.
+
+
+@dataclass(frozen=True)
+class Notification:
+    """One call from Alertmanager or Grafana."""
+
+    alerts: Sequence[Alert]
+    left_out: int = 0  # By the sender, or for being past `MOST_ALERTS`.
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Posted:
+    trigger: str  # The one that announced it.
+    firing: bool
+    at: float  # When we last heard that it fires, or first heard that it resolved.
+    # Only in the note of the latest alert with some labels:
+    key: str = ""
+    starts: float = 0
+    ends: float = 0
+
+
+Changes = dict[str, Posted | None]  # By `key`. None forgets an alert.
+
+
+def read(data: object) -> Notification | Malformed:
+    """Check a payload. Too many alerts are no reason to refuse it, which would lose them all."""
+    if not (isinstance(data, dict) and isinstance(listed := data.get("alerts"), list)):
+        return Malformed("the body has no list of alerts; for other senders, use `kind: json`")
+    alerts = []
+    for index, each in enumerate(listed[:MOST_ALERTS]):
+        if isinstance(alert := _alert(each), Malformed):
+            return Malformed(f"alerts[{index}]{alert.why}")
+        alerts.append(alert)
+    truncated = data.get("truncatedAlerts")
+    truncated = truncated if isinstance(truncated, int) and 0 < truncated < 2**64 else 0
+    return Notification(alerts, truncated + len(listed) - len(alerts), str(data.get("groupKey")))
+
+
+def _alert(data: object) -> Alert | Malformed:
+    if not isinstance(data, dict):
+        return Malformed(" must be an object")
+    if data.get("status") not in ("firing", "resolved"):
+        return Malformed('.status must be "firing" or "resolved"')
+    labels, annotations = data.get("labels"), data.get("annotations") or {}
+    if not (isinstance(labels, dict) and _all_texts(labels)):
+        return Malformed(".labels must be an object of strings")
+    if not (isinstance(annotations, dict) and _all_texts(annotations)):
+        return Malformed(".annotations must be an object of strings")
+    if not (starts := _time(data.get("startsAt"))):
+        return Malformed('.startsAt must be a time such as "2030-01-31T03:00:00Z"')
+    ends, fingerprint = _time(data.get("endsAt")), str(data.get("fingerprint") or "")
+    links = {name: data[name] for name in LINKS if isinstance(data.get(name), str)}
+    return Alert(data["status"] == "firing", labels, annotations, starts, ends, fingerprint, links)
+
+
+def _all_texts(pairs: dict[str, object]) -> bool:
+    return all(isinstance(value, str) for value in pairs.values())
+
+
+def _time(written: object) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(written if isinstance(written, str) else "")
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def key(hook: str, alert: Alert) -> str:
+    """The name of an alert's note. It is stored, so it must not change."""
+    return _hash(hook, alert.fingerprint, sorted(alert.labels.items()), alert.starts.isoformat())
+
+
+def keys(hook: str, alerts: Sequence[Alert]) -> set[str]:
+    """What `decide` needs to know, along with the notes that these point to."""
+    return {name(hook, alert) for alert in alerts for name in (key, _latest_key)}
+
+
+def _latest_key(hook: str, alert: Alert) -> str:
+    return _hash(hook, alert.fingerprint, sorted(alert.labels.items()))
+
+
+def _hash(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+
+def decide(
+    delivery: Delivery,
+    notification: Notification,
+    known: Mapping[str, Posted],
+    unheard: Container[str] = (),
+) -> tuple[list[Turn], Changes]:
+    """The turns and the changes to notes, which are to be stored together.
+
+    `unheard` are the triggers whose message the room would not take. They get another try.
+    """
+    hook, now, turns = delivery.hook.name, delivery.now, []
+    if count := notification.left_out:
+        text = say.LEFT_OUT(delivery.language, count=count)
+        turns.append(_notice(delivery, text, notification.group))
+    changes: Changes = {name: None for name, posted in known.items() if is_old(posted, now)}
+    notes: dict[str, Posted] = {}
+    current = ChainMap(notes, dict(known))
+    varying = _varying_labels(notification.alerts)
+    for alert in notification.alerts:
+        name, pointer = key(hook, alert), _latest_key(hook, alert)
+        latest = current.get(pointer)
+        if latest and not alert.firing and name not in current:
+            if alert.ends and alert.starts <= alert.ends and _end(alert) < latest.starts:
+                continue  # A late copy, from before the latest one began.
+            if latest.firing or alert.starts.timestamp() <= latest.ends:
+                name = latest.key
+                alert = replace(alert, starts=datetime.fromtimestamp(latest.starts, UTC))
+        before = current.get(name)
+        if before and before.firing and before.trigger in unheard:
+            before = None
+        if before and alert.firing and before.firing:
+            notes[name] = replace(before, at=now)
+        elif not before or before.firing or (alert.firing and abs(now - before.at) > ECHO):
+            # With the time in it, since one alert can fire, resolve and fire again.
+            trigger = f"{delivery.sender}:{name}:{'on' if alert.firing else 'off'}:{now:.3f}"
+            text = describe(delivery, alert, varying[alert.labels.get("alertname")])
+            turns.append(_turn(delivery, alert, text, trigger, before))
+            notes[name] = Posted(trigger, alert.firing, now)
+        else:
+            continue
+        starts = alert.starts.replace(microsecond=0).timestamp()
+        is_latest = not latest or name == latest.key or starts >= latest.starts
+        if is_latest or (latest and alert.firing and not latest.firing):
+            notes[pointer] = replace(notes[name], key=name, starts=starts, ends=_end(alert))
+    return turns, changes | notes
+
+
+def too_large(delivery: Delivery) -> Turn:
+    """Tells the room of a notification that was refused for its size."""
+    return _notice(delivery, say.TOO_LARGE(delivery.language, size=LARGEST_BODY // 2**20))
+
+
+def _notice(delivery: Delivery, text: str, group: str = "") -> Turn:
+    name = _hash(text, group, int(delivery.now // NOTICE_INTERVAL))
+    return delivery.turn(f"{delivery.sender}:lost:{name}", delivery.hook.name, Announce(text))
+
+
+def _end(alert: Alert) -> float:
+    return max(alert.starts, alert.ends or alert.starts).timestamp()
+
+
+def _varying_labels(alerts: Sequence[Alert]) -> dict[str | None, set[str]]:
+    """For each `alertname`, the labels in which its alerts differ."""
+    first: dict[str | None, Alert] = {}
+    varying = defaultdict[str | None, set[str]](set)
+    for alert in alerts:
+        name = alert.labels.get("alertname")
+        different = first.setdefault(name, alert).labels.items() ^ alert.labels.items()
+        varying[name].update(label for label, _ in different)
+    return varying
+
+
+def is_old(posted: Posted, now: float) -> bool:
+    """Whether it is time to forget the alert."""
+    return now - posted.at > (MEMORY_OF_FIRING if posted.firing else MEMORY_OF_RESOLVED)
+
+
+def _turn(delivery: Delivery, alert: Alert, text: str, trigger: str, before: Posted | None) -> Turn:
+    name = delivery.shown(alert.labels.get("alertname", ""), 100)
+    if not alert.firing:
+        return delivery.turn(
+            trigger, name, Amend(before.trigger, text) if before else Announce(text)
+        )
+    data = {"labels": alert.labels, "annotations": alert.annotations}
+    return delivery.turn(trigger, name, Announce(text), *delivery.actions(data, text))

@@ -1,0 +1,136 @@
+"""Copies a SQLite fleet's state out and back. A failure leaves what was there as it was."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from mxfleet.fleet.admin import archive
+from mxfleet.fleet.admin.archive import BackupError, Manifest
+from mxfleet.fleet.process.lock import launcher_lock
+from mxfleet.store import restores
+from mxfleet.store.database import FILE_NAME, StoreError, open_database
+
+# The database first: the files beside it must never meet another one.
+_STATE = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", f"{FILE_NAME}-journal", "agents")
+
+
+def back_up(data: Path, file: Path) -> int:
+    """The result is the number of crypto stores in it."""
+    if not (data / FILE_NAME).exists():
+        raise BackupError(f"{data} holds no state yet; name the fleet with -C DIR, or start it")
+    file = Path(os.path.realpath(file))
+    if file.exists() and not _is_replaceable(file):
+        raise BackupError(f"{file} exists and is no backup; name a new file")
+    if not file.parent.is_dir():
+        raise BackupError(f"there is no folder {file.parent}; make it, or choose another")
+    with TemporaryDirectory(prefix=".backup-", dir=file.parent) as scratch:
+        copies, packed = Path(scratch) / "data", Path(scratch) / f"packed{file.suffix}"
+        made_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        # Keys are stored before the cursor that passes them, so they are copied after it.
+        _copy(data / FILE_NAME, copies / FILE_NAME)
+        stores = _crypto_stores(data)
+        for name in stores:
+            _copy(data / name, copies / name)
+        archive.pack(copies, [FILE_NAME, *stores], made_at, packed)
+        packed.replace(file)
+    _sync(file.parent)
+    return len(stores)
+
+
+def restore(
+    data: Path, file: Path, may_replace: Callable[[Manifest], bool]
+) -> tuple[Manifest, Path | None]:
+    """With the folder that now holds the state it replaced. Raises `AlreadyRunning`."""
+    archive.read_manifest(file)
+    owner = (data if data.exists() else data.parent).stat()
+    with launcher_lock(data), TemporaryDirectory(prefix=".restore-", dir=data) as scratch:
+        staged = Path(scratch)
+        manifest = archive.unpack(file, staged)
+        try:
+            asyncio.run(_mark(staged))
+        except StoreError as error:
+            raise BackupError(str(error).replace(str(staged / FILE_NAME), str(file))) from None
+        if _holds_state(data) and not may_replace(manifest):
+            raise BackupError(f"{data} holds state, which was left alone. --force replaces it.")
+        if os.geteuid() == 0:  # Under sudo, the service's user must still open it.
+            for path in (data, *staged.rglob("*")):
+                os.chown(path, owner.st_uid, owner.st_gid)
+        aside = _set_aside(data)
+        for name in reversed(_STATE):
+            if (staged / name).exists():
+                (staged / name).rename(data / name)
+        _sync(data)
+    return manifest, aside
+
+
+async def _mark(staged: Path) -> None:
+    async with open_database(staged, None) as database:
+        await restores.mark(database, time.time())
+
+
+def _crypto_stores(data: Path) -> list[str]:
+    with suppress(FileNotFoundError):
+        # Not a glob, which would pass over a folder that it may not read.
+        names = [f"agents/{each.name}/crypto.db" for each in (data / "agents").iterdir()]
+        return sorted(n for n in names if archive.STATE_FILE.fullmatch(n) and (data / n).exists())
+    return []
+
+
+def _connect(path: Path) -> "closing[sqlite3.Connection]":
+    return closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30))
+
+
+def _copy(source: Path, target: Path) -> None:
+    """One snapshot, while others write."""
+    target.parent.mkdir(parents=True)
+    try:
+        with _connect(source) as old, closing(sqlite3.connect(target)) as new:
+            old.backup(new)
+            (verdict,) = new.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise BackupError(
+            f"{source} cannot be copied ({verdict}), so no backup was written. Check that file, "
+            "and that there is room where the backup goes."
+        )
+
+
+def _is_replaceable(file: Path) -> bool:
+    with suppress(BackupError):
+        return (file.is_file() and not file.stat().st_size) or bool(archive.read_manifest(file))
+    return False
+
+
+def _holds_state(data: Path) -> bool:
+    """An empty database is none: any command that looks at the fleet may have made one."""
+    if (keys := bool(_crypto_stores(data))) or not (data / FILE_NAME).exists():
+        return keys
+    with suppress(sqlite3.Error), _connect(data / FILE_NAME) as db:
+        tables = ("turns", "notes", "audit", "identities", "spending")
+        return any(db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() for table in tables)
+    return True
+
+
+def _set_aside(data: Path) -> Path | None:
+    if not (present := [name for name in _STATE if os.path.lexists(data / name)]):
+        return None
+    aside = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}-", dir=data))
+    for name in present:
+        with suppress(FileNotFoundError):  # A reader that leaves takes the log with it.
+            (data / name).rename(aside / name)
+    return aside
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

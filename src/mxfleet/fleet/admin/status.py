@@ -1,0 +1,156 @@
+"""The state of a fleet as any process can tell it, from the configs and the store."""
+
+import socket
+import time
+from dataclasses import dataclass, replace
+
+from mxfleet.config import Fleet
+from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.units import duration
+from mxfleet.fleet.assembly import roster
+from mxfleet.fleet.process.lock import is_locked, noted_pid
+from mxfleet.store import control_requests, heartbeats, leases
+from mxfleet.store.database import Database
+from mxfleet.store.heartbeats import AgentReport, LauncherReport, Reports, State
+
+_MEND = "check that the disk is not full, and see `mxfleet logs`"
+
+
+@dataclass(frozen=True)
+class AgentView:
+    id: str
+    user_id: str
+    state: State
+    reason: str = ""
+    launcher: str = ""
+    uptime: float | None = None
+    rooms: int = 0
+    last_sync: float | None = None  # Seconds ago.
+    queue: int = 0
+    turns: int = 0
+    errors: int = 0
+    tokens: int = 0  # Today, like `usd` and `unpriced`.
+    usd: float = 0
+    unpriced: int = 0
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+    stopping: bool = False
+    outbox: int = 0
+    outbox_age: float | None = None  # Seconds that its oldest post has waited.
+
+
+@dataclass(frozen=True)
+class LauncherView:
+    name: str
+    host: str
+    pid: int
+    local: bool
+    uptime: float
+    rss: int
+    cpu: float
+    agents: int
+    trouble: str = ""
+
+
+@dataclass(frozen=True)
+class Overview:
+    agents: tuple[AgentView, ...]
+    launchers: tuple[LauncherView, ...]
+
+
+async def living(fleet: Fleet, database: Database) -> Reports:
+    """The reports of the launchers that still run."""
+    said = await heartbeats.read(database)
+    if database.shared:
+        alive = (await leases.standing(database)).launchers
+        return {name: each for name, each in said.items() if name in alive}
+    return {name: each for name, each in said.items() if _is_local(fleet, each[0])}
+
+
+async def overview(fleet: Fleet, database: Database) -> Overview:
+    """A launcher's word comes first: it may have other configs or variables than this process."""
+    said, held = (
+        await living(fleet, database),
+        control_requests.held(await control_requests.after(database, 0)),
+    )
+    spent = await heartbeats.spent_today(database, time.time())
+    launchers, views, able = [], {}, set(roster.runnable(fleet))
+    for own, agents in said.values():
+        local = not database.shared or (own.host == socket.gethostname() and _is_local(fleet, own))
+        launchers.append(launcher := _launcher(own, len(agents), local))
+        for agent_id, report in agents.items():
+            if agent_id not in views or report.state != "failed":
+                views[agent_id] = _reported(agent_id, report, launcher, own.since + launcher.uptime)
+    offered = {agent_id for own, _ in said.values() for agent_id in own.offers}
+    silent = not said and noted_pid(fleet.data) and is_locked(fleet.data)
+    for agent_id in (roster.known(fleet) | offered) - views.keys():
+        state: State = "stopped"
+        if agent_id in fleet.disabled:
+            state, reason = "disabled", "its config says `enabled: false`"
+        elif agent_id in held:
+            reason = f"until `mxfleet start {agent_id}`"
+        elif agent_id in offered:
+            state, reason = "starting", "waiting for a launcher to take it"
+        elif agent_id in fleet.broken:
+            state, reason = "failed", str(fleet.broken[agent_id][0])
+        elif agent_id not in able:
+            reason = f"it has no Matrix account; use `mxfleet chat {agent_id}`"
+        elif said:
+            reason = f"not started; use `mxfleet start {agent_id}`"
+        elif silent:
+            state, reason = "starting", f"the launcher has not reported yet; {_MEND}"
+        else:
+            reason = "no launcher is running; use `mxfleet start`"
+        views[agent_id] = _unreported(fleet, agent_id, state, reason)
+    listed = (_with(spent.get(name, Spending()), views[name]) for name in sorted(views))
+    return Overview(tuple(listed), tuple(launchers))
+
+
+def _is_local(fleet: Fleet, own: LauncherReport) -> bool:
+    if (pid := noted_pid(fleet.data)) is None:  # Someone may have deleted the file.
+        return time.time() - own.at < heartbeats.OVERDUE and is_locked(fleet.data)
+    return own.pid == pid and is_locked(fleet.data)
+
+
+def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
+    silence = max(0, time.time() - own.at)
+    if not local:  # Its clock may be off, and its lease shows that it lives.
+        silence = min(silence, heartbeats.EVERY)
+    trouble = ""
+    if silence > heartbeats.OVERDUE:
+        trouble = f"its launcher has not reported for {duration(silence)}; {_MEND}"
+    name, uptime = f"{own.host}:{own.pid}", own.at + silence - own.since
+    return LauncherView(name, own.host, own.pid, local, uptime, own.rss, own.cpu, agents, trouble)
+
+
+def _reported(agent_id: str, report: AgentReport, launcher: LauncherView, now: float) -> AgentView:
+    """`now` is by the launcher's clock."""
+    return AgentView(
+        id=agent_id,
+        user_id=report.user_id,
+        state=report.state,
+        reason=launcher.trouble or report.reason,
+        launcher=launcher.name,
+        uptime=report.since and max(0, now - report.since),
+        rooms=report.rooms,
+        last_sync=report.synced_at and max(0, now - report.synced_at),
+        queue=report.queue,
+        turns=report.turns,
+        errors=report.errors,
+        budget_tokens=report.budget_tokens,
+        budget_usd=report.budget_usd,
+        stopping=report.stopping,
+        outbox=report.outbox,
+        outbox_age=report.outbox_since and max(0, now - report.outbox_since),
+    )
+
+
+def _unreported(fleet: Fleet, agent_id: str, state: State, reason: str) -> AgentView:
+    view = AgentView(agent_id, fleet.user_ids.get(agent_id, ""), state, reason)
+    if (agent := fleet.agents.get(agent_id)) and agent.llm:
+        return replace(view, budget_tokens=agent.llm.budget.tokens, budget_usd=agent.llm.budget.usd)
+    return view
+
+
+def _with(spent: Spending, view: AgentView) -> AgentView:
+    return replace(view, tokens=spent.tokens, usd=spent.usd, unpriced=spent.unpriced)

@@ -1,0 +1,1 @@
+"""Builds an agent from its config and its adapters."""

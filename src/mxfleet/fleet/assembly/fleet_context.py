@@ -1,0 +1,23 @@
+"""What all of a launcher's agents have in common."""
+
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from mxfleet.config import Fleet
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.agent import Agent
+from mxfleet.runtime.worker import Worker
+from mxfleet.store.database import Database
+
+
+@dataclass
+class Shared:
+    fleet: Fleet
+    database: Database
+    http: aiohttp.ClientSession
+    workers: dict[str, Worker] = field(default_factory=dict)  # Of the agents that are up.
+
+
+def mask_for(fleet: Fleet, *agents: Agent) -> Mask:
+    return Mask(fleet.secrets, dict.fromkeys(p for agent in agents for p in agent.mask_patterns))

@@ -1,0 +1,36 @@
+"""An agent's repos, each with the parts of the fleet that it must not give away."""
+
+from collections.abc import Mapping
+
+from mxfleet.config import Fleet
+from mxfleet.core.ports import Model, Tool
+from mxfleet.core.values.agent import Agent
+from mxfleet.fleet.assembly.fleet_context import mask_for
+from mxfleet.store.database import Database
+from mxfleet.tools.waiting import preload
+from mxfleet.workspace.repo import Repo
+
+
+def repos_of(fleet: Fleet, agent: Agent) -> dict[str, Repo]:
+    """The first is the one in use until someone picks another."""
+    if not (workspace := agent.workspace):
+        return {}
+    agents, repos = (fleet.folder / "agents").resolve(), {}
+    for name, root in workspace.repos.items():
+        # A new file under agents/ could be a new agent, or a plugin. Notes may lie further down.
+        inside_an_agent = agents in root.parent.parents
+        private = fleet.private if inside_an_agent else (*fleet.private, agents)
+        repos[name] = Repo(name, root, workspace.exclude, private)
+    return repos
+
+
+async def repo_tools(
+    fleet: Fleet, agent: Agent, database: Database, model: Model | None
+) -> Mapping[str, Tool]:
+    if not agent.workspace:
+        return {}
+    await preload("mxfleet.workspace.tools")
+    from mxfleet.workspace import tools
+
+    repos, mask = repos_of(fleet, agent), mask_for(fleet, agent)
+    return tools.repo_tools(tools.Desk(agent, agent.workspace, repos, database, model, mask))

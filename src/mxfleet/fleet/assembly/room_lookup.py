@@ -1,0 +1,34 @@
+"""Finds the room that a schedule or a webhook posts in.
+
+It goes by what the agent last stored, so it works while the agent or its homeserver is down.
+"""
+
+from mxfleet.core.ports import Undeliverable
+from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.matrix.account.session import note
+from mxfleet.store.kv import Notes
+
+MOST_UPGRADES = 20  # They can form a ring.
+
+
+async def locate(shared: Shared, agent_id: str, room: str) -> str:
+    """The ID for an ID or an alias. Raises `Undeliverable` unless the agent may post there."""
+    if not (agent := shared.fleet.agents.get(agent_id)) or not agent.matrix:
+        raise Undeliverable(f"{agent_id} has no Matrix account; mend its config")
+    notes, prefix = Notes(shared.database, agent_id), note(agent.user_id, "alias/")
+    aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
+    found = aliases.get(room) if room.startswith("#") else room
+    if not found and (worker := shared.workers.get(agent_id)):
+        found = await worker.bundle.chat.resolve(room)
+    if not found:
+        raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
+    for _ in range(MOST_UPGRADES):  # An upgraded room takes no more messages.
+        if not (successor := await notes.get(note(agent.user_id, f"upgraded/{found}"))):
+            break
+        room = found = successor
+    names = {room, found, *(alias for alias, to in aliases.items() if to == found)}
+    if not agent.access.admits_room(frozenset(names)):
+        raise Undeliverable(f"{room} is not in access.rooms; add it there")
+    if not await notes.get(note(agent.user_id, f"joined/{found}")):
+        raise Undeliverable(f"{agent.user_id} is not in {room}; invite it there")
+    return found

@@ -1,0 +1,1 @@
+"""Decides which launcher owns which agent."""

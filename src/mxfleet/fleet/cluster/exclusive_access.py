@@ -1,0 +1,36 @@
+"""Lets a command use an agent's crypto store while no launcher anywhere runs that agent."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from mxfleet.fleet.process.lock import AlreadyRunning, agent_lock
+from mxfleet.store.database import Database, StoreError
+from mxfleet.store.leases import BEAT, open_leases
+
+
+@asynccontextmanager
+async def borrow_agent(data: Path, agent_id: str, database: Database) -> AsyncIterator[Database]:
+    """Gives the handle to use for it meanwhile. Raises `AlreadyRunning`."""
+    if not database.shared:
+        with agent_lock(data, agent_id):
+            yield database
+        return
+    async with open_leases(database) as leases:
+
+        async def keep_renewing() -> None:
+            while True:
+                await asyncio.sleep(BEAT)
+                with suppress(StoreError):  # If it lasts, the lease lapses and writes fail.
+                    await leases.renew([])
+
+        await leases.renew([])
+        if not (taken := await leases.take([agent_id])):
+            raise AlreadyRunning(f"{agent_id} is already running")
+        renewing = asyncio.create_task(keep_renewing())
+        try:
+            yield taken[0].database
+        finally:
+            renewing.cancel()
+            await asyncio.wait([renewing])

@@ -1,0 +1,98 @@
+"""`GET /metrics`, in Prometheus's text format. It is imported at the first scrape."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from aiohttp import web
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from mxfleet.core.policy.budget import Spending
+from mxfleet.fleet.http.health import ailment
+from mxfleet.fleet.process.loop_watchdog import Stalls
+from mxfleet.fleet.supervision.heartbeat import Reporter
+from mxfleet.store import heartbeats
+from mxfleet.store.database import StoreError
+from mxfleet.store.heartbeats import AgentReport
+
+READING_TIME = 2.0
+TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+STATES = ("running", "starting", "stopped", "failed")
+
+# The name, the field of a report, and the help.
+_OF_AGENTS = (
+    ("turns_total", "turns", "Turns that have ended."),
+    ("errors_total", "errors", "Turns in which something failed, and failures of the agent."),
+    ("rooms", "rooms", "Rooms that the agent is in."),
+    ("queued_turns", "queue", "Turns that run, wait for their turn or wait for approval."),
+    ("outbox_length", "outbox", "Posts that the homeserver has not taken yet."),
+    ("last_sync_timestamp_seconds", "synced_at", "When the agent last synced."),
+    ("budget_tokens", "budget_tokens", "The tokens that the agent may use in a day."),
+    ("budget_dollars", "budget_usd", "What the agent may spend in a day."),
+)
+
+
+@dataclass(eq=False)
+class _Scrape(Collector):
+    families: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+async def metrics(reporter: Reporter, stalls: Stalls) -> web.Response:
+    crew, spent = reporter.crew, None
+    with suppress(StoreError, TimeoutError):  # The rest matters most when the store is down.
+        async with asyncio.timeout(READING_TIME):
+            spent = await heartbeats.spent_today(crew.shared.database, time.time())
+    stopped = {
+        name: AgentReport(
+            "stopped", turns=crew.tallies[name].turns, errors=crew.tallies[name].errors
+        )
+        for name in sorted(crew.offers & crew.held)
+    }
+    agents = stopped | reporter.agents()
+    families = [
+        *_of_agents(agents),
+        *(_of_spending(agents, spent) if spent is not None else ()),
+        GaugeMetricFamily("mxfleet_store_up", "1 while it can be written.", reporter.can_store),
+        CounterMetricFamily("mxfleet_loop_stalls", "Stalls of the event loop.", stalls.count),
+    ]
+    registry = CollectorRegistry()
+    registry.register(_Scrape(families))
+    ProcessCollector(registry=registry)
+    return web.Response(body=generate_latest(registry), headers={"Content-Type": TEXT_FORMAT})
+
+
+def _of_agents(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:
+    states = GaugeMetricFamily("mxfleet_agent_state", "1 for its state.", labels=["agent", "state"])
+    for name, report in agents.items():
+        for state in STATES:
+            states.add_metric([name, state], report.state == state)
+    yield states
+    healthy = {name: not ailment(report, time.time()) for name, report in agents.items()}
+    yield _family("healthy", "0 while the agent makes /healthz answer 503.", healthy)
+    for name, field, text in _OF_AGENTS:
+        yield _family(name, text, {agent: getattr(each, field) for agent, each in agents.items()})
+    now = time.time()
+    ages = {name: max(0, now - (each.outbox_since or now)) for name, each in agents.items()}
+    yield _family("outbox_age_seconds", "How long the oldest post in the outbox has waited.", ages)
+
+
+def _of_spending(agents: Iterable[str], spent: Mapping[str, Spending]) -> Iterator[Metric]:
+    own = {name: spent.get(name, Spending()) for name in agents}
+    yield _family("tokens_today", "Tokens since 00:00 UTC.", {k: v.tokens for k, v in own.items()})
+    yield _family("dollars_today", "Cost since 00:00 UTC.", {k: v.usd for k, v in own.items()})
+
+
+def _family(name: str, text: str, values: Mapping[str, float | None]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"mxfleet_agent_{name}", text, labels=["agent"])
+    for agent, value in values.items():
+        if value is not None:
+            family.add_metric([agent], value)
+    return family

@@ -1,0 +1,73 @@
+"""The fleet's HTTP server. It is imported only where `http.listen` is set."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from importlib import import_module
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from mxfleet.fleet.http.connection_limits import Connections
+from mxfleet.fleet.http.health import health
+from mxfleet.fleet.http.webhooks import Hooks
+from mxfleet.fleet.process.loop_watchdog import Stalls
+from mxfleet.fleet.supervision.heartbeat import Reporter
+
+CLOSING_TIME = 0.2
+
+
+@asynccontextmanager
+async def open_server(
+    address: tuple[str, int], reporter: Reporter, stalls: Stalls
+) -> AsyncIterator[None]:
+    """Raises `OSError` if the address cannot be had."""
+    connections = Connections()
+    app = web.Application(middlewares=[connections.middleware])
+    app.router.add_post("/hooks/{agent}/{name}", Hooks(reporter.crew.shared, reporter.crew).receive)
+    app.router.add_get("/healthz", partial(health, reporter))
+    app.router.add_get("/metrics", partial(_metrics, reporter, stalls))
+    logging.getLogger("aiohttp.server").addFilter(omit_request)
+    runner = web.AppRunner(
+        app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
+    )
+    await runner.setup()
+    try:
+        assert runner.server
+        with closing(await _listen(partial(connections.guard, runner.server), *address)):
+            yield
+    finally:
+        await runner.cleanup()
+
+
+def omit_request(record: logging.LogRecord) -> bool:
+    """Keep a malformed request's text out of the log.
+
+    It may hold a token that is encoded or cut short, which the mask would not know.
+    """
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args = f"{record.getMessage()}: {type(error).__name__}", ()
+        record.exc_info = None
+    return True
+
+
+async def _metrics(reporter: Reporter, stalls: Stalls, request: web.Request) -> web.Response:
+    await asyncio.to_thread(import_module, "mxfleet.fleet.http.metrics")
+    from mxfleet.fleet.http.metrics import metrics
+
+    return await metrics(reporter, stalls)
+
+
+async def _listen(protocol: Callable[[], asyncio.Protocol], host: str, port: int) -> asyncio.Server:
+    try:
+        return await asyncio.get_running_loop().create_server(protocol, host, port, backlog=128)
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else error
+        raise OSError(
+            f"cannot listen on {host}:{port} ({cause}); "
+            "free that address, or change http.listen in fleet.yaml"
+        ) from None

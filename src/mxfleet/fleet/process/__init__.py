@@ -1,0 +1,1 @@
+"""The launcher's process: its lock, logs, signals and watchdogs."""

@@ -1,0 +1,1 @@
+"""Starts, stops, reloads and restarts agents."""

@@ -1,0 +1,185 @@
+"""Keeps one agent running. Whatever goes wrong with it stays here."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from mxfleet.config import Fleet
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Ended, Turn
+from mxfleet.core.values.tool_calls import Status
+from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.process.lock import AlreadyRunning
+from mxfleet.fleet.supervision.agent_run import Running, serve
+from mxfleet.fleet.supervision.hot_reload import differs
+from mxfleet.matrix import AccountError
+from mxfleet.runtime.active_turn import unless
+from mxfleet.store.database import StoreError
+from mxfleet.store.heartbeats import State
+
+FIRST_PAUSE = 1.0
+LONGEST_PAUSE = 60.0
+STORE_PAUSE = 4.0  # It should be back soon after there is room on the disk again.
+FINISHING_TIME = 600.0  # For the running turns of an agent that is stopped on its own.
+NOTING_TIME = 0.5  # To store which turns a stop cuts off.
+CLOSING_TIME = 2.0
+
+_ERRORS = (Status.FAILED, Status.TIMED_OUT, Status.UNKNOWN)
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Tally:
+    turns: int = 0
+    errors: int = 0  # Turns in which something failed, and failures of the agent itself.
+
+    def count(self, turn: Turn) -> None:
+        self.turns += 1
+        self.errors += any(each.outcome.status in _ERRORS for each in turn.every(Ended))
+
+
+class Member:
+    def __init__(
+        self,
+        agent_id: str,
+        shared: Shared,
+        tally: Tally,
+        changed: Callable[[], None],
+        owner: asyncio.TaskGroup,
+    ) -> None:
+        """`shared` is this member's own copy, whose database may be fenced."""
+        self.id = agent_id
+        self.state: State = "starting"
+        self.reason = ""
+        self.since = time.time()
+        self.running: Running | None = None
+        self.gone = False  # It was stopped, and nothing of it is left.
+        self._shared, self._tally, self._changed, self._owner = shared, tally, changed, owner
+        self._grace = math.inf
+        self._ended = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._watch: asyncio.Task[None] | None = None
+        self._stopping: asyncio.Task[None] | None = None
+
+    @property
+    def agent(self) -> Agent:
+        return self._shared.fleet.agents[self.id]
+
+    @property
+    def stopping(self) -> bool:
+        return self._grace < math.inf
+
+    @property
+    def working(self) -> int:
+        return self.running.worker.working if self.running else 0
+
+    def start(self, delay: float, lost: asyncio.Event | None) -> None:
+        """`lost` is set when the agent may be another launcher's."""
+        self._task = self._owner.create_task(self._keep_running(delay))
+        self._task.add_done_callback(lambda _: self._ended.set())
+        if lost:
+            self._watch = self._owner.create_task(self._abandon_when(lost))
+
+    def stop(self, grace: float = FINISHING_TIME) -> None:
+        """Running turns get that long to finish. A later call can only shorten it."""
+        if grace < self._grace and not self.gone:
+            self._grace = grace
+            if self._stopping:
+                self._stopping.cancel()
+            self._stopping = self._owner.create_task(self._stop(grace))
+            self._changed()
+
+    def follow(self, fleet: Fleet) -> None:
+        """Take on a new config: in place if it can, or else by making way for a new member."""
+        old = self._shared.fleet
+        if self.id not in fleet.agents:
+            return
+        if not differs(self.id, old, fleet):
+            self._shared.fleet = fleet
+        elif self.running:
+            self._shared.fleet = fleet
+            self.running.swaps.due.set()
+            if self.agent.matrix != old.agents[self.id].matrix:
+                self.stop()
+        else:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Do nothing more from this moment on, not even a write."""
+        if worker := self._shared.workers.get(self.id):
+            worker.abort()
+        if self._task and not self._task.cancelling():
+            self._task.cancel()
+        self.running = None
+        self.stop(0)
+
+    async def _abandon_when(self, lost: asyncio.Event) -> None:
+        await lost.wait()
+        log.error("lost its lease, so it stops acting here", agent=self.id)
+        self.abandon()
+
+    async def _stop(self, grace: float) -> None:
+        if self.running:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(grace + NOTING_TIME):
+                    await unless(self._ended, self.running.worker.drain(grace))
+        while self._task and not self._task.done():
+            if not self._task.cancelling():
+                self._task.cancel()
+            await asyncio.wait([self._task], timeout=CLOSING_TIME)
+            self._task.cancel()  # Whatever is slow to close is cut short.
+        if self._watch:
+            self._watch.cancel()
+        log.info("stopped", agent=self.id)
+        self.gone = True
+        self._changed()
+
+    async def _keep_running(self, delay: float) -> None:
+        structlog.contextvars.bind_contextvars(agent=self.id)
+        await asyncio.sleep(delay)
+        pause = FIRST_PAUSE
+        while not self.stopping:
+            began = time.monotonic()
+            try:
+                await serve(self.id, self._shared, self._ready)
+            except Exception as error:
+                cause, self.running = _first_cause(error), None
+                self._tally.errors += 1
+                self._become("failed", str(cause) or type(cause).__name__)
+                if isinstance(cause, AccountError):
+                    log.error("failed, and stays down until that is mended", cause=cause)
+                    return
+                if self.stopping:  # An error on the way out must not undo a stop.
+                    return
+                pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
+                if expected := isinstance(cause, StoreError | AlreadyRunning):
+                    pause = min(pause, STORE_PAUSE)
+                log.error(
+                    "failed, and will start again",
+                    cause=self.reason,
+                    seconds=pause,
+                    exc_info=not expected,
+                )
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _ready(self, running: Running) -> None:
+        self.running, running.worker.finished = running, self._tally.count
+        self._become("running")
+        log.info("running", user=self.agent.user_id)
+
+    def _become(self, state: State, reason: str = "") -> None:
+        self.state, self.reason, self.since = state, reason, time.time()
+        self._changed()
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = (error.subgroup(AccountError) or error).exceptions[0]
+    return error

@@ -1,0 +1,50 @@
+"""Reads the configs again under a running launcher."""
+
+import asyncio
+from collections.abc import Collection
+
+import structlog
+
+from mxfleet.config import ConfigError, Fleet, Problem, load_fleet
+from mxfleet.fleet.assembly import roster
+
+READING_TIME = 20.0
+
+log = structlog.get_logger()
+
+
+async def reread(old: Fleet, only: Collection[str] | None) -> tuple[Fleet, list[str]]:
+    """The fleet to go on with, and what in the configs is not applied. May raise `ConfigError`."""
+    try:
+        async with asyncio.timeout(READING_TIME):
+            new = await asyncio.to_thread(load_fleet, old.folder)
+    except TimeoutError:
+        why = f"took over {READING_TIME:.0f} s to read; look for a plugin.py that hangs on loading"
+        raise ConfigError(Problem("agents", None, "", why)) from None
+    except ConfigError:
+        raise
+    except Exception as error:  # Whatever a file holds, the running agents must outlive it.
+        log.exception("broke down while reading the configs")
+        why = f"could not be read ({type(error).__name__}); `mxfleet logs` has the details"
+        raise ConfigError(Problem("agents", None, "", why)) from None
+    problems = [problem for found in new.broken.values() for problem in found]
+    fixed = {"http.listen": old.listen != new.listen, "database": old.postgres != new.postgres}
+    changes = [("fleet.yaml", key) for key, changed in fixed.items() if changed]
+    if old.network != new.network:
+        changes.append((".env", "a proxy or certificate variable"))
+    for file, key in changes:
+        why = "has changed, which a reload cannot apply; restart the launcher"
+        problems.append(Problem(file, None, key, why))
+        log.warning("a setting waits for a restart of the launcher", setting=key)
+    return roster.updated(old, new, only), list(dict.fromkeys(map(str, problems)))
+
+
+def log_problems(fleet: Fleet, only: Collection[str]) -> None:
+    """Of those agents, or with none of all."""
+    for agent_id in (name for name in roster.known(fleet) if not only or name in only):
+        kept = ", so it keeps the last" if agent_id in fleet.agents else ""
+        for problem in fleet.broken.get(agent_id, ()):
+            log.error(f"its config is broken{kept}", agent=agent_id, cause=problem)
+        agent = fleet.agents.get(agent_id)
+        if agent and agent.enabled and agent.webhooks and not fleet.listen:
+            log.warning("webhooks are off; set http.listen in fleet.yaml", agent=agent_id)

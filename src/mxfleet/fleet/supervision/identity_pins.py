@@ -1,0 +1,58 @@
+"""Pins people's identities before their first privileged call, which may be an impostor's."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import NoReturn
+
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.people import is_matrix_user
+from mxfleet.runtime.active_turn import patiently
+from mxfleet.store import identities
+from mxfleet.store.database import Database
+
+PATIENCE = 5.0  # Someone's homeserver may be down, and the agent must start all the same.
+
+
+def named_in_grants(agent: Agent) -> set[str]:
+    commands = [each for each in (*agent.ssh.commands.values(), agent.ssh.shell) if each]
+    grants = [each.grant for each in agent.tools] + [each.grant for each in agent.mcp]
+    grants += [each.spec.grant for each in agent.plugin_tools]
+    lists = [each.users for each in commands] + [each.users for each in grants]
+    approvals = [each.approval for each in commands] + [each.approval for each in grants]
+    named = {user for people in lists if people for user in people.named}
+    return named | {user for approval in approvals if approval for user in approval.by}
+
+
+class Pins:
+    def __init__(self, database: Database, master_key: Callable[[str], Awaitable[str]]) -> None:
+        self._database = database
+        self._master_key = master_key
+        self._settled: set[str] = set()
+        self._unseen: asyncio.Queue[set[str]] = asyncio.Queue()
+
+    def meet(self, users: Iterable[str]) -> None:
+        if new := set(filter(is_matrix_user, users)) - self._settled:
+            self._settled |= new
+            self._unseen.put_nowait(new)
+
+    async def caught_up(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._unseen.join(), PATIENCE)
+
+    async def keep(self) -> NoReturn:
+        """For ever: pin those who are met. Nobody waits for someone else's homeserver."""
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                tasks.create_task(self._pin_all(await self._unseen.get()))
+
+    async def _pin_all(self, users: set[str]) -> None:
+        await asyncio.gather(*map(self._pin, users))
+        self._unseen.task_done()
+
+    async def _pin(self, user: str) -> None:
+        if not await patiently(lambda: identities.find(self._database, user)):
+            key = await self._master_key(user)
+            await patiently(lambda: identities.see(self._database, user, key))
+            if not key:  # They may set up cross-signing later, so look again when they next write.
+                asyncio.get_running_loop().call_later(60, self._settled.discard, user)

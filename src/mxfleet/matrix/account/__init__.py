@@ -1,0 +1,1 @@
+"""Finds a homeserver, and makes or signs in to an account."""

@@ -1,0 +1,114 @@
+"""Makes an account on Synapse. Neither way can change an account that exists."""
+
+import hashlib
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+
+from mxfleet.matrix.account.session import DEVICE_NAME
+from mxfleet.matrix.account.sign_in import Login, promptly
+from mxfleet.matrix.api import TIMEOUT, AccountError, Api, Refused, Unavailable, path
+from mxfleet.matrix.fields import text
+
+ADMIN = "/_synapse/admin"
+
+
+class Taken(AccountError):
+    def __init__(self, user: str) -> None:
+        super().__init__(f"{user} exists already, and was left as it is.")
+
+
+async def with_secret(api: Api, secret: str, localpart: str, user: str, password: str) -> Login:
+    """`user` is for messages: the server decides the part after the colon."""
+    where = f"{ADMIN}/v1/register"
+    async with _translated(api, user, "MATRIX_REGISTRATION_SECRET"):
+        nonce = text(await promptly(api, "GET", where), "nonce")
+        claim = "\0".join((nonce, localpart, password, "notadmin")).encode()
+        request = {
+            "nonce": nonce,
+            "username": localpart,
+            "password": password,
+            "admin": False,
+            "initial_device_display_name": DEVICE_NAME,
+            "mac": hmac.new(secret.encode(errors="replace"), claim, hashlib.sha1).hexdigest(),
+        }
+        return Login.of(await promptly(api, "POST", where, request))
+
+
+async def server_name(admin: Api) -> str:
+    async with _translated(admin, "an account", "MATRIX_ADMIN_TOKEN"):
+        who = await promptly(admin, "GET", path("account", "whoami"))
+    return text(who, "user_id").partition(":")[2]
+
+
+async def with_admin_token(admin: Api, user: str) -> None:
+    """Makes it with no password. The one request both makes and changes, and says which it did."""
+    where = path("users", user, under=f"{ADMIN}/v2")
+    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
+        try:
+            await promptly(admin, "GET", where)
+        except Refused as error:
+            if error.code != "M_NOT_FOUND":
+                raise
+        else:
+            raise Taken(user)
+        if not await _creates(admin, where):
+            raise Taken(user)
+
+
+async def set_password(admin: Api, user: str, password: str) -> None:
+    where = path("users", user, under=f"{ADMIN}/v2")
+    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
+        await promptly(admin, "PUT", where, {"password": password})
+
+
+async def _creates(admin: Api, where: str) -> bool:
+    try:
+        async with admin.http.put(
+            admin.homeserver + where,
+            json={},
+            headers={"Authorization": f"Bearer {admin.token}"},
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT),
+            allow_redirects=False,
+        ) as response:
+            if response.status in (200, 201):
+                return response.status == 201
+            raise Refused(response.status, await response.json())
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        raise Unavailable(type(error).__name__) from None
+
+
+async def _why_no_admin_api(api: Api, error: Exception) -> AccountError:
+    """Under MAS, Synapse has no endpoints that make accounts, whatever stands in front of it."""
+    public = Api(api.http, api.homeserver)
+    for version in ("v1", "unstable/org.matrix.msc2965"):
+        with suppress(Refused, Unavailable):
+            found = await public.once("GET", f"/_matrix/client/{version}/auth_metadata", timeout=3)
+            if text(found, "issuer"):
+                return AccountError(
+                    f"{api.homeserver} did not make the account ({error}): it leaves accounts to "
+                    "an authentication service, such as Matrix Authentication Service (MAS). Make "
+                    "the account there (`mas-cli manage register-user`) and use `mxfleet login`."
+                )
+    return AccountError(
+        f"Synapse's admin API cannot be reached at {api.homeserver}{ADMIN} ({error}). Proxies "
+        "often hide it: give Synapse's own address with --homeserver. On another kind of server, "
+        "make the account there and use `mxfleet login`."
+    )
+
+
+@asynccontextmanager
+async def _translated(api: Api, user: str, variable: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        raise await _why_no_admin_api(api, error) from None
+    except Refused as error:
+        if error.code == "M_USER_IN_USE":
+            raise Taken(user) from None
+        if error.code == "M_UNRECOGNIZED":
+            raise await _why_no_admin_api(api, error) from None
+        mend = f"Check {variable}" + ("" if error.status in (401, 403) else " and matrix.user_id")
+        raise AccountError(f"{api.homeserver} did not make {user} ({error}). {mend}.") from None

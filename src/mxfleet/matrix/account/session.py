@@ -1,0 +1,134 @@
+"""Signing in: with a token as it is, or with a password once, keeping the session."""
+
+import hashlib
+import json
+from dataclasses import replace
+
+import aiohttp
+import structlog
+
+from mxfleet.core.values.settings import MatrixAccount
+from mxfleet.matrix.account.well_known import find_homeserver
+from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable, path
+from mxfleet.matrix.fields import Json, text
+from mxfleet.store.kv import Notes
+
+DEVICE_NAME = "mxfleet"
+
+log = structlog.get_logger()
+
+
+def note(user: str, name: str) -> str:
+    """A note's full name. It holds the user ID, so that another account starts afresh."""
+    return f"matrix/{user}/{name}"
+
+
+def password_auth(user: str, password: str) -> Json:
+    return {
+        "type": "m.login.password",
+        "identifier": {"type": "m.id.user", "user": user},
+        "password": password,
+    }
+
+
+class Session:
+    def __init__(self, account: MatrixAccount, http: aiohttp.ClientSession, notes: Notes) -> None:
+        self.account = account
+        self.user = account.user_id
+        self.device = ""
+        self.api = Api(http, account.homeserver, account.access_token)
+        self.api.renew = self._log_in
+        self._notes = notes
+
+    async def recall(self) -> None:
+        """Settle on a homeserver and a token, if there is one, without signing in."""
+        if not self.account.homeserver:
+            self.api.homeserver = await self._discover()
+            self.account = replace(self.account, homeserver=self.api.homeserver)
+        account = self.account
+        kept = json.loads(await self._notes.get(note(self.user, "session")) or "{}")
+        # A token that was put in the config after that login is meant to be used.
+        newer = account.access_token and text(kept, "in_place_of") != self._configured_token()
+        if account.password and not newer:
+            self.device = text(kept, "device")
+            # A token goes to no other address than the one that gave it.
+            if text(kept, "homeserver") == account.homeserver:
+                self.api.token = text(kept, "token")
+
+    async def start(self) -> None:
+        await self.recall()
+        account = self.account
+        if not self.api.token:
+            self.api.token = await self._log_in()
+        elif not (self.api.token.isascii() and self.api.token.isprintable()):
+            raise AccountError(
+                "matrix.access_token holds a line break or another character that no token has. "
+                "Copy it again."
+            )
+        try:
+            who = await self.api.call("GET", path("account", "whoami"))
+        except Refused as error:
+            raise AccountError(
+                f"{account.homeserver} does not accept the session of {self.user} ({error}). "
+                "Check matrix.homeserver, and that the account is not locked."
+            ) from None
+        self._check_user(who)
+        self.device = text(who, "device_id")
+
+    async def become_a_new_device(self) -> None:
+        self.device = ""
+        self.api.token = await self._log_in()
+
+    async def _discover(self) -> str:
+        """The last answer holds while the user's domain is down."""
+        name = note(self.user, "homeserver")
+        last = await self._notes.get(name)
+        try:
+            found = await find_homeserver(self.api.http, self.user)
+        except Unavailable:
+            if not last:
+                raise
+            return last
+        if found != last:
+            await self._notes.change({name: found})
+        return found
+
+    def _configured_token(self) -> str:
+        return hashlib.sha256(self.account.access_token.encode()).hexdigest()
+
+    async def _log_in(self) -> str:
+        account = self.account
+        if not account.password:
+            raise AccountError(
+                f"The access token of {self.user} was revoked, has expired or is mistyped. Put a "
+                "new one in matrix.access_token, as `mxfleet login` does, or set matrix.password, "
+                "and start the agent again."
+            )
+        request = password_auth(self.user, account.password)
+        request["initial_device_display_name"] = DEVICE_NAME
+        if self.device:
+            request["device_id"] = self.device
+        try:
+            given = await Api(self.api.http, account.homeserver).call(
+                "POST", path("login"), request
+            )
+        except Refused as error:
+            raise AccountError(
+                f"{account.homeserver} refused the password login of {self.user} ({error}). Check "
+                "matrix.user_id and matrix.password; where passwords are turned off, use "
+                "matrix.access_token."
+            ) from None
+        self._check_user(given)
+        self.device, token = text(given, "device_id"), text(given, "access_token")
+        kept = {"homeserver": account.homeserver, "device": self.device, "token": token}
+        kept["in_place_of"] = self._configured_token()
+        await self._notes.change({note(self.user, "session"): json.dumps(kept)})
+        log.info("logged in", device=self.device)
+        return token
+
+    def _check_user(self, answer: object) -> None:
+        if (actual := text(answer, "user_id")) != self.user:
+            raise AccountError(
+                f"matrix.user_id is {self.user}, but the token or password belongs to {actual}. "
+                "Correct whichever is wrong."
+            )

@@ -1,0 +1,1 @@
+"""From the sync loop to triggers."""

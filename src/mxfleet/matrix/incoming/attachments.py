@@ -1,0 +1,66 @@
+"""Separates what a sender wrote from what they attached: a file, a gallery, a location.
+
+What cannot be downloaded is described in words, so that a model still answers and knows what it
+has not seen. A description is never the message's text, and so never a command.
+"""
+
+import json
+from dataclasses import replace
+
+from mxfleet.core.values.messages import Attachment
+from mxfleet.matrix.fields import Json, mappings, number, text
+from mxfleet.matrix.media import source_of
+
+FILES = ("m.file", "m.image", "m.audio", "m.video")
+GALLERIES = ("m.gallery", "dm.filament.gallery")  # MSC4274, and its name until it is stable.
+PICTURES = ("", "image/png", "image/jpeg", "image/gif", "image/webp")  # What models can see.
+NOTHING_ATTACHED = ("", "m.text", "m.emote", "m.notice", "m.server_notice")
+LONGEST_DESCRIPTION = 4000
+
+
+def detach(content: Json) -> tuple[Json, Attachment | None]:
+    """A message's content with only what its sender wrote as the body, and what is attached."""
+    kind, body = text(content, "msgtype"), text(content, "body")
+    if kind in FILES:
+        captioned = text(content, "filename") not in ("", body)
+        return content if captioned else content | {"body": ""}, _file(content)
+    if kind in GALLERIES:
+        return content, _gallery(mappings(content, "itemtypes"))
+    if kind in NOTHING_ATTACHED or kind.startswith("m.key.verification.") or not body:
+        return content, None
+    # By the spec, the body stands in for a message of any type that a client cannot show.
+    words = f"{body}\n{text(content, 'geo_uri')}".strip()
+    return content | {"body": ""}, _described(f"a message of type {kind[:60]}", words)
+
+
+def description_of(attachment: Attachment) -> bytes | None:
+    """The words that stand in for an attachment which cannot be downloaded, if it has any."""
+    return text(json.loads(attachment.source), "description").encode() or None
+
+
+def _file(content: Json) -> Attachment:
+    return Attachment(
+        name=(text(content, "filename") or text(content, "body"))[:255],
+        media_type=text(content, "info", "mimetype")[:255] or "application/octet-stream",
+        size=max(number(content, "info", "size") or 0, 0),
+        source=source_of(content),
+    )
+
+
+def _described(name: str, words: str) -> Attachment:
+    source = {"url": "", "description": words[:LONGEST_DESCRIPTION]}
+    return Attachment(name, "text/plain", 0, json.dumps(source))
+
+
+def _gallery(items: list[Json]) -> Attachment:
+    """Its first picture, under a name that says how much is left out."""
+    names = ", ".join(_file(item).name for item in items)
+    words = f"You cannot see any of the {len(items)} files in this gallery: {names}"
+    unseen = _described("gallery", words)
+    for item in items:
+        if text(item, "itemtype") == "m.image" and text(item, "info", "mimetype") in PICTURES:
+            picture = _file(item)
+            rest = f" (1 of {len(items)} files; you cannot see the others)" if items[1:] else ""
+            source = json.dumps(json.loads(unseen.source) | json.loads(picture.source))
+            return replace(picture, name=picture.name[:50] + rest, source=source)
+    return unseen

@@ -1,0 +1,1 @@
+"""From posts to events, at the rate that the homeserver allows."""

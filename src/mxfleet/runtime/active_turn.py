@@ -1,0 +1,159 @@
+"""A turn while this process works on it. Its state is its journal; the rest can be lost."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import structlog
+
+from mxfleet.core.policy import audit
+from mxfleet.core.turn.next_step import next_step
+from mxfleet.core.values.journal import Entry, Started, Summarised, Turn
+from mxfleet.core.values.llm import Request
+from mxfleet.core.values.messages import File, Fold, Post
+from mxfleet.core.values.steps import Finish
+from mxfleet.runtime.agent_context import Bundle
+from mxfleet.store import journal
+from mxfleet.store.database import StoreError
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+@dataclass(eq=False)
+class Task:
+    turn: Turn
+    current_bundle: Callable[[], Bundle]  # A reload swaps it between two steps.
+    closed: bool = False
+    cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when its agent is about to be cut off.
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # Set when the next turn in its lane may begin.
+    released: asyncio.Event = field(default_factory=asyncio.Event)
+    follows: "Task | None" = None
+    begun: bool = False  # In this process.
+    waiting: bool = False  # For approval.
+    running_since: float | None = None  # While tools run for it.
+    drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.
+    files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
+    # Each consultation's prompt, which must not change while its tool loop runs.
+    prompts: dict[str, Request] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=set)  # Messages that it quotes and that are gone.
+    past: tuple[Summarised | None, Sequence[Turn]] = (None, ())  # The history in those prompts.
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.current_bundle()
+
+    @property
+    def queued(self) -> bool:
+        """Whether nothing has been done for it yet, in this process or an earlier one."""
+        return not self.begun and not self.turn.entries
+
+    @property
+    def working(self) -> bool:
+        return self.begun and (not self.waiting or self.changed.is_set())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Mark the time in which its tools run, so that turns behind it can say why they wait."""
+        self.running_since = self.bundle.clock()
+        try:
+            yield
+        finally:
+            self.running_since = None
+
+    def key(self, place: str) -> str:
+        """The same for this trigger and place in every process, even with a new database."""
+        name = f"{self.bundle.agent.id}\n{self.turn.trigger.id}\n{place}"
+        return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+    def outgoing(self, post: Post) -> Post:
+        """The post as it is sent: masked, and with the turn's priority."""
+        mask, fold = self.bundle.mask, post.fold
+        fold = fold and Fold(fold.summary, mask(fold.text))
+        draft = post.draft and mask(post.draft)
+        return replace(
+            post, text=mask(post.text), fold=fold, draft=draft, priority=self.turn.priority
+        )
+
+    async def record(self, *entries: Entry, closes: bool | None = None) -> None:
+        await record([(self, entries)], closes=closes)
+
+
+async def record(
+    changes: Sequence[tuple[Task, Sequence[Entry]]], closes: bool | None = None
+) -> None:
+    """Append to several turns at once. Unless told, it closes those that have no step left."""
+    bundle = changes[0][0].bundle
+    agent, now, additions = bundle.agent, bundle.clock(), []
+    for task, entries in changes:
+        turn, records = task.turn, []
+        for entry in entries:
+            records += audit.records(agent.id, turn, entry, now, bundle.mask)
+            turn = turn.after(entry)
+        over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
+        additions.append(journal.Addition(turn, entries, records, over))
+    append = partial(journal.append, bundle.database, agent.id, additions)
+    # A start does not wait for the disk: by then, the gate's verdict would be out of date.
+    starts = any(isinstance(entry, Started) for each in additions for entry in each.entries)
+    await (append() if starts else patiently(append))
+    for (task, entries), addition in zip(changes, additions, strict=True):
+        task.turn = task.turn.after(*entries)
+        task.closed |= addition.closes
+        task.changed.set()
+        if task.turn.interrupted:
+            task.cancelled.set()
+
+
+async def patiently(write: Callable[[], Awaitable[T]]) -> T:
+    """Wait out a full disk: going on without the record would break every promise."""
+    delay = 0.5
+    while True:
+        try:
+            return await write()
+        except StoreError as error:
+            log.error("cannot store, so holding everything until I can", cause=str(error))
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, 10)
+
+
+async def unless(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> T | None:
+    """The work's result, or None if the event came first and the work did not end in time."""
+    working, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
+        if grace and not working.done():
+            await asyncio.wait([working], timeout=grace)
+        if working.cancelled():  # Passed on, it would end the turn's task without a word.
+            raise RuntimeError("the work cancelled itself")
+        return working.result() if working.done() else None
+    finally:
+        waiting.cancel()
+        if working.cancel():
+            await asyncio.wait([working], timeout=1)
+
+
+@asynccontextmanager
+async def or_after(event: asyncio.Event, seconds: float | None) -> AsyncIterator[asyncio.Event]:
+    """An event that is set with this one, or once the time is up."""
+    if seconds is None or event.is_set():
+        yield event
+        return
+    either = asyncio.Event()
+
+    async def watch() -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(event.wait(), seconds)
+        either.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield either
+    finally:
+        watching.cancel()

@@ -1,0 +1,92 @@
+"""What an agent does beside its turns: mirror the audit log, and erase what is old."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+import structlog
+
+from mxfleet.core.policy import audit
+from mxfleet.core.ports import Undeliverable
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Conversation, Post, Priority
+from mxfleet.core.wording.status import CHAIN_HEAD
+from mxfleet.runtime.active_turn import patiently
+from mxfleet.runtime.agent_context import Bundle
+from mxfleet.store import alerts, discoveries, history, retention
+from mxfleet.store import audit as audit_log
+from mxfleet.store.kv import Notes
+
+MIRROR_EVERY = 2.0
+MIRROR_RETRY = 30.0
+MIRRORED_AT_ONCE = 50
+ERASE_EVERY = 3600.0
+
+log = structlog.get_logger()
+
+
+async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
+    while True:
+        pause = MIRROR_EVERY if current().agent.audit_room else MIRROR_RETRY
+        try:
+            if await patiently(lambda: _mirror(current())):
+                continue
+        except Undeliverable as error:
+            log.warning("cannot post in the audit room; invite me to it", cause=str(error))
+            pause = MIRROR_RETRY
+        await asyncio.sleep(pause)
+
+
+async def erase_now(bundle: Bundle) -> None:
+    """Erase the text that is older than the agent's retention."""
+    if keep := bundle.agent.retention:
+        await history.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
+    if workspace := bundle.agent.workspace:
+        keep = min(workspace.discovery.keep, keep or workspace.discovery.keep)
+        await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
+
+
+async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
+    """Erase old text, often enough that it outlives the retention by a tenth at most."""
+    while True:
+        await patiently(lambda: erase_now(current()))
+        await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
+
+
+async def prune_now(bundle: Bundle, fleet: Iterable[Agent]) -> None:
+    """Delete old rows. A claim must outlast the oldest command that any agent would still run."""
+    database, agent, now = bundle.database, bundle.agent, bundle.clock()
+    await alerts.forget_old(database, agent.id, now)
+    if agent.retention:
+        keep = max(agent.retention, *(each.ssh.max_age for each in (agent, *fleet)))
+        await retention.prune(database, agent.id, now, keep)
+
+
+async def prune_old(current: Callable[[], Bundle], fleet: Callable[[], list[Agent]]) -> NoReturn:
+    """Delete old rows at the start, and then every hour."""
+    while True:
+        await patiently(lambda: prune_now(current(), fleet()))
+        await asyncio.sleep(ERASE_EVERY)
+
+
+async def _mirror(bundle: Bundle) -> bool:
+    """Post the next batch of this agent's records. False if there was none."""
+    agent, notes = bundle.agent, Notes(bundle.database, bundle.agent.id)
+    if not agent.audit_room:
+        return False
+    done = int(await notes.get("audit/mirrored") or 0)
+    # A batch's size is noted before it is sent, so that after a crash it is the same batch.
+    size = int(await notes.get("audit/sending") or MIRRORED_AT_ONCE)
+    if not (rows := await audit_log.after(bundle.database, done, size)):
+        return False
+    own = (row.record for row in rows if row.record and row.record.agent == agent.id)
+    lines = [f"- {audit.line(record, agent.language)}" for record in own]
+    if lines:
+        if not (room := await bundle.chat.resolve(agent.audit_room)):
+            raise Undeliverable(f"{agent.audit_room} leads to no room")
+        await notes.change({"audit/sending": str(len(rows))})
+        head = CHAIN_HEAD(agent.language, number=rows[-1].number, hash=rows[-1].hash)
+        post = Post("\n".join([*lines, "", head]), priority=Priority.BACKGROUND)
+        await bundle.chat.send(Conversation(room), post, rows[-1].hash[:32])
+    await notes.change({"audit/mirrored": str(rows[-1].number), "audit/sending": None})
+    return True

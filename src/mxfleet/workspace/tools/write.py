@@ -1,0 +1,114 @@
+"""The tools that change files. Each is worked out twice: for the diff, and just before saving."""
+
+import asyncio
+import threading
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from mxfleet.core.ports import CallContext
+from mxfleet.core.text.excerpts import Claim, is_excerpt
+from mxfleet.core.values import workspace
+from mxfleet.core.values.messages import Trigger
+from mxfleet.core.values.tool_calls import Job, Outcome, Proposal, Status, ToolSpec
+from mxfleet.core.wording import workspace as say
+from mxfleet.workspace import changes, diffs, saving
+from mxfleet.workspace.changes import Change
+from mxfleet.workspace.discovery.cache import forget_files
+from mxfleet.workspace.paths import Obstacle, locate, name_of
+from mxfleet.workspace.repo import Repo
+from mxfleet.workspace.tools.workspace_context import PATH, TEXT, Desk, takes
+
+# Set by the offer to save a code block, which may turn out to be an excerpt.
+_BLOCK = {"enum": list(get_args(Claim)), "description": "Leave this out."}
+_TOOLS = {
+    workspace.WRITE: (
+        "Create or replace a whole file.",
+        takes(optional=["block"], path=PATH, content=TEXT, block=_BLOCK),
+    ),
+    workspace.EDIT: (
+        "Replace `old`, which must stand once in the file, with `new`. An empty `old` appends.",
+        takes(path=PATH, old=TEXT, new=TEXT),
+    ),
+    workspace.COPY: ("Copy a file, or a folder's files.", takes(path=PATH, to=PATH)),
+    workspace.MOVE: ("Move or rename a file, or a folder's files.", takes(path=PATH, to=PATH)),
+}
+
+# Two approved changes to one file must not both find it as it was.
+_one_at_a_time = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Writer:
+    desk: Desk
+    spec: ToolSpec
+
+    async def propose(self, job: Job, trigger: Trigger) -> Proposal | Outcome:
+        repo = await self.desk.repo_in(trigger.conversation)
+        return await asyncio.to_thread(self._propose, repo, job)
+
+    async def run(self, job: Job, context: CallContext) -> Outcome:
+        repo = self.desk.repos.get(job.proposal.repo) if job.proposal else None
+        if not repo:
+            return Outcome(Status.REFUSED, why=say.CHANGED(self.desk.agent.language))
+        outcome = await asyncio.to_thread(self._save, repo, job)
+        forget_files(repo)
+        return outcome
+
+    def _propose(self, repo: Repo, job: Job) -> Proposal | Outcome:
+        path = job.arguments["path"]
+        try:
+            planned = _changes(repo, job)
+            if all(each.before == each.after and not each.moves for each in planned):
+                text = say.UNCHANGED(self.desk.agent.language, path=job.arguments.get("to", path))
+                return Outcome(Status.OK, text, is_markdown=True)
+            if claim := job.arguments.get("block"):
+                file = (planned[0].before or b"").decode(errors="replace")
+                if is_excerpt(job.arguments["content"], file, claim):
+                    why = say.EXCERPT(self.desk.agent.language, path=path)
+                    return Outcome(Status.SKIPPED, why=why)
+            return diffs.proposal(repo, planned, self.desk.mask)
+        except (Obstacle, OSError) as error:
+            return self.desk.outcome_of(error, path)
+
+    def _save(self, repo: Repo, job: Job) -> Outcome:
+        language, path, done = self.desk.agent.language, job.arguments["path"], 0
+        changed = Outcome(Status.REFUSED, why=say.CHANGED(language))
+        with _one_at_a_time:
+            try:
+                planned, source = _changes(repo, job), locate(repo, path)
+            except (Obstacle, OSError):
+                return changed
+            if not job.proposal or diffs.stamp(planned) != job.proposal.stamp:
+                return changed
+            try:
+                for change in planned:
+                    saving.save(change)
+                    done += 1
+            except OSError as error:
+                failure = self.desk.outcome_of(error, name_of(repo, planned[done].path))
+                partly = say.PARTLY(language, done=done, total=len(planned)) if done else ""
+                return replace(failure, why=f"{failure.why} {partly}".strip())
+            if job.tool == workspace.MOVE:
+                saving.remove_if_empty(source)
+        sentence = {workspace.COPY: say.COPIED, workspace.MOVE: say.MOVED}.get(job.tool, say.SAVED)
+        text = sentence(language, source=path, path=job.arguments.get("to", path))
+        return Outcome(Status.OK, text, is_markdown=True)
+
+
+def tools(desk: Desk) -> list[Writer]:
+    if not (grant := desk.workspace.writing):
+        return []
+    return [
+        Writer(desk, ToolSpec(name, about, parameters, grant=grant, named_by=("path", "to")))
+        for name, (about, parameters) in _TOOLS.items()
+    ]
+
+
+def _changes(repo: Repo, job: Job) -> list[Change]:
+    asked = job.arguments
+    match job.tool:
+        case workspace.WRITE:
+            return changes.write(repo, asked["path"], asked["content"])
+        case workspace.EDIT:
+            return changes.edit(repo, asked["path"], asked["old"], asked["new"])
+    return changes.copy(repo, asked["path"], asked["to"], moves=job.tool == workspace.MOVE)

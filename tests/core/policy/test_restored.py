@@ -1,0 +1,25 @@
+import pytest
+from kit.values import ANA, agent, caller
+
+from mxfleet.core.policy import gate
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.people import People
+from mxfleet.core.values.tool_calls import ASK_AGENT, Grant, ToolCall, ToolSpec
+
+
+@pytest.mark.parametrize(
+    ("spec", "refused"),
+    [
+        (ToolSpec("post", "", {}), True),
+        (ToolSpec("read", "", {}, read_only=True, grant=Grant(People((ANA,)))), True),
+        (ToolSpec("read", "", {}, read_only=True), False),
+        (ToolSpec("a plugin's rule", "", {}, for_models=False), False),
+        (ToolSpec(ASK_AGENT, "", {}), False),
+    ],
+)
+def test_a_call_from_before_a_restore_runs_only_if_it_may_run_twice(spec, refused):
+    def verdict(who):
+        return gate.judge(agent(), {spec.name: spec}, ToolCall(spec.name), who, Mask(()))
+
+    assert isinstance(verdict(caller()), gate.Allow)
+    assert isinstance(verdict(caller(before_restore=True)), gate.Refuse) == refused

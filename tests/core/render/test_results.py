@@ -1,0 +1,7 @@
+from mxfleet.core.render import results
+from mxfleet.core.values.tool_calls import Host, Job, Outcome, Status
+
+
+def test_a_command_of_several_lines_is_shown_on_several():
+    job = Job("ssh", "stop # first\nstart\n", hosts=(Host("web1", ""),))
+    assert "\n```\nstop # first\nstart\n```" in results.describe(job, Outcome(Status.OK), "en")

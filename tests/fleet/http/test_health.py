@@ -1,0 +1,20 @@
+import pytest
+
+from mxfleet.fleet.http.health import ailment
+from mxfleet.fleet.supervision.heartbeat import LATELY
+from mxfleet.store.heartbeats import AgentReport
+
+
+@pytest.mark.parametrize(
+    ("report", "expected"),
+    [
+        (AgentReport("running", synced_at=1000 - LATELY), ""),
+        (AgentReport("running", synced_at=999 - LATELY), "has not synced lately"),
+        (AgentReport("running"), ""),  # It has no account, and only answers other agents.
+        (AgentReport("starting"), "has not synced yet"),
+        (AgentReport("failed"), "failed"),
+        (AgentReport("failed", stopping=True), ""),
+    ],
+)
+def test_what_counts_as_unhealthy(report, expected):
+    assert ailment(report, now=1000) == expected
