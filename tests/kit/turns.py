@@ -19,7 +19,7 @@ from kit.fleet import PING
 from kit.person import eventually
 from mxfleet.core.values.messages import Conversation, Deletion, Message
 from mxfleet.core.values.people import Sender
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.null_chat import NullChat
 
 ANA, BO = "@ana:test.local", "@bo:test.local"
 
@@ -42,7 +42,7 @@ class Shown:
     first: object = None  # The post that made it, which is the one that makes a sound.
 
 
-class RecordingChat(Roomless):
+class RecordingChat(NullChat):
     """Like a homeserver, it takes a key once. It outlives the agent's restarts."""
 
     def __init__(self):
@@ -106,16 +106,18 @@ class LocalAgent:
         """Leaving cuts off whatever still runs."""
         import aiohttp
 
-        from mxfleet.fleet.assembly.agent_context import open_bundle
-        from mxfleet.fleet.assembly.fleet_context import Shared
+        from mxfleet.fleet.assembly.agent_context import open_agent_context
+        from mxfleet.fleet.assembly.fleet_context import FleetContext
         from mxfleet.runtime.worker import open_worker
         from mxfleet.store.database import open_database
 
         async with (
             aiohttp.ClientSession() as http,
             open_database(self.fleet.data) as self.database,
-            open_bundle(self.agent, self.chat, Shared(self.fleet, self.database, http)) as bundle,
-            open_worker(bundle, "matrix") as self.worker,
+            open_agent_context(
+                self.agent, self.chat, FleetContext(self.fleet, self.database, http)
+            ) as context,
+            open_worker(context, "matrix") as self.worker,
         ):
             await self.worker.resume()
             if begin:

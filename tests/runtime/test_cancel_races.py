@@ -11,7 +11,7 @@ from mxfleet.core.values.actions import Consult, Reply, Reset
 from mxfleet.core.values.journal import Cancelled, Ended, Started, Turn
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.runtime import delegation, live_message
-from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.worker import SUSPECT
 from mxfleet.store import history
 from mxfleet.store.inbox import Inbox
@@ -60,7 +60,7 @@ async def test_a_cancel_while_the_progress_is_shown_starts_nothing(ops, host, mo
         await ops.take(message("!cancel"))
         await task.cancelled.wait()
 
-    monkeypatch.setattr(live_message.Live, "show", show)
+    monkeypatch.setattr(live_message.LiveMessage, "show", show)
     async with ops.running() as agent:
         (task,) = await agent.take(message("!note web1 x"))
         await agent.idle()
@@ -68,7 +68,7 @@ async def test_a_cancel_while_the_progress_is_shown_starts_nothing(ops, host, mo
 
 
 async def test_a_cancel_stored_just_before_the_start_calls_no_tool(ops, monkeypatch):
-    record, called = Task.record, []
+    record, called = ActiveTurn.record, []
 
     async def overtaken(self, *entries, **options):
         if any(isinstance(each, Started) for each in entries):
@@ -78,9 +78,9 @@ async def test_a_cancel_stored_just_before_the_start_calls_no_tool(ops, monkeypa
     async def run(self, job, context):
         called.append(job)
 
-    monkeypatch.setattr(Task, "record", overtaken)
+    monkeypatch.setattr(ActiveTurn, "record", overtaken)
     async with ops.running() as agent:
-        monkeypatch.setattr(type((await agent.worker.bundle.tools())["ssh"]), "run", run)
+        monkeypatch.setattr(type((await agent.worker.context.tools())["ssh"]), "run", run)
         (task,) = await agent.take(message("!note web1 x"))
         await agent.idle()
     assert not called and task.turn.find(Ended, "0").outcome.status is Status.CANCELLED
@@ -134,7 +134,7 @@ async def test_a_deletion_reaches_the_agent_that_was_asked(ops, host):
         (task,) = await agent.take(message("!note web1 x"))
         asker = task.turn.after(Cancelled(how="delete"))
         context = CallContext(asker.trigger, "key", asyncio.Event(), turn=lambda: asker)
-        await delegation._see_through(agent.worker, task, context)
+        await delegation._run_to_end(agent.worker, task, context)
     assert task.turn.cancelled == Cancelled(how="delete") and host.ran() == []
 
 
@@ -152,6 +152,6 @@ async def test_history_skips_what_was_dropped_and_keeps_a_reset_that_was_done(
     async with local_agent.running() as agent:
         turns = [Turn(message(""), (each,)) for each in (Consult("a"), action, Consult("b"))]
         first, middle, last = await Inbox(agent.database, "ops", "matrix").add(turns, {}, 0)
-        await Task(middle, lambda: agent.worker.bundle).record(*entries, closes=True)
+        await ActiveTurn(middle, lambda: agent.worker.context).record(*entries, closes=True)
         _, past = await history.before(agent.database, "ops", last)
     assert [turn.id for turn in past] == [first.id][:remembered]

@@ -52,13 +52,13 @@ async def test_a_yes_to_a_block_is_refused_once_writing_has_been_switched_off(
     async with local_agent.running() as agent:
         (task,) = await agent.take(message("write it"))
         await eventually(lambda: task.waiting)
-        old, tools = agent.worker.bundle, await agent.worker.bundle.tools()
+        old, tools = agent.worker.context, await agent.worker.context.tools()
 
         async def reading_only(wait=True):
             return {name: tool for name, tool in tools.items() if tool.spec.read_only}
 
         new = replace(old.agent, workspace=replace(old.agent.workspace, writing=None))
-        agent.worker.bundle = replace(old, agent=new, tools=reading_only)
+        agent.worker.context = replace(old, agent=new, tools=reading_only)
         await agent.take(message(f"!approve {task.turn.every(Requested)[0].code}"))
         await agent.idle()
     assert "Refused" in agent.chat.texts[-1] and not (repo / "a.py").exists()

@@ -80,7 +80,7 @@ async def test_waiting_for_a_free_slot_spends_no_deadline(local_agent, model):
     local_agent.configure(llm={"primary": llm.config, "deadline": "5s"})
     async with local_agent.running() as agent:
         await say(agent, message("warm up"))
-        slots = agent.worker.bundle.unattended
+        slots = agent.worker.context.unattended
         async with slots, slots:
             alert = Turn(message("", "webhook:in"), (Announce("fire"), Consult("why?")))
             (task,) = await agent.worker.submit([alert], {})
@@ -119,7 +119,7 @@ async def test_a_start_closes_only_the_questions_of_a_terminal_that_has_gone(loc
     async with local_agent.running() as agent:
         inbox = Inbox(agent.database, "ops", "relay")
         await inbox.add([Turn(each, (Consult("hi"),)) for each in asked], {}, 0)
-        await abandoned.close_abandoned(agent.worker.bundle, "relay")
+        await abandoned.close_abandoned(agent.worker.context, "relay")
         assert [turn.trigger.id for turn, _ in await inbox.unfinished()] == [asked[0].id]
 
 

@@ -256,7 +256,7 @@ async def test_a_command_that_grew_stale_on_a_full_disk_does_not_start(
         disk.fills_in = 0
         agent.worker.open()
         await eventually(lambda: disk.refusals)
-        agent.worker.bundle = replace(agent.worker.bundle, clock=lambda: time.time() + 3600)
+        agent.worker.context = replace(agent.worker.context, clock=lambda: time.time() + 3600)
         refusals = disk.refusals
         await eventually(lambda: disk.refusals > refusals + 1)
         disk.fills_in = float("inf")

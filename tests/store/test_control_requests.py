@@ -1,7 +1,7 @@
 """What operators and launchers tell one another through either database."""
 
 from mxfleet.store import control_requests, heartbeats, restores
-from mxfleet.store.control_requests import Wish
+from mxfleet.store.control_requests import ControlRequest
 from mxfleet.store.heartbeats import AgentReport, LauncherReport
 from mxfleet.store.kv import Notes
 
@@ -11,8 +11,8 @@ async def test_wishes_come_in_order_and_a_repeated_one_moves_to_the_end(database
     await control_requests.make(database, "start", ["ops"])
     await control_requests.make(database, "stop", ["ops"])
     assert await control_requests.after(database, first) == [
-        Wish("ops", "start", 2),
-        Wish("ops", "stop", 3),
+        ControlRequest("ops", "start", 2),
+        ControlRequest("ops", "stop", 3),
     ]
     assert control_requests.held(await control_requests.after(database, 0)) == {"ops", "coder"}
 

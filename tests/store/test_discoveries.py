@@ -1,12 +1,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mxfleet.core.render.discovery import Output, Run, Stage, State
+from mxfleet.core.render.discovery import DiscoveryRun, Output, Stage, State
 from mxfleet.core.values.llm import Usage
 from mxfleet.store import discoveries
 
 ROOT = "/srv/caf\udce9"
-RUN = Run(
+RUN = DiscoveryRun(
     "a1", "coder", "shop", ROOT, "why \0?", "@ana:example.org", "room", usage=Usage(1, 2, None)
 )
 OUTPUTS = {Stage.FILTER: Output(("año.py",), (0.5,), {"patterns": ("a|b",)})}

@@ -43,9 +43,9 @@ async def run(database, now, channel="matrix"):
 async def tidy(database, now, retention=60, max_age=300):
     ssh = SimpleNamespace(max_age=300)
     agent = SimpleNamespace(id="ops", retention=retention, workspace=None, ssh=ssh)
-    bundle = SimpleNamespace(agent=agent, database=database, clock=lambda: now)
-    await housekeeping.erase_now(bundle)
-    await housekeeping.prune_now(bundle, [SimpleNamespace(ssh=SimpleNamespace(max_age=max_age))])
+    context = SimpleNamespace(agent=agent, database=database, clock=lambda: now)
+    await housekeeping.erase_now(context)
+    await housekeeping.prune_now(context, [SimpleNamespace(ssh=SimpleNamespace(max_age=max_age))])
 
 
 async def sizes(database):

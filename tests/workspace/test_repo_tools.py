@@ -17,7 +17,7 @@ from mxfleet.core.values.workspace import Workspace
 from mxfleet.workspace import diffs, reading
 from mxfleet.workspace.changes import Change
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools import Desk, read, repo_tools
+from mxfleet.workspace.tools import WorkspaceContext, read, repo_tools
 
 SECRET = "hunter2-hunter2"
 KEY = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + "QUJD" * 20 + "\n"
@@ -30,7 +30,9 @@ class Site:
         private = (root / "fleet/data", root / "fleet/plugin.py")
         repos = {"site": Repo("site", root, private=private)}
         workspace = Workspace({"site": root}, writing=Grant(None, Approval()))
-        self.tools = repo_tools(Desk(Agent("a"), workspace, repos, None, None, Mask([SECRET])))
+        self.tools = repo_tools(
+            WorkspaceContext(Agent("a"), workspace, repos, None, None, Mask([SECRET]))
+        )
 
     def put(self, name, content):
         path = self.root / name

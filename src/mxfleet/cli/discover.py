@@ -10,7 +10,7 @@ from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
-    from mxfleet.core.render.discovery import Run
+    from mxfleet.core.render.discovery import DiscoveryRun
     from mxfleet.core.values.agent import Agent
     from mxfleet.store.database import Database
     from mxfleet.workspace.repo import Repo
@@ -102,7 +102,7 @@ def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
     )
 
 
-def _stored(fleet: "Fleet", run_id: str) -> "Run":
+def _stored(fleet: "Fleet", run_id: str) -> "DiscoveryRun":
     from mxfleet.cli.stored import with_database
     from mxfleet.core.text.command_parser import visible
     from mxfleet.store import discoveries
@@ -159,7 +159,7 @@ async def _search(
     task: str,
     resume: str | None,
     no_model: bool,
-) -> "Run":
+) -> "DiscoveryRun":
     import asyncio
     import signal
     from dataclasses import replace

@@ -10,7 +10,7 @@ from typing import Self
 import typer
 
 from mxfleet.core.render import discovery
-from mxfleet.core.render.discovery import RESUMABLE, Fault, Output, Run, Stage, State
+from mxfleet.core.render.discovery import RESUMABLE, DiscoveryRun, Fault, Output, Stage, State
 from mxfleet.core.text import markdown
 from mxfleet.core.text.command_parser import visible
 from mxfleet.core.values.llm import Usage
@@ -27,7 +27,7 @@ class Progress:
         from rich import progress
         from rich.console import Console
 
-        self.last: Run | None = None
+        self.last: DiscoveryRun | None = None
         self._language = language
         self._said: set[str] = set()
         columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
@@ -45,7 +45,7 @@ class Progress:
         if sys.stderr.isatty():
             self._bar.stop()
 
-    def show(self, run: Run) -> None:
+    def show(self, run: DiscoveryRun) -> None:
         self.last, language = run, self._language
         if run.state is not State.RUNNING:
             return
@@ -59,7 +59,7 @@ class Progress:
                 _tell(line)
 
 
-def result(run: Run, language: Language, *, as_json: bool) -> None:
+def result(run: DiscoveryRun, language: Language, *, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(_as_json(run), indent=2))
         if run.state is not State.COMPLETED:
@@ -71,14 +71,16 @@ def result(run: Run, language: Language, *, as_json: bool) -> None:
         _tell("\n".join(discovery.accounts(run, language)))
 
 
-def way_on(run: Run, language: Language, folder: Path) -> None:
+def way_on(run: DiscoveryRun, language: Language, folder: Path) -> None:
     if run.id and run.state in RESUMABLE and run.fault is not Fault.INPUT:
         where = [] if folder == Path() else ["-C", str(folder)]
         command = shlex.join(["mxfleet", *where, "discover", "--resume", run.id])
         _tell(say.TO_RESUME(language, command=command))
 
 
-def show(run: Run, outputs: Mapping[Stage, Output], language: Language, *, as_json: bool) -> None:
+def show(
+    run: DiscoveryRun, outputs: Mapping[Stage, Output], language: Language, *, as_json: bool
+) -> None:
     if as_json:
         stages = {stage: vars(output) for stage, output in outputs.items()}
         typer.echo(json.dumps(_as_json(run) | {"stages": stages}, indent=2))
@@ -103,7 +105,7 @@ def _tell(text: str) -> None:
         print(visible(line), file=sys.stderr)
 
 
-def _as_json(run: Run) -> dict[str, object]:
+def _as_json(run: DiscoveryRun) -> dict[str, object]:
     error = {"fault": run.fault, "message": markdown.plain(run.why)}
     return {
         "run": run.id or None,

@@ -14,13 +14,13 @@ import structlog
 
 from mxfleet import net
 from mxfleet.config import Fleet
-from mxfleet.fleet.assembly.fleet_context import Shared
-from mxfleet.fleet.cluster.ownership import open_tenure
+from mxfleet.fleet.assembly.fleet_context import FleetContext
+from mxfleet.fleet.cluster.ownership import open_ownership
 from mxfleet.fleet.process.log_setup import Output
-from mxfleet.fleet.process.loop_watchdog import Stalls
+from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
 from mxfleet.fleet.process.signals import Signals
-from mxfleet.fleet.supervision.heartbeat import Reporter
-from mxfleet.fleet.supervision.supervisor import Crew
+from mxfleet.fleet.supervision.heartbeat import Heartbeat
+from mxfleet.fleet.supervision.supervisor import Supervisor
 from mxfleet.store.database import Database, Unreachable, open_database
 
 GRACE = 3.0  # For running turns to finish.
@@ -41,33 +41,37 @@ async def launch(
 
     `patience` is how long to wait for a database server that is not up yet.
     """
-    stop, stalls = signals.attach(), Stalls()
+    stop, stalls = signals.attach(), LoopWatchdog()
     _allow_more_files()
     _tune_python()
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         http = await enter(net.session())
         database = await _reach_database(fleet, stack, patience)
-        tenure, owner = await enter(open_tenure(database)), asyncio.TaskGroup()
-        crew = Crew(Shared(fleet, database, http), chosen, output, tenure, owner)
-        signals.on(signal.SIGHUP, crew.reload)
-        reporter = Reporter(crew)
-        await crew.recall()
+        ownership, owner = await enter(open_ownership(database)), asyncio.TaskGroup()
+        supervisor = Supervisor(
+            FleetContext(fleet, database, http), chosen, output, ownership, owner
+        )
+        signals.on(signal.SIGHUP, supervisor.reload)
+        heartbeat = Heartbeat(supervisor)
+        await supervisor.recall()
         if fleet.listen:
             from mxfleet.fleet.http.server import open_server
 
-            await enter(open_server(fleet.listen, reporter, stalls))
+            await enter(open_server(fleet.listen, heartbeat, stalls))
         async with owner:
-            await crew.arrange()
-            await reporter.save()
-            chores = [owner.create_task(c) for c in (crew.keep(), reporter.keep(), stalls.watch())]
-            log.info("launched", pid=os.getpid(), agents=len(crew.offers))
+            await supervisor.arrange()
+            await heartbeat.save()
+            chores = [
+                owner.create_task(c) for c in (supervisor.keep(), heartbeat.keep(), stalls.watch())
+            ]
+            log.info("launched", pid=os.getpid(), agents=len(supervisor.offers))
             ready()
             await stop.wait()
             log.info("stopping")
             for chore in chores:
                 chore.cancel()
-            for member in crew.members.values():
+            for member in supervisor.members.values():
                 member.stop(GRACE)
 
 

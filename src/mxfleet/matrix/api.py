@@ -81,7 +81,7 @@ class Api:
 
     async def call(self, method: str, where: str, body: Json | None = None, **query: str) -> Any:
         """Ask until the homeserver answers."""
-        return await self.patiently(lambda: self.once(method, where, body, query))
+        return await self.retry_until_answered(lambda: self.once(method, where, body, query))
 
     async def once(
         self,
@@ -146,7 +146,7 @@ class Api:
             raise TokenRenewed(0.1)
         raise failure
 
-    async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def retry_until_answered(self, attempt: Callable[[], Awaitable[T]]) -> T:
         pause = 0.1
         while True:
             try:

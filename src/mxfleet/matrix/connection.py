@@ -41,7 +41,9 @@ class Connection:
 
     async def send(self, room_id: str, kind: str, content: Json, transaction: str) -> str:
         """Each attempt is encrypted anew, for the room as it is by then."""
-        return await self.api.patiently(lambda: self.send_once(room_id, kind, content, transaction))
+        return await self.api.retry_until_answered(
+            lambda: self.send_once(room_id, kind, content, transaction)
+        )
 
     async def send_once(self, room_id: str, kind: str, content: Json, transaction: str) -> str:
         room = await self.writable(room_id)

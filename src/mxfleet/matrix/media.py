@@ -28,7 +28,7 @@ async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
     where = path("upload", under=_MEDIA)
     media_type = "application/octet-stream" if encrypt else file.media_type
     try:
-        stored = await api.patiently(
+        stored = await api.retry_until_answered(
             lambda: api.once("POST", where, data, timeout=TIMEOUT, media_type=media_type)
         )
     except Refused as error:
@@ -65,7 +65,9 @@ async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
     try:
         # Not without end: the file's own server may be gone for good.
         async with asyncio.timeout(TIMEOUT):
-            data = await api.patiently(lambda: _fetch(api, address[1], address[2], max_bytes))
+            data = await api.retry_until_answered(
+                lambda: _fetch(api, address[1], address[2], max_bytes)
+            )
         if data is None or "key" not in about:
             return data
         secret = about["key"], about["sha256"], about["iv"]

@@ -7,11 +7,11 @@ launcher, so its turns name its process, and are left alone while that lives.
 import os
 import socket
 
-from mxfleet.core.turn.tool_step import loose_ends
+from mxfleet.core.turn.tool_step import close_interrupted
 from mxfleet.core.values.journal import Ended, Turn
 from mxfleet.core.values.people import TERMINAL
-from mxfleet.runtime.active_turn import Task
-from mxfleet.runtime.agent_context import Bundle
+from mxfleet.runtime.active_turn import ActiveTurn
+from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store.inbox import Channel, Inbox
 
 
@@ -20,13 +20,13 @@ def thread_of_this_process(name: str) -> str:
     return f"{socket.gethostname()} {os.getpid()} {name}"
 
 
-async def close_abandoned(bundle: Bundle, channel: Channel) -> list[Ended]:
+async def close_abandoned(context: AgentContext, channel: Channel) -> list[Ended]:
     """Close the channel's abandoned turns. The result says how their open calls ended."""
     closed = []
-    for turn, _ in await Inbox(bundle.database, bundle.agent.id, channel).unfinished():
+    for turn, _ in await Inbox(context.database, context.agent.id, channel).unfinished():
         if not _may_be_live(turn):
-            ends = loose_ends(turn, bundle.agent.language, giving_up=True)
-            await Task(turn, lambda: bundle).record(*ends, closes=True)
+            ends = close_interrupted(turn, context.agent.language, giving_up=True)
+            await ActiveTurn(turn, lambda: context).record(*ends, closes=True)
             closed += ends
     return closed
 

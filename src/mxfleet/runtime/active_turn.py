@@ -16,7 +16,7 @@ from mxfleet.core.values.journal import Entry, Started, Summarised, Turn
 from mxfleet.core.values.llm import Request
 from mxfleet.core.values.messages import File, Fold, Post
 from mxfleet.core.values.steps import Finish
-from mxfleet.runtime.agent_context import Bundle
+from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import journal
 from mxfleet.store.database import StoreError
 
@@ -25,9 +25,9 @@ log = structlog.get_logger()
 
 
 @dataclass(eq=False)
-class Task:
+class ActiveTurn:
     turn: Turn
-    current_bundle: Callable[[], Bundle]  # A reload swaps it between two steps.
+    current_context: Callable[[], AgentContext]  # A reload swaps it between two steps.
     closed: bool = False
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
     # Set when its agent is about to be cut off.
@@ -35,7 +35,7 @@ class Task:
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     # Set when the next turn in its lane may begin.
     released: asyncio.Event = field(default_factory=asyncio.Event)
-    follows: "Task | None" = None
+    follows: "ActiveTurn | None" = None
     begun: bool = False  # In this process.
     waiting: bool = False  # For approval.
     running_since: float | None = None  # While tools run for it.
@@ -47,8 +47,8 @@ class Task:
     past: tuple[Summarised | None, Sequence[Turn]] = (None, ())  # The history in those prompts.
 
     @property
-    def bundle(self) -> Bundle:
-        return self.current_bundle()
+    def context(self) -> AgentContext:
+        return self.current_context()
 
     @property
     def queued(self) -> bool:
@@ -62,7 +62,7 @@ class Task:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Mark the time in which its tools run, so that turns behind it can say why they wait."""
-        self.running_since = self.bundle.clock()
+        self.running_since = self.context.clock()
         try:
             yield
         finally:
@@ -70,12 +70,12 @@ class Task:
 
     def key(self, place: str) -> str:
         """The same for this trigger and place in every process, even with a new database."""
-        name = f"{self.bundle.agent.id}\n{self.turn.trigger.id}\n{place}"
+        name = f"{self.context.agent.id}\n{self.turn.trigger.id}\n{place}"
         return hashlib.sha256(name.encode()).hexdigest()[:32]
 
     def outgoing(self, post: Post) -> Post:
         """The post as it is sent: masked, and with the turn's priority."""
-        mask, fold = self.bundle.mask, post.fold
+        mask, fold = self.context.mask, post.fold
         fold = fold and Fold(fold.summary, mask(fold.text))
         draft = post.draft and mask(post.draft)
         return replace(
@@ -87,31 +87,31 @@ class Task:
 
 
 async def record(
-    changes: Sequence[tuple[Task, Sequence[Entry]]], closes: bool | None = None
+    changes: Sequence[tuple[ActiveTurn, Sequence[Entry]]], closes: bool | None = None
 ) -> None:
     """Append to several turns at once. Unless told, it closes those that have no step left."""
-    bundle = changes[0][0].bundle
-    agent, now, additions = bundle.agent, bundle.clock(), []
-    for task, entries in changes:
-        turn, records = task.turn, []
+    context = changes[0][0].context
+    agent, now, additions = context.agent, context.clock(), []
+    for active, entries in changes:
+        turn, records = active.turn, []
         for entry in entries:
-            records += audit.records(agent.id, turn, entry, now, bundle.mask)
+            records += audit.records(agent.id, turn, entry, now, context.mask)
             turn = turn.after(entry)
         over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
         additions.append(journal.Addition(turn, entries, records, over))
-    append = partial(journal.append, bundle.database, agent.id, additions)
+    append = partial(journal.append, context.database, agent.id, additions)
     # A start does not wait for the disk: by then, the gate's verdict would be out of date.
     starts = any(isinstance(entry, Started) for each in additions for entry in each.entries)
-    await (append() if starts else patiently(append))
-    for (task, entries), addition in zip(changes, additions, strict=True):
-        task.turn = task.turn.after(*entries)
-        task.closed |= addition.closes
-        task.changed.set()
-        if task.turn.interrupted:
-            task.cancelled.set()
+    await (append() if starts else retry_until_stored(append))
+    for (active, entries), addition in zip(changes, additions, strict=True):
+        active.turn = active.turn.after(*entries)
+        active.closed |= addition.closes
+        active.changed.set()
+        if active.turn.interrupted:
+            active.cancelled.set()
 
 
-async def patiently(write: Callable[[], Awaitable[T]]) -> T:
+async def retry_until_stored(write: Callable[[], Awaitable[T]]) -> T:
     """Wait out a full disk: going on without the record would break every promise."""
     delay = 0.5
     while True:
@@ -123,7 +123,7 @@ async def patiently(write: Callable[[], Awaitable[T]]) -> T:
             delay = min(2 * delay, 10)
 
 
-async def unless(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> T | None:
+async def until_cancelled(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> T | None:
     """The work's result, or None if the event came first and the work did not end in time."""
     working, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
     try:

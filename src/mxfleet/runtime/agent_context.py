@@ -20,7 +20,7 @@ class Tools(Protocol):
 
 
 @dataclass(frozen=True)
-class Bundle:
+class AgentContext:
     agent: Agent
     chat: Chat
     model: Model

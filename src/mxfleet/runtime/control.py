@@ -15,7 +15,7 @@ from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording import chat
-from mxfleet.runtime.active_turn import Task, record
+from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import identify, look_up_device, note_device
 from mxfleet.store import activity
 from mxfleet.store.journal import owner_of_code
@@ -27,24 +27,33 @@ LONGEST_DROPPED_SHOWN = 80  # Characters.
 
 
 async def vote(
-    task: Task, place: str, action: Vote, others: Collection[Task], one_at_a_time: asyncio.Lock
+    active: ActiveTurn,
+    place: str,
+    action: Vote,
+    others: Collection[ActiveTurn],
+    one_at_a_time: asyncio.Lock,
 ) -> None:
-    bundle, trigger = task.bundle, task.turn.trigger
-    language = bundle.agent.language
-    voter = await identify(bundle, task.turn, prove=bool(_voted_on(task, action, others)))
-    await note_device(task, voter.device)
+    context, trigger = active.context, active.turn.trigger
+    language = context.agent.language
+    voter = await identify(context, active.turn, prove=bool(_voted_on(active, action, others)))
+    await note_device(active, voter.device)
     async with one_at_a_time:
-        if not (found := _voted_on(task, action, others)):
-            return await task.record(await _no_such_request(task, place, action))
+        if not (found := _voted_on(active, action, others)):
+            return await active.record(await _no_such_request(active, place, action))
         asker, request = found
-        why = approvals.vote_fault(
-            bundle.agent, asker.turn, request, voter, yes=action.yes, by_reaction=bool(action.event)
+        why = approvals.check_vote(
+            context.agent,
+            asker.turn,
+            request,
+            voter,
+            yes=action.yes,
+            by_reaction=bool(action.event),
         )
         if why:
             refused = Ended(place, Outcome(Status.REFUSED, why=why), request.job)
-            return await task.record(replace(refused, requester=asker.turn.user))
-        reason = _one_line(bundle.mask(action.reason), LONGEST_REASON)
-        voted = Voted(request.place, task.turn.sender, action.yes, trigger.sent_at, reason)
+            return await active.record(replace(refused, requester=asker.turn.user))
+        reason = _one_line(context.mask(action.reason), LONGEST_REASON)
+        voted = Voted(request.place, active.turn.sender, action.yes, trigger.sent_at, reason)
         agreeing = approvals.agreed(asker.turn.after(voted), request.place)
         lacking = approvals.missing(request.approval, asker.turn.user, agreeing)
         text = (
@@ -52,19 +61,23 @@ async def vote(
             if action.yes and lacking
             else ""
         )
-        return await record([(task, [Ended(place, Outcome(Status.OK, text))]), (asker, [voted])])
+        return await record([(active, [Ended(place, Outcome(Status.OK, text))]), (asker, [voted])])
 
 
 async def cancel(
-    task: Task, place: str, action: Cancel, others: Collection[Task], one_at_a_time: asyncio.Lock
+    active: ActiveTurn,
+    place: str,
+    action: Cancel,
+    others: Collection[ActiveTurn],
+    one_at_a_time: asyncio.Lock,
 ) -> None:
     """Stop the sender's running turns here and drop their queued ones.
 
     If there are none, withdraw their requests for approval. A reaction names one turn.
     """
-    turn = task.turn
+    turn = active.turn
     if any(other.turn.user == turn.user and _is_audited(other) for other in others):
-        await look_up_device(task)
+        await look_up_device(active)
     async with one_at_a_time:
         own = [
             other
@@ -84,21 +97,27 @@ async def cancel(
             behind = (o for o in own if o.queued and o.turn.conversation in lanes)
             chosen = list(dict.fromkeys([*chosen, *behind]))
         dropped = [other for other in chosen if other.queued]
-        text = _dropped_text(task, dropped)
-        if not (chosen or action.event or _could_be_for_another_bot(task)):
-            text = chat.NOTHING_TO_CANCEL(task.bundle.agent.language)
-        changes: list[tuple[Task, list[Entry]]] = [(task, [Ended(place, Outcome(Status.OK, text))])]
+        text = _dropped_text(active, dropped)
+        if not (chosen or action.event or _could_be_for_another_bot(active)):
+            text = chat.NOTHING_TO_CANCEL(active.context.agent.language)
+        changes: list[tuple[ActiveTurn, list[Entry]]] = [
+            (active, [Ended(place, Outcome(Status.OK, text))])
+        ]
         for other in chosen:
-            entry = Cancelled(by=task.turn.sender, how="drop" if other.queued else "interrupt")
+            entry = Cancelled(by=active.turn.sender, how="drop" if other.queued else "interrupt")
             changes.append((other, [entry]))
         await record(changes)
 
 
 async def withdraw(
-    task: Task, place: str, action: Withdraw, others: Collection[Task], one_at_a_time: asyncio.Lock
+    active: ActiveTurn,
+    place: str,
+    action: Withdraw,
+    others: Collection[ActiveTurn],
+    one_at_a_time: asyncio.Lock,
 ) -> None:
     """Start nothing more for a deleted message. A command that is running may finish."""
-    room, entry = task.turn.conversation.room, Cancelled(by=task.turn.sender, how="delete")
+    room, entry = active.turn.conversation.room, Cancelled(by=active.turn.sender, how="delete")
     for other in others:
         if other.turn.conversation.room != room:
             continue
@@ -114,21 +133,21 @@ async def withdraw(
             if other.turn.trigger.id == action.event and other.turn.conversation.room == room
             if not (other.closed or other.turn.cancelled or is_control(other))
         ]
-        await record([(task, [Ended(place, QUIET)]), *((other, [entry]) for other in deleted)])
+        await record([(active, [Ended(place, QUIET)]), *((other, [entry]) for other in deleted)])
 
 
-def is_control(task: Task) -> bool:
-    return any(isinstance(action, Vote | Cancel | Withdraw) for action in task.turn.plan)
+def is_control(active: ActiveTurn) -> bool:
+    return any(isinstance(action, Vote | Cancel | Withdraw) for action in active.turn.plan)
 
 
-def has_acted(task: Task) -> bool:
+def has_acted(active: ActiveTurn) -> bool:
     """Whether it is a vote or a cancel that has only its answer left to send."""
-    return bool(task.turn.entries) and is_control(task) and bool(task.turn.every(Ended))
+    return bool(active.turn.entries) and is_control(active) and bool(active.turn.every(Ended))
 
 
-def pending_cancel(task: Task, others: Collection[Task]) -> Task | None:
+def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> ActiveTurn | None:
     """A cancel or a deletion that may be meant for this turn and has yet to act (a backlog)."""
-    turn, deletion = task.turn, Withdraw(task.turn.trigger.id)
+    turn, deletion = active.turn, Withdraw(active.turn.trigger.id)
     for other in others if is_matrix_user(turn.user) else ():
         action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
         meant = action == deletion or (later and isinstance(action, Cancel))
@@ -137,34 +156,34 @@ def pending_cancel(task: Task, others: Collection[Task]) -> Task | None:
     return None
 
 
-def _dropped_text(task: Task, dropped: list[Task]) -> str:
+def _dropped_text(active: ActiveTurn, dropped: list[ActiveTurn]) -> str:
     """Lists the queued messages that a cancel dropped, in one message however many they are."""
     if not dropped:
         return ""
-    language, lines = task.bundle.agent.language, []
+    language, lines = active.context.agent.language, []
     for trigger in (other.turn.trigger for other in dropped[:MOST_DROPPED_SHOWN]):
-        typed = task.bundle.mask(trigger.text) if isinstance(trigger, Message) else ""
+        typed = active.context.mask(trigger.text) if isinstance(trigger, Message) else ""
         lines.append(f"- {markdown.code(_one_line(typed, LONGEST_DROPPED_SHOWN) or '…')}")
     if more := len(dropped) - len(lines):
         lines.append(f"- {chat.MORE_DROPPED(language, count=more)}")
     return "\n".join([chat.DROPPED(language), *lines])
 
 
-def _has_work_left(task: Task) -> bool:
+def _has_work_left(active: ActiveTurn) -> bool:
     """Whether it is queued or working, and does not just wait for approval or for the outbox."""
-    plan = task.turn.plan
-    done = task.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
-    return task.queued or not (task.waiting or done)
+    plan = active.turn.plan
+    done = active.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
+    return active.queued or not (active.waiting or done)
 
 
-def _recalls(task: Task, event: str) -> bool:
+def _recalls(active: ActiveTurn, event: str) -> bool:
     """Whether the history in its prompt may hold this event. A summary may hold any."""
-    summary, turns = task.past
+    summary, turns = active.past
     return bool(summary) or any(without_deleted(each, {event}) is not each for each in turns)
 
 
-def _is_audited(task: Task) -> bool:
-    return bool(task.turn.unended(Requested) or task.turn.unended(Started))
+def _is_audited(active: ActiveTurn) -> bool:
+    return bool(active.turn.unended(Requested) or active.turn.unended(Started))
 
 
 def _one_line(text: str, limit: int) -> str:
@@ -172,8 +191,10 @@ def _one_line(text: str, limit: int) -> str:
     return command_parser.visible(line[:limit]) + ("…" if len(line) > limit else "")
 
 
-def _voted_on(task: Task, action: Vote, others: Collection[Task]) -> tuple[Task, Requested] | None:
-    room, now = task.turn.conversation.room, task.bundle.clock()
+def _voted_on(
+    active: ActiveTurn, action: Vote, others: Collection[ActiveTurn]
+) -> tuple[ActiveTurn, Requested] | None:
+    room, now = active.turn.conversation.room, active.context.clock()
     for other in others:
         request = approvals.waiting(other.turn, now)
         if request and other.turn.conversation.room == room:
@@ -185,18 +206,18 @@ def _voted_on(task: Task, action: Vote, others: Collection[Task]) -> tuple[Task,
     return None
 
 
-async def _no_such_request(task: Task, place: str, action: Vote) -> Ended:
-    bundle = task.bundle
-    if action.event or not await _answers_for(task, action.code):
+async def _no_such_request(active: ActiveTurn, place: str, action: Vote) -> Ended:
+    context = active.context
+    if action.event or not await _answers_for(active, action.code):
         return Ended(place, QUIET)
-    why = say.UNKNOWN_CODE(bundle.agent.language, code=action.code)
+    why = say.UNKNOWN_CODE(context.agent.language, code=action.code)
     line = f"{'!approve' if action.yes else '!deny'} {action.code}"
     return Ended(place, Outcome(Status.REFUSED, why=why), Job("approval", line))
 
 
-async def _answers_for(task: Task, code: str) -> bool:
+async def _answers_for(active: ActiveTurn, code: str) -> bool:
     """Someone must refuse a mistyped code, or its sender will think that they have approved."""
-    agent, database, trigger = task.bundle.agent, task.bundle.database, task.turn.trigger
+    agent, database, trigger = active.context.agent, active.context.database, active.turn.trigger
     if not isinstance(trigger, Message) or not trigger.bots:
         return True
     if owner := await owner_of_code(database, code):
@@ -213,13 +234,13 @@ async def _answers_for(task: Task, code: str) -> bool:
     return not askers or askers[-1] == agent.id
 
 
-def _could_be_for_another_bot(task: Task) -> bool:
-    trigger = task.turn.trigger
+def _could_be_for_another_bot(active: ActiveTurn) -> bool:
+    trigger = active.turn.trigger
     if not isinstance(trigger, Message) or not trigger.bots:
         return False
-    return task.bundle.agent.user_id not in trigger.mentions
+    return active.context.agent.user_id not in trigger.mentions
 
 
-def _events_of(task: Task) -> set[str]:
-    said = (entry.event for entry in task.turn.every(Said))
-    return {task.turn.trigger.id, *task.drafts.values(), *said}
+def _events_of(active: ActiveTurn) -> set[str]:
+    said = (entry.event for entry in active.turn.every(Said))
+    return {active.turn.trigger.id, *active.drafts.values(), *said}

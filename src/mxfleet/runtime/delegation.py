@@ -8,7 +8,7 @@ from mxfleet.core.policy import gate
 from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.render.results import describe
 from mxfleet.core.turn.llm_step import consult_step
-from mxfleet.core.turn.tool_step import loose_ends
+from mxfleet.core.turn.tool_step import close_interrupted
 from mxfleet.core.values.actions import Consult
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Cancelled, Ended, Turn
@@ -18,9 +18,9 @@ from mxfleet.core.values.tool_calls import ASK_AGENT, Job, Outcome, Status, Tool
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.active_turn import Task, unless
-from mxfleet.runtime.agent_context import Bundle
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.agent_context import AgentContext
+from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 
 MOST_HANDOVERS = 2
@@ -38,7 +38,7 @@ class AskAgent:
     def spec(self) -> ToolSpec:
         found = ((name, self.workers.get(name)) for name in self.settings.agents)
         known = (
-            f"{name} ({about})" if worker and (about := worker.bundle.agent.description) else name
+            f"{name} ({about})" if worker and (about := worker.context.agent.description) else name
             for name, worker in found
         )
         return ToolSpec(
@@ -56,19 +56,23 @@ class AskAgent:
             grant=self.settings.grant,
         )
 
-    async def run(self, job: Job, context: CallContext) -> Outcome:
-        name, trigger, language = job.arguments["agent"], context.trigger, self.language
+    async def run(self, job: Job, call_context: CallContext) -> Outcome:
+        name, trigger, language = job.arguments["agent"], call_context.trigger, self.language
         via = (*(trigger.via if isinstance(trigger, Message) else ()), self.asker)
         host, first = self.workers.get(name), self.workers.get(via[0])
         if name in via or len(via) > MOST_HANDOVERS:
             return Outcome(Status.REFUSED, why=say.TOO_DEEP(language, limit=MOST_HANDOVERS))
-        if not (host and host.bundle.agent.llm and first) or host.draining or host.aborted.is_set():
+        if (
+            not (host and host.context.agent.llm and first)
+            or host.draining
+            or host.aborted.is_set()
+        ):
             return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=name))
-        other, user, room = host.bundle, trigger.sender.user, trigger.conversation.room
-        if gate.shut_out(other.agent, gate.Caller(user, other.chat.names(room))):
+        other, user, room = host.context, trigger.sender.user, trigger.conversation.room
+        if gate.check_access(other.agent, gate.Caller(user, other.chat.names(room))):
             return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
-        question = _question(context, job.arguments["question"], via, other.clock())
-        return await _answer(host, first.bundle.chat, question, context)
+        question = _question(call_context, job.arguments["question"], via, other.clock())
+        return await _answer(host, first.context.chat, question, call_context)
 
 
 def delegation_tools(agent: Agent, workers: Mapping[str, Worker]) -> dict[str, Tool]:
@@ -76,62 +80,65 @@ def delegation_tools(agent: Agent, workers: Mapping[str, Worker]) -> dict[str, T
     return {each.name: AskAgent(agent.id, each, agent.language, workers) for each in named}
 
 
-def _question(context: CallContext, text: str, via: tuple[str, ...], now: float) -> Turn:
+def _question(call_context: CallContext, text: str, via: tuple[str, ...], now: float) -> Turn:
     """The other agent's turn. It is exactly as old as the asker's, by `ssh.max_age`'s count."""
-    trigger, key = context.trigger, context.key
-    worked = now - trigger.sent_at - context.turn().age(now) if context.turn else 0
+    trigger, key = call_context.trigger, call_context.key
+    worked = now - trigger.sent_at - call_context.turn().age(now) if call_context.turn else 0
     # A thread of its own: it sees none of the other agent's history, and adds nothing to it.
     where = Conversation(trigger.conversation.room, thread=abandoned.thread_of_this_process(key))
     message = Message(key, where, trigger.sender, trigger.sent_at, text, via=via, worked=worked)
     return Turn(message, (Consult(text),))
 
 
-async def _answer(host: Worker, origin: Chat, question: Turn, context: CallContext) -> Outcome:
-    other = host.bundle
-    bundle = replace(other, chat=Roomless(origin.verify, rooms=other.chat))
+async def _answer(host: Worker, origin: Chat, question: Turn, call_context: CallContext) -> Outcome:
+    other = host.context
+    context = replace(other, chat=NullChat(origin.verify, rooms=other.chat))
 
-    def reloaded() -> Bundle:
-        nonlocal other, bundle
-        if host.bundle is not other:
-            other, bundle = host.bundle, replace(host.bundle, chat=bundle.chat)
-        return bundle
+    def reloaded() -> AgentContext:
+        nonlocal other, context
+        if host.context is not other:
+            other, context = host.context, replace(host.context, chat=context.chat)
+        return context
 
-    async with open_worker(bundle, "relay") as worker:
-        (task,) = await worker.submit([question], {})
-        task.current_bundle = reloaded
+    async with open_worker(context, "relay") as worker:
+        (active,) = await worker.submit([question], {})
+        active.current_context = reloaded
         host.guests.add(worker)
         try:
-            await unless(host.aborted, _see_through(worker, task, context))
+            await until_cancelled(host.aborted, _run_to_end(worker, active, call_context))
         finally:
             host.guests.discard(worker)
     language = other.agent.language
-    for ended in (*task.turn.every(Ended), *loose_ends(task.turn, language, giving_up=False)):
+    for ended in (
+        *active.turn.every(Ended),
+        *close_interrupted(active.turn, language, giving_up=False),
+    ):
         if ended.outcome.status is Status.UNKNOWN:
             return Outcome(Status.UNKNOWN, why=describe(ended.job, ended.outcome, language))
-    outcome = consult_step(other.agent, task.turn, "0", "", bundle.clock())
+    outcome = consult_step(other.agent, active.turn, "0", "", context.clock())
     if isinstance(outcome, Outcome):
         return outcome
     return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=other.agent.id))
 
 
-async def _see_through(worker: Worker, task: Task, context: CallContext) -> None:
+async def _run_to_end(worker: Worker, active: ActiveTurn, call_context: CallContext) -> None:
     worker.open()
-    if not await unless(context.cancelled, _pass_on_deletion(task, context)):
-        cancelled = context.turn().cancelled if context.turn else None
-        await task.record(Cancelled(by=cancelled.by if cancelled else None))
-        await task.released.wait()
+    if not await until_cancelled(call_context.cancelled, _pass_on_deletion(active, call_context)):
+        cancelled = call_context.turn().cancelled if call_context.turn else None
+        await active.record(Cancelled(by=cancelled.by if cancelled else None))
+        await active.released.wait()
 
 
-async def _pass_on_deletion(task: Task, context: CallContext) -> bool:
+async def _pass_on_deletion(active: ActiveTurn, call_context: CallContext) -> bool:
     """Wait for the answer. A deletion interrupts no call, so only the asker's journal shows it."""
-    while not task.released.is_set():
-        cancelled = context.turn().cancelled if context.turn else None
-        if cancelled and cancelled.how == "delete" and not (task.turn.cancelled or task.closed):
-            await task.record(cancelled)
-        await unless(task.released, asyncio.sleep(DELETION_POLL))
+    while not active.released.is_set():
+        cancelled = call_context.turn().cancelled if call_context.turn else None
+        if cancelled and cancelled.how == "delete" and not (active.turn.cancelled or active.closed):
+            await active.record(cancelled)
+        await until_cancelled(active.released, asyncio.sleep(DELETION_POLL))
     return True
 
 
-async def close_abandoned(bundle: Bundle) -> None:
+async def close_abandoned(context: AgentContext) -> None:
     """Questions that a crash cut off are not taken up again: the asker has been told."""
-    await abandoned.close_abandoned(bundle, "relay")
+    await abandoned.close_abandoned(context, "relay")

@@ -12,12 +12,12 @@ from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vot
 from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.people import is_matrix_user
-from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, Run, Say, Wait
+from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, RunTools, Say, Wait
 from mxfleet.core.values.tool_calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
 from mxfleet.core.wording.chat import FORGOTTEN
 from mxfleet.runtime import control
-from mxfleet.runtime.active_turn import Task
-from mxfleet.runtime.live_message import Live
+from mxfleet.runtime.active_turn import ActiveTurn
+from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.reports import report
 from mxfleet.runtime.tool_runner import run_calls
@@ -29,95 +29,99 @@ LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspend
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SharedState:
     """What lets one turn reach the agent's others."""
 
     inbox: Inbox
-    tasks: Collection[Task]
+    tasks: Collection[ActiveTurn]
     deciding: asyncio.Lock
     open: asyncio.Event  # Set while turns may begin.
 
 
-async def work_through(task: Task, around: Surroundings) -> None:
+async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
     async with asyncio.TaskGroup() as owner:
-        live = Live(task, owner)
-        while not task.closed:
-            task.changed.clear()
-            if task.turn.announcement or control.has_acted(task):
-                task.released.set()
-            await _take_step(task, live, around)
+        live = LiveMessage(active, owner)
+        while not active.closed:
+            active.changed.clear()
+            if active.turn.announcement or control.has_acted(active):
+                active.released.set()
+            await _take_step(active, live, shared)
         await live.settle()
 
 
-async def _take_step(task: Task, live: Live, around: Surroundings) -> None:
-    bundle = task.bundle
-    match step := next_step(bundle.agent, task.turn, bundle.clock()):
+async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState) -> None:
+    context = active.context
+    match step := next_step(context.agent, active.turn, context.clock()):
         case Say(place, post, replaces):
-            await task.record(await live.say(place, post, replaces))
-        case Run(calls) if task.closing.is_set() and any(c.tool in SLOW for _, c in calls):
-            task.waiting = True
-            await task.changed.wait()  # It starts after the restart, and so has a known outcome.
-        case Run() | AskModel() if cancel := control.pending_cancel(task, around.tasks):
+            await active.record(await live.say(place, post, replaces))
+        case RunTools(calls) if active.closing.is_set() and any(c.tool in SLOW for _, c in calls):
+            active.waiting = True
+            await active.changed.wait()  # It starts after the restart, and so has a known outcome.
+        case RunTools() | AskModel() if cancel := control.pending_cancel(active, shared.tasks):
             # During a stop, the cancel acts only after the restart, and this turn waits with it.
-            task.waiting = not (around.open.is_set() or cancel.begun)
+            active.waiting = not (shared.open.is_set() or cancel.begun)
             await cancel.released.wait()
-            task.waiting = False
-        case Run():
-            async with bundle.chat.busy(task.turn.conversation):
-                await run_calls(task, live, step)
+            active.waiting = False
+        case RunTools():
+            async with context.chat.busy(active.turn.conversation):
+                await run_calls(active, live, step)
         case AskModel():
-            async with bundle.chat.busy(task.turn.conversation):
-                await ask_model(task, live, step)
+            async with context.chat.busy(active.turn.conversation):
+                await ask_model(active, live, step)
         case Perform():
-            await _perform(task, live, step, around)
+            await _perform(active, live, step, shared)
         case Wait(until):
-            await _wait(task, min(until - bundle.clock(), LONGEST_SLEEP))
+            await _wait(active, min(until - context.clock(), LONGEST_SLEEP))
         case Record(entries):
-            await task.record(*entries)
+            await active.record(*entries)
         case Finish():
-            await task.record(closes=True)
+            await active.record(closes=True)
         case _:
             assert_never(step)
 
 
-async def _perform(task: Task, live: Live, step: Perform, around: Surroundings) -> None:
-    place, trigger = step.place, task.turn.trigger
+async def _perform(
+    active: ActiveTurn, live: LiveMessage, step: Perform, shared: SharedState
+) -> None:
+    place, trigger = step.place, active.turn.trigger
     match step.action:
         case React(emoji):
-            if isinstance(trigger, Message) and is_matrix_user(task.turn.user):
+            if isinstance(trigger, Message) and is_matrix_user(active.turn.user):
                 with suppress(Undeliverable):
-                    await task.bundle.chat.react(
+                    await active.context.chat.react(
                         trigger.conversation,
                         trigger.id,
                         emoji,
-                        task.key(place),
-                        priority=task.turn.priority,
+                        active.key(place),
+                        priority=active.turn.priority,
                     )
-            await task.record(Ended(place, Outcome(Status.OK)))
+            await active.record(Ended(place, Outcome(Status.OK)))
         case Amend(announcer, text):
-            earlier = await around.inbox.find(announcer)
+            earlier = await shared.inbox.find(announcer)
             here = earlier and earlier.conversation.room == trigger.conversation.room
             announcement = earlier.announcement if earlier and here else ""
-            await task.record(await live.say(place, Post(text), replaces=announcement))
+            await active.record(await live.say(place, Post(text), replaces=announcement))
         case Vote():
-            await control.vote(task, place, step.action, around.tasks, around.deciding)
+            await control.vote(active, place, step.action, shared.tasks, shared.deciding)
         case Cancel():
-            await control.cancel(task, place, step.action, around.tasks, around.deciding)
+            await control.cancel(active, place, step.action, shared.tasks, shared.deciding)
         case Withdraw():
-            await control.withdraw(task, place, step.action, around.tasks, around.deciding)
+            await control.withdraw(active, place, step.action, shared.tasks, shared.deciding)
         case Report():
-            await task.record(Ended(place, await report(task, step.action)))
+            await active.record(Ended(place, await report(active, step.action)))
         case Reset():
-            bundle = task.bundle
-            await discoveries.forget(bundle.database, bundle.agent.id, task.turn.conversation.key)
-            await task.record(Ended(place, Outcome(Status.OK, FORGOTTEN(bundle.agent.language))))
+            context = active.context
+            await discoveries.forget(
+                context.database, context.agent.id, active.turn.conversation.key
+            )
+            await active.record(Ended(place, Outcome(Status.OK, FORGOTTEN(context.agent.language))))
         case _:
             assert_never(step.action)
 
 
-async def _wait(task: Task, seconds: float) -> None:
-    task.released.set()
-    task.waiting = True
+async def _wait(active: ActiveTurn, seconds: float) -> None:
+    active.released.set()
+    active.waiting = True
     with suppress(TimeoutError):
-        await asyncio.wait_for(task.changed.wait(), seconds)
-    task.waiting = False
+        await asyncio.wait_for(active.changed.wait(), seconds)
+    active.waiting = False

@@ -11,8 +11,8 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Conversation, Post, Priority
 from mxfleet.core.wording.status import CHAIN_HEAD
-from mxfleet.runtime.active_turn import patiently
-from mxfleet.runtime.agent_context import Bundle
+from mxfleet.runtime.active_turn import retry_until_stored
+from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import alerts, discoveries, history, retention
 from mxfleet.store import audit as audit_log
 from mxfleet.store.kv import Notes
@@ -25,11 +25,11 @@ ERASE_EVERY = 3600.0
 log = structlog.get_logger()
 
 
-async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
+async def mirror_audit(current: Callable[[], AgentContext]) -> NoReturn:
     while True:
         pause = MIRROR_EVERY if current().agent.audit_room else MIRROR_RETRY
         try:
-            if await patiently(lambda: _mirror(current())):
+            if await retry_until_stored(lambda: _mirror(current())):
                 continue
         except Undeliverable as error:
             log.warning("cannot post in the audit room; invite me to it", cause=str(error))
@@ -37,56 +37,58 @@ async def mirror_audit(current: Callable[[], Bundle]) -> NoReturn:
         await asyncio.sleep(pause)
 
 
-async def erase_now(bundle: Bundle) -> None:
+async def erase_now(context: AgentContext) -> None:
     """Erase the text that is older than the agent's retention."""
-    if keep := bundle.agent.retention:
-        await history.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
-    if workspace := bundle.agent.workspace:
+    if keep := context.agent.retention:
+        await history.erase(context.database, context.agent.id, context.clock() - keep)
+    if workspace := context.agent.workspace:
         keep = min(workspace.discovery.keep, keep or workspace.discovery.keep)
-        await discoveries.erase(bundle.database, bundle.agent.id, bundle.clock() - keep)
+        await discoveries.erase(context.database, context.agent.id, context.clock() - keep)
 
 
-async def erase_old(current: Callable[[], Bundle]) -> NoReturn:
+async def erase_old(current: Callable[[], AgentContext]) -> NoReturn:
     """Erase old text, often enough that it outlives the retention by a tenth at most."""
     while True:
-        await patiently(lambda: erase_now(current()))
+        await retry_until_stored(lambda: erase_now(current()))
         await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
 
 
-async def prune_now(bundle: Bundle, fleet: Iterable[Agent]) -> None:
+async def prune_now(context: AgentContext, fleet: Iterable[Agent]) -> None:
     """Delete old rows. A claim must outlast the oldest command that any agent would still run."""
-    database, agent, now = bundle.database, bundle.agent, bundle.clock()
+    database, agent, now = context.database, context.agent, context.clock()
     await alerts.forget_old(database, agent.id, now)
     if agent.retention:
         keep = max(agent.retention, *(each.ssh.max_age for each in (agent, *fleet)))
         await retention.prune(database, agent.id, now, keep)
 
 
-async def prune_old(current: Callable[[], Bundle], fleet: Callable[[], list[Agent]]) -> NoReturn:
+async def prune_old(
+    current: Callable[[], AgentContext], fleet: Callable[[], list[Agent]]
+) -> NoReturn:
     """Delete old rows at the start, and then every hour."""
     while True:
-        await patiently(lambda: prune_now(current(), fleet()))
+        await retry_until_stored(lambda: prune_now(current(), fleet()))
         await asyncio.sleep(ERASE_EVERY)
 
 
-async def _mirror(bundle: Bundle) -> bool:
+async def _mirror(context: AgentContext) -> bool:
     """Post the next batch of this agent's records. False if there was none."""
-    agent, notes = bundle.agent, Notes(bundle.database, bundle.agent.id)
+    agent, notes = context.agent, Notes(context.database, context.agent.id)
     if not agent.audit_room:
         return False
     done = int(await notes.get("audit/mirrored") or 0)
     # A batch's size is noted before it is sent, so that after a crash it is the same batch.
     size = int(await notes.get("audit/sending") or MIRRORED_AT_ONCE)
-    if not (rows := await audit_log.after(bundle.database, done, size)):
+    if not (rows := await audit_log.after(context.database, done, size)):
         return False
     own = (row.record for row in rows if row.record and row.record.agent == agent.id)
     lines = [f"- {audit.line(record, agent.language)}" for record in own]
     if lines:
-        if not (room := await bundle.chat.resolve(agent.audit_room)):
+        if not (room := await context.chat.resolve(agent.audit_room)):
             raise Undeliverable(f"{agent.audit_room} leads to no room")
         await notes.change({"audit/sending": str(len(rows))})
         head = CHAIN_HEAD(agent.language, number=rows[-1].number, hash=rows[-1].hash)
         post = Post("\n".join([*lines, "", head]), priority=Priority.BACKGROUND)
-        await bundle.chat.send(Conversation(room), post, rows[-1].hash[:32])
+        await context.chat.send(Conversation(room), post, rows[-1].hash[:32])
     await notes.change({"audit/mirrored": str(rows[-1].number), "audit/sending": None})
     return True

@@ -14,7 +14,7 @@ from mxfleet.core.values.journal import Turn
 from mxfleet.core.values.messages import Deletion, Reaction, Trigger
 from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording.chat import FLOOD
-from mxfleet.core.wording.status import SET_ASIDE
+from mxfleet.core.wording.status import QUARANTINED
 from mxfleet.store.kv import Changes
 
 PACES = "pace/"  # Opens the names of the notes that carry a flood across a restart.
@@ -80,5 +80,5 @@ def _plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent]) -> Plan | Igno
         # Raised, it would bring the same batch back at every start, and leave the agent deaf.
         log.exception("set a message aside", trigger=trigger.id)
         text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
-        why = SET_ASIDE(agent.language, text=text)
+        why = QUARANTINED(agent.language, text=text)
         return (Reply(results.told(Status.FAILED, why, agent.language)),)

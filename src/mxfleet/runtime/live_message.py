@@ -10,7 +10,7 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.journal import Drafted, Ended, Said
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import Status
-from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.active_turn import ActiveTurn
 
 FIRST_PAUSE = 1.2  # From the first words. What ends sooner is one message with no edit.
 LIMITED_PAUSE = 5.0  # Added under a rate limit, where a draft takes the result's slot.
@@ -21,9 +21,9 @@ LONGEST_DRAFT = 1500  # Characters: one event in any script, so that an edit rep
 log = structlog.get_logger()
 
 
-class Live:
-    def __init__(self, task: Task, owner: asyncio.TaskGroup) -> None:
-        self._task = task
+class LiveMessage:
+    def __init__(self, active: ActiveTurn, owner: asyncio.TaskGroup) -> None:
+        self._task = active
         self._owner = owner
         self._place = ""
         self._view: Callable[[], Post] = lambda: Post("")
@@ -47,21 +47,21 @@ class Live:
 
     async def say(self, place: str, post: Post, replaces: str = "") -> Said:
         await self.settle()
-        task = self._task
-        chat, where, key = task.bundle.chat, task.turn.conversation, task.key(place)
-        if (ended := task.turn.find(Ended, place)) and ended.outcome.status is Status.REFUSED:
-            key = task.key(f"{place}-")  # Before a restore, a result may have had the usual key.
+        active = self._task
+        chat, where, key = active.context.chat, active.turn.conversation, active.key(place)
+        if (ended := active.turn.find(Ended, place)) and ended.outcome.status is Status.REFUSED:
+            key = active.key(f"{place}-")  # Before a restore, a result may have had the usual key.
         try:
-            if draft := task.turn.find(Drafted, place):
-                replaces, key = await self._send_draft(draft), task.key(f"{place}!")
-            event = await chat.send(where, task.outgoing(post), key, replaces=replaces)
+            if draft := active.turn.find(Drafted, place):
+                replaces, key = await self._send_draft(draft), active.key(f"{place}!")
+            event = await chat.send(where, active.outgoing(post), key, replaces=replaces)
         except Undeliverable as error:
             log.warning("the room will not take my message", room=where.room, cause=str(error))
             return Said(place, "")
-        for at in [at for at in task.files if at == place or "/" in place]:
+        for at in [at for at in active.files if at == place or "/" in place]:
             try:
                 await chat.send_file(
-                    where, task.files.pop(at), task.key(f"{at}+"), priority=task.turn.priority
+                    where, active.files.pop(at), active.key(f"{at}+"), priority=active.turn.priority
                 )
             except Undeliverable as error:
                 log.warning("the room will not take my file", room=where.room, cause=str(error))
@@ -69,30 +69,30 @@ class Live:
 
     async def _send_draft(self, draft: Drafted) -> str:
         """After a crash this is sent again, which adds nothing and tells the event's ID."""
-        task, place = self._task, draft.place
-        if place not in task.drafts:
-            where, post = task.turn.conversation, task.outgoing(Post(draft.text, draft=""))
-            task.drafts[place] = await task.bundle.chat.send(where, post, task.key(place))
-        return task.drafts[place]
+        active, place = self._task, draft.place
+        if place not in active.drafts:
+            where, post = active.turn.conversation, active.outgoing(Post(draft.text, draft=""))
+            active.drafts[place] = await active.context.chat.send(where, post, active.key(place))
+        return active.drafts[place]
 
     async def _follow(self, place: str) -> None:
-        task, pause, shown = self._task, FIRST_PAUSE, None
-        if not task.bundle.refresh:
+        active, pause, shown = self._task, FIRST_PAUSE, None
+        if not active.context.refresh:
             await self._first_words()
         with suppress(Undeliverable):
-            while not await self._stopped_within(task.bundle.refresh or pause):
-                post = task.outgoing(self._view())
+            while not await self._stopped_within(active.context.refresh or pause):
+                post = active.outgoing(self._view())
                 if not post.text.strip() or post == shown:
                     continue
-                if not (draft := task.turn.find(Drafted, place)):
+                if not (draft := active.turn.find(Drafted, place)):
                     draft = Drafted(place, post.text[:LONGEST_DRAFT])
-                    await task.record(draft, closes=False)
+                    await active.record(draft, closes=False)
                     await self._send_draft(draft)
                     sent = Post(draft.text, draft=post.draft, priority=post.priority)
-                    shown = None if task.bundle.refresh else sent
+                    shown = None if active.context.refresh else sent
                     continue
                 event = await self._send_draft(draft)
-                if await task.bundle.chat.preview(task.turn.conversation, post, event):
+                if await active.context.chat.preview(active.turn.conversation, post, event):
                     shown, pause = post, min(pause * SLOWING, LONGEST_PAUSE)
                 else:
                     pause = LONGEST_PAUSE  # What the rate limit allows is for the final version.
@@ -102,7 +102,7 @@ class Live:
         while not await self._stopped_within(FIRST_PAUSE / 10):
             if self._view().text.strip():
                 break
-        if self._task.bundle.chat.rate_limited:
+        if self._task.context.chat.rate_limited:
             await self._stopped_within(LIMITED_PAUSE)
 
     async def _stopped_within(self, seconds: float) -> bool:

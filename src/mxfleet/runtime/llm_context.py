@@ -12,7 +12,7 @@ from mxfleet.core.values.steps import AskModel
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.values.workspace import CONTEXT, FIND, FOUND
 from mxfleet.core.wording import loop as say
-from mxfleet.runtime.active_turn import Task
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.tool_runner import look_up
 
 LARGEST_FILE_MIB = 5
@@ -24,22 +24,22 @@ _IMAGE_SIGNS = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif"
 
 
 async def gather(
-    task: Task, place: str, summary: Summarised | None, turns: Sequence[Turn]
+    active: ActiveTurn, place: str, summary: Summarised | None, turns: Sequence[Turn]
 ) -> tuple[File, ...] | Outcome:
     """Record the question's brief. The result is its images, or why it cannot be asked."""
-    bundle, message = task.bundle, task.turn.trigger
+    context, message = active.context, active.turn.trigger
     if not isinstance(message, Message):
         return ()
     where, parent = message.conversation, message.reply_to
     # A thread is about its first message, which is in the history of the room and not in its own.
     under_way = summary or any(turn.announcement or turn.every(Answered) for turn in turns)
     root = "" if under_way or where.thread == parent else where.thread
-    about, quote = [await bundle.chat.recall(where, e) if e else None for e in (root, parent)]
+    about, quote = [await context.chat.recall(where, e) if e else None for e in (root, parent)]
     parts, images = [prompts.quoted(each) for each in (about, quote) if each], []
     for source in (about, quote, message):
         if not (source and source.attachment):
             continue
-        name, content = source.attachment.name[:100], await _read(task, source.attachment)
+        name, content = source.attachment.name[:100], await _read(active, source.attachment)
         if isinstance(content, File):
             images.append(content)
             parts.append(prompts.attached(name, None))
@@ -47,38 +47,38 @@ async def gather(
             parts.append(prompts.attached(name, content))
         elif source is not about:  # Or no question in that thread could ever be asked.
             return content
-    if parts and not task.turn.find(Briefed, place):
-        await task.record(Briefed(place, "\n\n".join(parts)), closes=False)
+    if parts and not active.turn.find(Briefed, place):
+        await active.record(Briefed(place, "\n\n".join(parts)), closes=False)
     return tuple(images)
 
 
 async def request(
-    task: Task,
+    active: ActiveTurn,
     step: AskModel,
     summary: Summarised | None,
     turns: Sequence[Turn],
     images: tuple[File, ...],
 ) -> Request:
     """All of a consultation's request that stays the same from step to step."""
-    agent = task.bundle.agent
-    specs = [tool.spec for tool in (await task.bundle.tools()).values()]
-    turns = prompts.withheld(turns, {s.name for s in specs if s.grant.admits(task.turn.user)})
+    agent = active.context.agent
+    specs = [tool.spec for tool in (await active.context.tools()).values()]
+    turns = prompts.withheld(turns, {s.name for s in specs if s.grant.admits(active.turn.user)})
     opening = Request(
         system=prompts.system(agent),
         history=prompts.history(summary, turns, agent.language),
-        current=(UserItem("", images or await _image_just_before(task, turns)),),
-        tools=help.offered(agent, specs, task.turn.user),
+        current=(UserItem("", images or await _image_just_before(active, turns)),),
+        tools=help.offered(agent, specs, active.turn.user),
     )
-    context = await _context(task, step, opening)
-    return replace(opening, current=(replace(extras_of(opening), text=context),))
+    repo_text = await _context(active, step, opening)
+    return replace(opening, current=(replace(extras_of(opening), text=repo_text),))
 
 
 def extras_of(opening: Request) -> UserItem:
     return next(item for item in opening.current if isinstance(item, UserItem))
 
 
-async def _context(task: Task, step: AskModel, opening: Request) -> str:
-    agent, turn = task.bundle.agent, task.turn
+async def _context(active: ActiveTurn, step: AskModel, opening: Request) -> str:
+    agent, turn = active.context.agent, active.turn
     if not (agent.workspace and agent.llm):
         return ""
     question = prompts.current(
@@ -88,35 +88,35 @@ async def _context(task: Task, step: AskModel, opening: Request) -> str:
     room = int(CONTEXT_SHARE * (context_window.window_of(agent.llm.models[0]) - used))
     found = any(isinstance(each, ToolCall) and each.tool in (FIND, FOUND) for each in turn.plan)
     asked = turn.trigger.text if found and isinstance(turn.trigger, Message) else step.prompt
-    arguments = {"tokens": max(0, room), "task": asked[:LONGEST_TASK], "found": found}
-    return await look_up(task, ToolCall(CONTEXT, arguments))
+    arguments = {"tokens": max(0, room), "active": asked[:LONGEST_TASK], "found": found}
+    return await look_up(active, ToolCall(CONTEXT, arguments))
 
 
-async def _image_just_before(task: Task, turns: Sequence[Turn]) -> tuple[File, ...]:
+async def _image_just_before(active: ActiveTurn, turns: Sequence[Turn]) -> tuple[File, ...]:
     """Most clients send a picture first, and the question about it as the next message."""
     earlier = turns[-1].trigger if turns else None
     attachment = earlier.attachment if isinstance(earlier, Message) else None
     if not attachment or not attachment.media_type.startswith("image/"):
         return ()
-    image = _image(attachment.name, await _download(task, attachment) or b"")
+    image = _image(attachment.name, await _download(active, attachment) or b"")
     return (image,) if image else ()
 
 
-async def _read(task: Task, attachment: Attachment) -> File | str | Outcome:
+async def _read(active: ActiveTurn, attachment: Attachment) -> File | str | Outcome:
     """An image, a text, or why it is neither."""
-    name, language = attachment.name[:100], task.bundle.agent.language
-    if (data := await _download(task, attachment)) is None:
+    name, language = attachment.name[:100], active.context.agent.language
+    if (data := await _download(active, attachment)) is None:
         why = say.FILE_UNAVAILABLE(language, name=name, limit=LARGEST_FILE_MIB)
         return Outcome(Status.FAILED, why=why)
     if image := _image(name, data):
         return image
     if (text := _text(data)) is None:
         return Outcome(Status.FAILED, why=say.FILE_UNREADABLE(language, name=name))
-    return prompts.clip(task.bundle.mask(text), LONGEST_FILE_TEXT)
+    return prompts.clip(active.context.mask(text), LONGEST_FILE_TEXT)
 
 
-async def _download(task: Task, attachment: Attachment) -> bytes | None:
-    return await task.bundle.chat.download(attachment, LARGEST_FILE_MIB * 2**20)
+async def _download(active: ActiveTurn, attachment: Attachment) -> bytes | None:
+    return await active.context.chat.download(attachment, LARGEST_FILE_MIB * 2**20)
 
 
 def _image(name: str, data: bytes) -> File | None:

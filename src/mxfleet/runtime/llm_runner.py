@@ -19,8 +19,8 @@ from mxfleet.core.values.steps import AskModel
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import llm_context
-from mxfleet.runtime.active_turn import Task, unless
-from mxfleet.runtime.live_message import Live
+from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.store import history, spending
 
 
@@ -40,112 +40,125 @@ class _Answer:
         return "".join(self.pieces)
 
 
-async def ask_model(task: Task, live: Live, step: AskModel) -> None:
-    bundle, policy, answer = task.bundle, task.bundle.agent.llm, _Answer()
+async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> None:
+    context, policy, answer = active.context, active.context.agent.llm, _Answer()
     assert policy, "the step is only named for an agent with a model"
-    language, place = bundle.agent.language, progress.message_place(task.turn, step.consultation)
+    language, place = context.agent.language, progress.message_place(active.turn, step.consultation)
 
     def view() -> Post:
-        writing = bundle.mask.unfinished(answer.text).strip()
-        if not writing and answer.restarted and task.turn.find(Drafted, place):
+        writing = context.mask.unfinished(answer.text).strip()
+        if not writing and answer.restarted and active.turn.find(Drafted, place):
             writing = f"{say.STARTING_OVER(language)}\n"
-        return progress.underway(task.turn, step.consultation, policy.max_steps, language, writing)
+        return progress.underway(
+            active.turn, step.consultation, policy.max_steps, language, writing
+        )
 
-    asked = began = bundle.clock()
+    asked = began = context.clock()
 
     async def consult() -> Outcome | None:
         nonlocal began
-        async with nullcontext() if is_matrix_user(task.turn.user) else bundle.unattended:
-            began = bundle.clock()  # The wait for a free slot is no part of the deadline.
+        async with nullcontext() if is_matrix_user(active.turn.user) else context.unattended:
+            began = context.clock()  # The wait for a free slot is no part of the deadline.
             with suppress(TimeoutError):
                 async with asyncio.timeout(step.seconds_left):
                     await live.show(place, view)
-                    return await _consult(task, step, policy, answer)
+                    return await _consult(active, step, policy, answer)
         return None
 
-    outcome = await unless(task.cancelled, consult())
-    now, spent = bundle.clock(), [Spent(step.place, each, bundle.clock()) for each in answer.usage]
+    outcome = await until_cancelled(active.cancelled, consult())
+    now, spent = (
+        context.clock(),
+        [Spent(step.place, each, context.clock()) for each in answer.usage],
+    )
     if isinstance(answer.end, Stop):
         calls = () if step.summing_up or answer.end.cut_off else tuple(answer.calls)
-        text, reasoning = bundle.mask(answer.text), tuple(answer.reasoning)
-        if bundle.refresh and calls and (words := text.strip()):
+        text, reasoning = context.mask(answer.text), tuple(answer.reasoning)
+        if context.refresh and calls and (words := text.strip()):
             # A chat that only appends would never be shown the end of the words between steps.
             await live.settle()
-            await bundle.chat.preview(task.turn.conversation, Post(words, draft=f"{words}\n"), "")
+            await context.chat.preview(
+                active.turn.conversation, Post(words, draft=f"{words}\n"), ""
+            )
         answered = Answered(
             step.place, text, calls, reasoning, answer.end.cut_off, now, now - began, began - asked
         )
-        return await task.record(*spent, answered)
-    if not outcome and task.cancelled.is_set():
-        outcome = cancellation(task.turn, language)
+        return await active.record(*spent, answered)
+    if not outcome and active.cancelled.is_set():
+        outcome = cancellation(active.turn, language)
     late = Outcome(Status.STOPPED, why=say.DEADLINE(language, limit=duration(policy.deadline)))
-    return await task.record(*spent, Ended(step.place, outcome or late, None, now, now - began))
+    return await active.record(*spent, Ended(step.place, outcome or late, None, now, now - began))
 
 
 async def _consult(
-    task: Task, step: AskModel, policy: LlmPolicy, answer: _Answer
+    active: ActiveTurn, step: AskModel, policy: LlmPolicy, answer: _Answer
 ) -> Outcome | None:
     """Fills in the answer. The result says why there is none, if so."""
-    bundle = task.bundle
-    if not (opening := task.prompts.get(step.consultation)):
-        past = await history.before(bundle.database, bundle.agent.id, task.turn)
-        images = await llm_context.gather(task, step.consultation, *past)
+    context = active.context
+    if not (opening := active.prompts.get(step.consultation)):
+        past = await history.before(context.database, context.agent.id, active.turn)
+        images = await llm_context.gather(active, step.consultation, *past)
         if isinstance(images, Outcome):
             return images
-        summary, turns = await _remembered(task, step, policy, *past)
-        opening = await llm_context.request(task, step, summary, turns, images)
-        task.prompts[step.consultation], task.past = opening, (summary, turns)
-    if stopped := await _over_budget(task, policy):
+        summary, turns = await _remembered(active, step, policy, *past)
+        opening = await llm_context.request(active, step, summary, turns, images)
+        active.prompts[step.consultation], active.past = opening, (summary, turns)
+    if stopped := await _over_budget(active, policy):
         return stopped
     current = prompts.current(
-        without_deleted(task.turn, task.deleted) or task.turn,
+        without_deleted(active.turn, active.deleted) or active.turn,
         step.consultation,
-        bundle.agent.language,
+        context.agent.language,
         llm_context.extras_of(opening),
         summing_up=step.summing_up,
     )
     request = replace(opening, current=current, may_call=not step.summing_up)
-    await _stream(task, policy, request, answer)
+    await _stream(active, policy, request, answer)
     if isinstance(answer.end, Failure):
         return Outcome(Status.STOPPED if answer.end.unpriced else Status.FAILED, why=answer.end.why)
     return None
 
 
 async def _remembered(
-    task: Task, step: AskModel, policy: LlmPolicy, summary: Summarised | None, turns: list[Turn]
+    active: ActiveTurn,
+    step: AskModel,
+    policy: LlmPolicy,
+    summary: Summarised | None,
+    turns: list[Turn],
 ) -> tuple[Summarised | None, list[Turn]]:
     """The history that fits. What does not is summarised, or left out if that fails."""
-    bundle, language = task.bundle, task.bundle.agent.language
+    context, language = active.context, active.context.agent.language
     count = prompts.overflow(turns, language, context_window.window_of(policy.models[0]))
-    if not count or await _over_budget(task, policy):
+    if not count or await _over_budget(active, policy):
         return summary, turns[count:]
-    tools = await bundle.tools()  # Whoever asks next reads the summary too.
+    tools = await context.tools()  # Whoever asks next reads the summary too.
     public = {name for name, tool in tools.items() if tool.spec.grant.users is None}
     old, answer = prompts.withheld(turns[:count], public), _Answer()
     request = prompts.summary_request(prompts.history(summary, old, language))
-    await _stream(task, policy, request, answer)
-    entries: list[Spent | Summarised] = [Spent(step.place, u, bundle.clock()) for u in answer.usage]
+    await _stream(active, policy, request, answer)
+    entries: list[Spent | Summarised] = [
+        Spent(step.place, u, context.clock()) for u in answer.usage
+    ]
     if isinstance(answer.end, Stop) and answer.text.strip():
         since = summary.since if summary else old[0].trigger.sent_at
         text = prompts.clip(answer.text.strip(), prompts.LONGEST_SUMMARY)
         entries.append(summary := Summarised(step.place, text, old[-1].id, since))
-    await task.record(*entries, closes=False)
+    await active.record(*entries, closes=False)
     return summary, turns[count:]
 
 
-async def _over_budget(task: Task, policy: LlmPolicy) -> Outcome | None:
-    bundle, now = task.bundle, task.bundle.clock()
-    total = await spending.today(bundle.database, bundle.agent.id, now)
-    own = await spending.today(bundle.database, bundle.agent.id, now, task.turn.user)
-    why = budget.exhausted(policy, total, own, bundle.agent.language)
+async def _over_budget(active: ActiveTurn, policy: LlmPolicy) -> Outcome | None:
+    context, now = active.context, active.context.clock()
+    total = await spending.today(context.database, context.agent.id, now)
+    own = await spending.today(context.database, context.agent.id, now, active.turn.user)
+    why = budget.exhausted(policy, total, own, context.agent.language)
     return Outcome(Status.STOPPED, why=why) if why else None
 
 
-async def _stream(task: Task, policy: LlmPolicy, request: Request, answer: _Answer) -> None:
-    request = prompts.masked(request, task.bundle.mask)
+async def _stream(active: ActiveTurn, policy: LlmPolicy, request: Request, answer: _Answer) -> None:
+    request = prompts.masked(request, active.context.mask)
     request = replace(request, needs_price=budget.needs_price(policy))
     try:
-        async with aclosing(task.bundle.model.stream(request)) as chunks:
+        async with aclosing(active.context.model.stream(request)) as chunks:
             async for chunk in chunks:
                 match chunk:
                     case Text(text):
@@ -165,5 +178,5 @@ async def _stream(task: Task, policy: LlmPolicy, request: Request, answer: _Answ
                         assert_never(chunk)
     except asyncio.CancelledError:
         # A stream that we break off is billed all the same, and never reports its usage.
-        answer.usage.append(await task.bundle.model.estimate(request, answer.text))
+        answer.usage.append(await active.context.model.estimate(request, answer.text))
         raise

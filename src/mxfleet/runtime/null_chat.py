@@ -8,7 +8,7 @@ from mxfleet.core.values.messages import Attachment, Conversation, File, Post, P
 from mxfleet.core.values.people import Identity, Sender, Trust
 
 
-class Roomless:
+class NullChat:
     """Drops what it is told. It can borrow other chats' knowledge of people and rooms."""
 
     rate_limited = False

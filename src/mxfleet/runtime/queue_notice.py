@@ -7,7 +7,7 @@ import structlog
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.wording.chat import QUEUED
-from mxfleet.runtime.active_turn import Task, unless
+from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
 
 NOTICE_AFTER = 3.0  # Seconds that the message has waited, and that the command has run.
 MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not answered in kind.
@@ -15,36 +15,36 @@ MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not
 log = structlog.get_logger()
 
 
-async def wait_behind(task: Task, ahead: Task) -> None:
+async def wait_behind(active: ActiveTurn, ahead: ActiveTurn) -> None:
     """Return when the turn ahead lets go. Meanwhile say `Queued`, at most once."""
-    typed = isinstance(task.turn.trigger, Message) and is_matrix_user(task.turn.user)
+    typed = isinstance(active.turn.trigger, Message) and is_matrix_user(active.turn.user)
     if typed and not ahead.released.is_set():
-        await unless(ahead.released, _tell(task))
+        await until_cancelled(ahead.released, _tell(active))
     await ahead.released.wait()
 
 
-async def _tell(task: Task) -> None:
+async def _tell(active: ActiveTurn) -> None:
     await asyncio.sleep(NOTICE_AFTER)
-    while not _is_behind_a_slow_command(task):
+    while not _is_behind_a_slow_command(active):
         await asyncio.sleep(NOTICE_AFTER / 3)
-    if task.turn.cancelled:
+    if active.turn.cancelled:
         return
     # It needs no journal entry: nothing depends on it, and its key keeps it from showing twice.
-    post = Post(QUEUED(task.bundle.agent.language), reply_to=task.turn.trigger.id)
+    post = Post(QUEUED(active.context.agent.language), reply_to=active.turn.trigger.id)
     try:
-        sent = await task.bundle.chat.send(task.turn.conversation, post, task.key("queued"))
+        sent = await active.context.chat.send(active.turn.conversation, post, active.key("queued"))
     except Exception as error:  # The turn's own messages will meet the same fault, and report it.
         log.warning("could not say that a message is queued", cause=repr(error))
     else:
-        task.drafts["queued"] = sent  # So that a 🛑 on the notice finds this turn.
+        active.drafts["queued"] = sent  # So that a 🛑 on the notice finds this turn.
 
 
-def _is_behind_a_slow_command(task: Task) -> bool:
-    ahead = task.follows
+def _is_behind_a_slow_command(active: ActiveTurn) -> bool:
+    ahead = active.follows
     for _ in range(MOST_TOLD):
         while ahead and ahead.closed:  # A dropped message holds no place in the queue.
             ahead = ahead.follows
         if ahead and ahead.running_since is not None:
-            return task.bundle.clock() - ahead.running_since >= NOTICE_AFTER
+            return active.context.clock() - ahead.running_since >= NOTICE_AFTER
         ahead = ahead and ahead.follows
     return False

@@ -9,10 +9,10 @@ from typing import NoReturn
 import structlog
 
 from mxfleet.core.planning import schedules
-from mxfleet.core.planning.schedules import Run
+from mxfleet.core.planning.schedules import ScheduledRun
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.journal import Turn
-from mxfleet.runtime.active_turn import patiently
+from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.worker import Worker
 from mxfleet.store.kv import Notes
 
@@ -26,17 +26,17 @@ log = structlog.get_logger()
 
 
 async def keep_schedules(worker: Worker, locate: Locate) -> NoReturn:
-    notes = Notes(worker.bundle.database, worker.bundle.agent.id)
-    kept = await patiently(lambda: notes.under(NOTE))
+    notes = Notes(worker.context.database, worker.context.agent.id)
+    kept = await retry_until_stored(lambda: notes.under(NOTE))
     marks = {name.removeprefix(NOTE): float(mark) for name, mark in kept.items()}
     while True:
-        tick = await patiently(partial(_tick, worker, locate, marks))
+        tick = await retry_until_stored(partial(_tick, worker, locate, marks))
         marks = tick.marks
-        await asyncio.sleep(min(tick.next_due - worker.bundle.clock(), LONGEST_SLEEP))
+        await asyncio.sleep(min(tick.next_due - worker.context.clock(), LONGEST_SLEEP))
 
 
 async def _tick(worker: Worker, locate: Locate, marks: dict[str, float]) -> schedules.Tick:
-    tick = schedules.tick(worker.bundle.agent.schedules, marks, worker.bundle.clock())
+    tick = schedules.tick(worker.context.agent.schedules, marks, worker.context.clock())
     if tick.marks != marks:
         turns = [turn for run in tick.runs if (turn := await _turn(run, worker, locate))]
         changes: dict[str, str | None] = {NOTE + name: None for name in marks}
@@ -47,18 +47,18 @@ async def _tick(worker: Worker, locate: Locate, marks: dict[str, float]) -> sche
     return tick
 
 
-async def _turn(run: Run, worker: Worker, locate: Locate) -> Turn | None:
+async def _turn(run: ScheduledRun, worker: Worker, locate: Locate) -> Turn | None:
     # Or an outage of the homeserver would end in a burst of all that fell due during it.
-    if any(run.repeats(task.turn) and not task.closed for task in worker.tasks.values()):
+    if any(run.repeats(active.turn) and not active.closed for active in worker.tasks.values()):
         _log_skipped(run, "the run before it has not ended")
         return None
     try:
-        return run.turn(await locate(run.schedule.room), worker.bundle.clock())
+        return run.turn(await locate(run.schedule.room), worker.context.clock())
     except Undeliverable as error:
         _log_skipped(run, str(error))
         return None
 
 
-def _log_skipped(run: Run, why: str) -> None:
+def _log_skipped(run: ScheduledRun, why: str) -> None:
     due, schedule = datetime.fromtimestamp(run.due, UTC).isoformat(), run.schedule
     log.warning("skipped a scheduled run", cron=schedule.cron, room=schedule.room, due=due, why=why)

@@ -13,7 +13,7 @@ EVERY_AGENT = ""
 
 
 @dataclass(frozen=True)
-class Wish:
+class ControlRequest:
     agent: str
     action: Action
     number: int
@@ -34,12 +34,14 @@ async def make(database: Database, action: Action, agents: Iterable[str]) -> int
     return await database.write(lambda db: add(db, action, agents))
 
 
-async def after(database: Database, number: int) -> list[Wish]:
+async def after(database: Database, number: int) -> list[ControlRequest]:
     query = "SELECT agent, action, number FROM wishes WHERE number > ? ORDER BY number, agent"
-    return await database.read(lambda db: [Wish(*row) for row in db.execute(query, (number,))])
+    return await database.read(
+        lambda db: [ControlRequest(*row) for row in db.execute(query, (number,))]
+    )
 
 
-def held(wishes: Iterable[Wish], before: frozenset[str] = frozenset()) -> frozenset[str]:
+def held(wishes: Iterable[ControlRequest], before: frozenset[str] = frozenset()) -> frozenset[str]:
     """The agents that are to stay stopped, until someone starts them."""
     stopped = set(before)
     for wish in wishes:

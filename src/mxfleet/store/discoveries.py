@@ -7,14 +7,14 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from mxfleet.core.render.discovery import Output, Run, Stage, State
+from mxfleet.core.render.discovery import DiscoveryRun, Output, Stage, State
 from mxfleet.store.codec import encode
 from mxfleet.store.database import Connection, Database
 
 MOST_RUNS = 200  # For each agent. Every run holds its repo's whole list of files.
 
 
-async def hold(database: Database, run: Run, holder: str, now: float) -> None:
+async def hold(database: Database, run: DiscoveryRun, holder: str, now: float) -> None:
     """Store a new run, or take an old one over from whoever held it."""
     query = (
         "INSERT INTO discoveries VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
@@ -24,7 +24,9 @@ async def hold(database: Database, run: Run, holder: str, now: float) -> None:
     await database.write(lambda db: db.execute(query, row).rowcount)
 
 
-def save(db: Connection, run: Run, holder: str, now: float, outputs: dict[Stage, Output]) -> bool:
+def save(
+    db: Connection, run: DiscoveryRun, holder: str, now: float, outputs: dict[Stage, Output]
+) -> bool:
     """False, with nothing written, if the run is no longer this holder's."""
     query = "UPDATE discoveries SET updated_at = ?, body = ? WHERE id = ? AND holder = ?"
     if not db.execute(query, (now, encode(run), run.id, holder)).rowcount:
@@ -38,7 +40,7 @@ def save(db: Connection, run: Run, holder: str, now: float, outputs: dict[Stage,
     return True
 
 
-async def get(database: Database, run_id: str) -> Run | None:
+async def get(database: Database, run_id: str) -> DiscoveryRun | None:
     if not (run_id.isascii() and run_id.isalnum()):
         return None
     query = "SELECT body FROM discoveries WHERE id = ?"
@@ -56,7 +58,7 @@ async def outputs(database: Database, run_id: str) -> dict[Stage, Output]:
 
 async def in_conversation(
     database: Database, agent: str, conversation: str, root: Path
-) -> list[Run]:
+) -> list[DiscoveryRun]:
     """The newest first."""
     query = (
         "SELECT body FROM discoveries WHERE agent = ? AND conversation = ? AND root = ?"
@@ -65,7 +67,9 @@ async def in_conversation(
     return await _runs(database, query, agent, conversation, _key(str(root)))
 
 
-async def latest(database: Database, agent: str, conversation: str, root: Path) -> Run | None:
+async def latest(
+    database: Database, agent: str, conversation: str, root: Path
+) -> DiscoveryRun | None:
     """The conversation's last result for this repo."""
     runs = await in_conversation(database, agent, conversation, root)
     return next((run for run in runs if run.state is State.COMPLETED), None)
@@ -92,9 +96,9 @@ def _delete(db: Connection, run_ids: list[str]) -> None:
         db.execute("DELETE FROM discoveries WHERE id = ?", (run_id,))
 
 
-async def _runs(database: Database, query: str, *values: str) -> list[Run]:
+async def _runs(database: Database, query: str, *values: str) -> list[DiscoveryRun]:
     return await database.read(
-        lambda db: [_decode(Run, row[0]) for row in db.execute(query, values).fetchall()]
+        lambda db: [_decode(DiscoveryRun, row[0]) for row in db.execute(query, values).fetchall()]
     )
 
 

@@ -8,7 +8,7 @@ from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.values.workspace import WRITE
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.workspace import USAGE
-from mxfleet.runtime.active_turn import unless
+from mxfleet.runtime.active_turn import until_cancelled
 from mxfleet.terminal.keyboard import Interrupted
 from mxfleet.terminal.session import Session
 
@@ -30,7 +30,9 @@ async def converse(session: Session) -> None:
 async def _line(session: Session, prompt: str, *, remember: bool = True) -> str | None:
     """A signal while it waits ends the input. At a prompt, Ctrl-C is a key and no signal."""
     session.interrupted.clear()
-    return await unless(session.interrupted, session.keyboard.line(prompt, remember=remember))
+    return await until_cancelled(
+        session.interrupted, session.keyboard.line(prompt, remember=remember)
+    )
 
 
 async def _obey(session: Session, line: str) -> None:

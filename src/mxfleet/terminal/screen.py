@@ -16,12 +16,12 @@ from typing import TextIO
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values.messages import Conversation, File, Post, Priority
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.null_chat import NullChat
 
 _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 0))
 
 
-class Screen(Roomless):
+class Screen(NullChat):
     def __init__(self, *, colour: bool) -> None:
         super().__init__()
         self._colour = colour

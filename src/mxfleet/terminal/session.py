@@ -20,7 +20,7 @@ from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.active_turn import Task, unless
+from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
 from mxfleet.runtime.worker import Worker
 from mxfleet.terminal.keyboard import Interrupted, Keyboard
 from mxfleet.terminal.screen import Screen
@@ -42,7 +42,7 @@ class Session:
 
     @property
     def agent(self) -> Agent:
-        return self.worker.bundle.agent
+        return self.worker.context.agent
 
     async def say(self, text: str, *actions: Action) -> bool:
         """See a message's turn through, with these actions or its own. False if it fails."""
@@ -53,39 +53,41 @@ class Session:
             return False
         self.interrupted.clear()
         self.screen.new_turn()
-        task = await self._begin(text, *actions)
-        while not task.closed:
+        active = await self._begin(text, *actions)
+        while not active.closed:
             if self.interrupted.is_set():
                 self.interrupted.clear()
                 await self._control("!cancel", Cancel())
-            elif request := self._open_request(task):
+            elif request := self._open_request(active):
                 await self._settle(request)
             else:
                 await asyncio.sleep(0.02)
-        if self.screen.fault or task.turn.plan == (Reply(NO_MODEL(language)),):
+        if self.screen.fault or active.turn.plan == (Reply(NO_MODEL(language)),):
             return False
-        return succeeded(self.agent, task.turn, self.worker.bundle.clock())
+        return succeeded(self.agent, active.turn, self.worker.context.clock())
 
     async def close_abandoned(self) -> None:
         """A killed terminal's turns are not taken up again, but what they cut off is told."""
-        for ended in await abandoned.close_abandoned(self.worker.bundle, "terminal"):
+        for ended in await abandoned.close_abandoned(self.worker.context, "terminal"):
             if ended.outcome.status is Status.UNKNOWN:
                 told = results.describe(ended.job, ended.outcome, self.agent.language)
                 self.screen.tell(markdown.plain(told))
 
-    async def _begin(self, text: str, *actions: Action) -> Task:
-        now, sender = self.worker.bundle.clock(), Sender(TERMINAL)
+    async def _begin(self, text: str, *actions: Action) -> ActiveTurn:
+        now, sender = self.worker.context.clock(), Sender(TERMINAL)
         message = Message(secrets.token_hex(16), self.where, sender, now, text, direct=True)
         plan = actions or planner.plan(self.agent, message)
         turn = Turn(message, () if isinstance(plan, planner.Ignored) else plan)
-        (task,) = await self.worker.submit([turn], {})
-        return task
+        (active,) = await self.worker.submit([turn], {})
+        return active
 
     async def _control(self, text: str, action: Action) -> None:
         await (await self._begin(text, action)).released.wait()
 
-    def _open_request(self, task: Task) -> Requested | None:
-        return approvals.waiting(task.turn, self.worker.bundle.clock()) if task.waiting else None
+    def _open_request(self, active: ActiveTurn) -> Requested | None:
+        return (
+            approvals.waiting(active.turn, self.worker.context.clock()) if active.waiting else None
+        )
 
     async def _settle(self, request: Requested) -> None:
         if os.isatty(0) and not sys.stdout.isatty():
@@ -93,8 +95,8 @@ class Session:
         question = say.SAVE_IT if request.job.proposal else say.RUN_IT
         asking = self.keyboard.answer(f"{question(self.agent.language)} ")
         try:
-            async with asyncio.timeout(request.expires_at - self.worker.bundle.clock()):
-                answer = await unless(self.interrupted, asking)
+            async with asyncio.timeout(request.expires_at - self.worker.context.clock()):
+                answer = await until_cancelled(self.interrupted, asking)
         except Interrupted:
             self.interrupted.set()
         except TimeoutError:

@@ -63,7 +63,7 @@ def as_typed(repo: Repo, asked: str) -> Path:
     """As `existing`, allowing for the quotes, dashes and accents that keyboards write unlike."""
 
     def plain(name: str) -> str:
-        return unicodedata.normalize("NFC", command_parser.mend(name))
+        return unicodedata.normalize("NFC", command_parser.fix_punctuation(name))
 
     if os.path.lexists(path := locate(repo, asked)):
         return path

@@ -23,7 +23,7 @@ from mxfleet.core.values.journal import (
 )
 from mxfleet.core.values.llm import ModelItem, ResultItem, Usage, UserItem
 from mxfleet.core.values.people import Sender
-from mxfleet.core.values.steps import AskModel, Finish, Record, Run, Say, Wait
+from mxfleet.core.values.steps import AskModel, Finish, Record, RunTools, Say, Wait
 from mxfleet.core.values.tool_calls import Host, HostResult, Job, Outcome, Status, ToolCall
 
 CALL = ToolCall("ssh", {"target": "web1", "command": "reboot"})
@@ -50,14 +50,14 @@ def vote(yes):
 @pytest.mark.parametrize(
     ("entries", "said", "step"),
     [
-        ((), "", Run),
+        ((), "", RunTools),
         ((Started("0", JOB),), "Outcome unknown", Finish),
         ((Started("0", JOB), Cancelled()), "Outcome unknown", Finish),
         ((Started("0", JOB), Ended("0", OK, JOB)), "fine\n``` | after", Finish),
         ((Ended("0", Outcome(Status.REFUSED), JOB),), "Refused", Finish),
         ((Cancelled(),), "Cancelled", Finish),
         ((REQUEST,), "!approve abc234", Wait),
-        ((REQUEST, SHOWN, vote(True)), "Request approved", Run),
+        ((REQUEST, SHOWN, vote(True)), "Request approved", RunTools),
         ((REQUEST, SHOWN, vote(True), Started("0", JOB)), "Outcome unknown", Finish),
         ((REQUEST, SHOWN, vote(False)), "Denied", Finish),
         ((REQUEST, SHOWN, Cancelled()), "Cancelled", Finish),
@@ -73,7 +73,7 @@ def test_a_call_from_every_point_of_its_journal(entries, said, step):
 
 def test_a_request_expires_unless_it_was_approved_in_time():
     assert "Expired" in play((CALL,), REQUEST, SHOWN, now=1600)[0]
-    assert isinstance(play((CALL,), REQUEST, SHOWN, vote(True), now=1600)[1], Run)
+    assert isinstance(play((CALL,), REQUEST, SHOWN, vote(True), now=1600)[1], RunTools)
 
 
 def test_age_leaves_out_the_turns_own_work_and_restarts_with_an_approval():

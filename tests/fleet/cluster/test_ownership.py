@@ -11,8 +11,8 @@ async def test_an_agent_that_its_launcher_never_takes_is_taken_by_another(
     offers, nobody = frozenset("ab"), frozenset()
     async with (
         open_database(tmp_path, postgres) as database,
-        ownership.open_tenure(database) as idle,
-        ownership.open_tenure(database) as keen,
+        ownership.open_ownership(database) as idle,
+        ownership.open_ownership(database) as keen,
     ):
         idle.share(offers, nobody, [])
         await eventually(lambda: keen.launchers[idle.name] == offers)

@@ -1,15 +1,15 @@
 import pytest
 
 from mxfleet.fleet.http.health import ailment
-from mxfleet.fleet.supervision.heartbeat import LATELY
+from mxfleet.fleet.supervision.heartbeat import SYNC_STALE_AFTER
 from mxfleet.store.heartbeats import AgentReport
 
 
 @pytest.mark.parametrize(
     ("report", "expected"),
     [
-        (AgentReport("running", synced_at=1000 - LATELY), ""),
-        (AgentReport("running", synced_at=999 - LATELY), "has not synced lately"),
+        (AgentReport("running", synced_at=1000 - SYNC_STALE_AFTER), ""),
+        (AgentReport("running", synced_at=999 - SYNC_STALE_AFTER), "has not synced lately"),
         (AgentReport("running"), ""),  # It has no account, and only answers other agents.
         (AgentReport("starting"), "has not synced yet"),
         (AgentReport("failed"), "failed"),

@@ -32,7 +32,7 @@ def explain(
     plan = planner.plan(agent, message)
     if isinstance(plan, planner.Ignored):
         return Explanation("ignore", (f"Ignored: {plan.why}",))
-    if gate.shut_out(agent, caller):
+    if gate.check_access(agent, caller):
         return Explanation("ignore", ("Ignored: the room is not in access.rooms",))
     lines, verdict = [], Explanation("allow", ()).verdict
     for rule, actions in rules.matching(agent.rules, message, agent.user_id in message.mentions):

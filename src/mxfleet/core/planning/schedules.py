@@ -23,7 +23,7 @@ LONGEST_DELAY = 600.0
 
 
 @dataclass(frozen=True)
-class Run:
+class ScheduledRun:
     schedule: Schedule
     due: float
 
@@ -40,8 +40,10 @@ class Run:
 
 @dataclass
 class Tick:
-    runs: list[Run] = field(default_factory=list)
-    skipped: list[Run] = field(default_factory=list)  # The first that each schedule missed.
+    runs: list[ScheduledRun] = field(default_factory=list)
+    skipped: list[ScheduledRun] = field(
+        default_factory=list
+    )  # The first that each schedule missed.
     marks: dict[str, float] = field(default_factory=dict)  # All of them, by `key`.
     next_due: float = math.inf
 
@@ -62,9 +64,9 @@ def tick(schedules: Iterable[Schedule], marks: Mapping[str, float], now: float) 
             recent = _times(schedule, max(mark, now - LONGEST_DELAY))
             latest = max(takewhile(lambda due: due <= now, recent), default=None)
             if latest is not None:
-                result.runs.append(Run(schedule, latest))
+                result.runs.append(ScheduledRun(schedule, latest))
             if latest != first:
-                result.skipped.append(Run(schedule, first))
+                result.skipped.append(ScheduledRun(schedule, first))
             mark, first = now, next(_times(schedule, now), math.inf)
         result.marks[name] = mark
         result.next_due = min(result.next_due, first)

@@ -43,7 +43,7 @@ def waiting(turn: Turn, now: float) -> Requested | None:
     return None
 
 
-def vote_fault(
+def check_vote(
     agent: Agent, turn: Turn, request: Requested, voter: Caller, *, yes: bool, by_reaction: bool
 ) -> str | None:
     """Why this vote does not count, if it does not. The requester may always withdraw."""
@@ -59,13 +59,13 @@ def vote_fault(
         return say.ALREADY_COUNTED(language)
     line = f"{'!approve' if yes else '!deny'} …"
     return (
-        gate.shut_out(agent, voter)
-        or gate.unproven(agent, voter)
-        or (gate.stale(agent, voter, line) if yes else None)
+        gate.check_access(agent, voter)
+        or gate.check_trust(agent, voter)
+        or (gate.check_age(agent, voter, line) if yes else None)
     )
 
 
-def honour(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Allow | Refuse:
+def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Allow | Refuse:
     """Today's verdict on an approved request: it must be the same job, approved by today's rule."""
     if isinstance(verdict, Refuse):
         return verdict

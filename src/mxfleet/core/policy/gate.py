@@ -75,7 +75,7 @@ def judge(
         tool = command_parser.visible(call.tool[:100])
         return Refuse(say.NO_SUCH_TOOL(agent.language, tool=tool), _plain_job(call, spec))
     resolved = _resolve(agent, spec, call, caller, mask)
-    if why := shut_out(agent, caller):
+    if why := check_access(agent, caller):
         return Refuse(why, resolved.job)
     if isinstance(resolved, Refuse):
         return resolved
@@ -85,7 +85,9 @@ def judge(
         return Refuse(say.WRONG_ROOM(agent.language), job)
     if caller.before_restore and must_not_repeat(spec):
         return Refuse(say.BEFORE_RESTORE(agent.language, line=line[:200]), job)
-    if is_privileged(spec) and (why := unproven(agent, caller) or stale(agent, caller, line)):
+    if is_privileged(spec) and (
+        why := check_trust(agent, caller) or check_age(agent, caller, line)
+    ):
         return Refuse(why, job)
     if job.hosts and caller.by_model and not job.read_only:
         approval = approval or Approval()  # Text from anywhere can steer a model.
@@ -96,7 +98,7 @@ def judge(
     return Ask(job, approval)
 
 
-def shut_out(agent: Agent, caller: Caller) -> str | None:
+def check_access(agent: Agent, caller: Caller) -> str | None:
     access = agent.access
     if is_matrix_user(caller.user) and not (
         access.admits(caller.user) and access.admits_room(caller.rooms)
@@ -105,7 +107,7 @@ def shut_out(agent: Agent, caller: Caller) -> str | None:
     return None
 
 
-def unproven(agent: Agent, caller: Caller) -> str | None:
+def check_trust(agent: Agent, caller: Caller) -> str | None:
     """Why the caller falls short of `ssh.trust`, if they do."""
     language, wanted = agent.language, agent.ssh.trust
     if wanted == "any" or not is_matrix_user(caller.user):
@@ -127,7 +129,7 @@ def unproven(agent: Agent, caller: Caller) -> str | None:
     return say.UNKNOWN_DEVICE(language)
 
 
-def stale(agent: Agent, caller: Caller, line: str) -> str | None:
+def check_age(agent: Agent, caller: Caller, line: str) -> str | None:
     if caller.age <= agent.ssh.max_age:
         return None
     age, limit = duration(caller.age), duration(agent.ssh.max_age)

@@ -62,7 +62,9 @@ def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> 
     asked = _Request(policy, request["target"], user, language)
     if "name" in request:
         return asked.by_name(request["name"], request.get("args", request.get("words", "")))
-    return asked.by_line(inline_code.unwrap(command_parser.mend(request["command"])).strip())
+    return asked.by_line(
+        inline_code.unwrap(command_parser.fix_punctuation(request["command"])).strip()
+    )
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Run:
+class DiscoveryRun:
     id: str  # Empty if it was refused before it was stored.
     agent: str
     repo: str
@@ -78,7 +78,7 @@ class Run:
     reused: bool = False
 
 
-def describe(run: Run, language: Language) -> str:
+def describe(run: DiscoveryRun, language: Language) -> str:
     """Markdown: one line while it runs, and then the whole report."""
     if run.state in (State.CREATED, State.RUNNING):
         return " ".join([position(run, language), *estimated(run, language)])
@@ -87,12 +87,12 @@ def describe(run: Run, language: Language) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def position(run: Run, language: Language) -> str:
+def position(run: DiscoveryRun, language: Language) -> str:
     doing, number = say.DOING[run.stage](language), STAGES.index(run.stage) + 1
     return say.POSITION(language, number=number, doing=doing, percent=run.percent)
 
 
-def verdict(run: Run, language: Language) -> str:
+def verdict(run: DiscoveryRun, language: Language) -> str:
     stage = say.NAME[run.stage](language)
     match run.state:
         case State.COMPLETED:
@@ -107,13 +107,13 @@ def verdict(run: Run, language: Language) -> str:
             return f"{say.AT_FAULT[run.fault or Fault.SYSTEM](language, stage=stage)} {run.why}"
 
 
-def headline(run: Run, language: Language) -> str:
+def headline(run: DiscoveryRun, language: Language) -> str:
     """What stands before the files."""
     is_partial = run.files and run.state is not State.COMPLETED
     return verdict(run, language) + (f"\n\n{say.SO_FAR(language)}" if is_partial else "")
 
 
-def accounts(run: Run, language: Language) -> list[str]:
+def accounts(run: DiscoveryRun, language: Language) -> list[str]:
     """What stands after the files, a sentence each."""
     if not run.id:
         return []
@@ -128,7 +128,7 @@ def accounts(run: Run, language: Language) -> list[str]:
     return [*lines, (say.REUSED if run.reused else say.RUN)(language, run=run.id)]
 
 
-def estimated(run: Run, language: Language) -> list[str]:
+def estimated(run: DiscoveryRun, language: Language) -> list[str]:
     if not run.estimate or not run.estimate.tokens:
         return []
     return [say.ESTIMATE(language, cost=_cost(run.estimate, language))]

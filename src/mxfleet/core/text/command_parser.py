@@ -33,7 +33,7 @@ class TypedCommand:
     args: str
 
 
-def mend(text: str) -> str:
+def fix_punctuation(text: str) -> str:
     """Undo what a phone's keyboard does to quotes, dashes and spaces."""
     return text.translate(_PHONE_PUNCTUATION)
 
@@ -41,7 +41,7 @@ def mend(text: str) -> str:
 def read_command(text: str) -> TypedCommand | None:
     """The command that a text is, also when all of it is written as code."""
     found = _COMMAND.fullmatch(inline_code.unwrap(text).strip())
-    return TypedCommand(found[1].lower(), mend(found[2] or "")) if found else None
+    return TypedCommand(found[1].lower(), fix_punctuation(found[2] or "")) if found else None
 
 
 def split(text: str) -> list[str] | None:

@@ -14,7 +14,7 @@ from mxfleet.core.turn.tool_step import (
 from mxfleet.core.values.agent import Agent, LlmPolicy
 from mxfleet.core.values.journal import Drafted, Ended, Requested, Turn
 from mxfleet.core.values.messages import Post
-from mxfleet.core.values.steps import AskModel, Record, Run, Say, Step
+from mxfleet.core.values.steps import AskModel, Record, RunTools, Say, Step
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language, chat
 from mxfleet.core.wording import loop as say
@@ -85,7 +85,7 @@ def _advance(
     surplus = loop_guards.surplus(last, language)
     if unwanted := [each.place for each in last.pending if each.place in surplus]:
         return Record(tuple(Ended(at, Outcome(Status.SKIPPED, why=surplus[at])) for at in unwanted))
-    return Run(tuple((each.place, each.call) for each in last.pending), place, left)
+    return RunTools(tuple((each.place, each.call) for each in last.pending), place, left)
 
 
 def _settle(

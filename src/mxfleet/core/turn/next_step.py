@@ -12,7 +12,7 @@ from mxfleet.core.turn.llm_step import consult_step
 from mxfleet.core.turn.tool_step import (
     approval_step,
     cancellation,
-    loose_ends,
+    close_interrupted,
     result_post,
     say_once,
     say_result,
@@ -34,7 +34,7 @@ from mxfleet.core.values.actions import (
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Ended, Said, Turn
 from mxfleet.core.values.messages import Post, Reaction
-from mxfleet.core.values.steps import Finish, Perform, Record, Run, Step
+from mxfleet.core.values.steps import Finish, Perform, Record, RunTools, Step
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import Language, status
 
@@ -43,7 +43,7 @@ DONE = Outcome(Status.OK)
 
 def next_step(agent: Agent, turn: Turn, now: float) -> Step:
     unheard = any(not said.event for said in turn.every(Said))
-    if ends := loose_ends(turn, agent.language, giving_up=bool(turn.cancelled) or unheard):
+    if ends := close_interrupted(turn, agent.language, giving_up=bool(turn.cancelled) or unheard):
         return Record(tuple(ends))
     if unheard or (turn.cancelled and turn.cancelled.how == "drop"):
         return Finish()
@@ -94,7 +94,7 @@ def _action_step(
             return say_once(turn, place, Post(text)) or DONE
         case ToolCall():
             waiting = approval_step(turn, place, language, now)
-            return waiting or Run(((place, action),))
+            return waiting or RunTools(((place, action),))
         case React() | Amend() | Vote() | Cancel() | Withdraw() | Report() | Reset():
             return Perform(place, action)
     assert_never(action)
@@ -119,11 +119,11 @@ def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Pos
     return result_post(turn, ended.place, ended.job, ended.outcome, language)
 
 
-def set_aside(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
+def quarantine(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
     """The last word on a turn that keeps crashing, and the entries that close it."""
-    trigger, ends = turn.trigger, loose_ends(turn, language, giving_up=True)
+    trigger, ends = turn.trigger, close_interrupted(turn, language, giving_up=True)
     text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
-    parts = [results.told(Status.FAILED, status.SET_ASIDE(language, text=text), language)]
+    parts = [results.told(Status.FAILED, status.QUARANTINED(language, text=text), language)]
     for ended in (*turn.every(Ended), *ends):
         if ended.job and ended.job.audited and not turn.find(Said, ended.place):
             outcome = Outcome(ended.outcome.status, why=ended.outcome.why)

@@ -27,7 +27,7 @@ def say_result(turn: Turn, place: str, post: Post, now: float) -> Say | None:
     return step and late_results.with_mention(turn, step, now)
 
 
-def loose_ends(turn: Turn, language: Language, *, giving_up: bool) -> list[Ended]:
+def close_interrupted(turn: Turn, language: Language, *, giving_up: bool) -> list[Ended]:
     """A job that started and never ended was cut off by a crash: it must not start again."""
     unknown = Outcome(Status.UNKNOWN, why=status.INTERRUPTED(language))
     unheard = any(not said.event for said in turn.every(Said))

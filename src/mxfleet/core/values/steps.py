@@ -22,7 +22,7 @@ class Perform:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunTools:
     """Put calls to the gate: the first, and with it as many as may run beside it."""
 
     calls: tuple[tuple[str, ToolCall], ...]
@@ -58,4 +58,4 @@ class Finish:
     pass
 
 
-Step = Say | Perform | Run | AskModel | Wait | Record | Finish
+Step = Say | Perform | RunTools | AskModel | Wait | Record | Finish

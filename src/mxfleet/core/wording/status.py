@@ -53,7 +53,7 @@ LATE_UNKNOWN = Sentence(
     "⚠️ {user}: I cannot tell how this ended. Please check.",
     "⚠️ {user}: no sé cómo terminó esto. Compruébalo, por favor.",
 )
-SET_ASIDE = Sentence(
+QUARANTINED = Sentence(
     "I crashed each time I dealt with {text:code}, so I have set it aside. "
     "The operator will find the cause in my log.",
     "Fallé cada vez que atendí {text:code}, así que lo he apartado. "

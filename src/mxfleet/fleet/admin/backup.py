@@ -61,7 +61,7 @@ def restore(
         if os.geteuid() == 0:  # Under sudo, the service's user must still open it.
             for path in (data, *staged.rglob("*")):
                 os.chown(path, owner.st_uid, owner.st_gid)
-        aside = _set_aside(data)
+        aside = _quarantine(data)
         for name in reversed(_STATE):
             if (staged / name).exists():
                 (staged / name).rename(data / name)
@@ -118,7 +118,7 @@ def _holds_state(data: Path) -> bool:
     return True
 
 
-def _set_aside(data: Path) -> Path | None:
+def _quarantine(data: Path) -> Path | None:
     if not (present := [name for name in _STATE if os.path.lexists(data / name)]):
         return None
     aside = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}-", dir=data))

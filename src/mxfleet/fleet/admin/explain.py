@@ -11,7 +11,7 @@ from mxfleet.core.values.people import Sender, Trust
 from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 from mxfleet.fleet.assembly.fleet_context import mask_for
 from mxfleet.runtime.delegation import delegation_tools
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.null_chat import NullChat
 from mxfleet.tools import open_tools
 
 
@@ -19,7 +19,7 @@ async def explain_message(
     fleet: Fleet, agent: Agent, sender: Sender, text: str, room: str, trust: Trust
 ) -> Explanation:
     mask = mask_for(fleet, agent)
-    async with open_tools(replace(agent, mcp=()), chat=Roomless(), mask=mask, private=()) as own:
+    async with open_tools(replace(agent, mcp=()), chat=NullChat(), mask=mask, private=()) as own:
         tools = {**await own(), **delegation_tools(agent, {})}
     specs = _mcp_guesses(agent) | {name: tool.spec for name, tool in tools.items()}
     first, _, rest = text.partition(" ")

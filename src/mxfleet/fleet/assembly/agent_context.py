@@ -7,16 +7,18 @@ from importlib import import_module
 
 from mxfleet.core.ports import Chat, Tool
 from mxfleet.core.values.agent import Agent
-from mxfleet.fleet.assembly.fleet_context import Shared, mask_for
+from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.assembly.repos import repo_tools
 from mxfleet.llm import build_model
-from mxfleet.runtime.agent_context import Bundle
+from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.delegation import delegation_tools
 from mxfleet.tools import open_tools
 
 
 @asynccontextmanager
-async def open_bundle(agent: Agent, chat: Chat, shared: Shared) -> AsyncIterator[Bundle]:
+async def open_agent_context(
+    agent: Agent, chat: Chat, shared: FleetContext
+) -> AsyncIterator[AgentContext]:
     mask, models = mask_for(shared.fleet, agent), agent.llm.models if agent.llm else ()
     if agent.tools or agent.plugin_tools or agent.mcp or agent.workspace:
         await asyncio.to_thread(import_module, "jsonschema")  # The gate checks arguments with it.
@@ -29,6 +31,6 @@ async def open_bundle(agent: Agent, chat: Chat, shared: Shared) -> AsyncIterator
             async def tools(wait: bool = True) -> Mapping[str, Tool]:
                 return {**await own(wait), **delegation, **repos}
 
-            yield Bundle(agent, chat, model, tools, shared.database, mask)
+            yield AgentContext(agent, chat, model, tools, shared.database, mask)
     finally:
         await model.aclose()

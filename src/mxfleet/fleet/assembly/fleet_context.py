@@ -12,7 +12,7 @@ from mxfleet.store.database import Database
 
 
 @dataclass
-class Shared:
+class FleetContext:
     fleet: Fleet
     database: Database
     http: aiohttp.ClientSession

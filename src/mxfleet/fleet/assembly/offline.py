@@ -8,11 +8,11 @@ from mxfleet import net
 from mxfleet.config import Fleet
 from mxfleet.core.ports import Chat, Model
 from mxfleet.core.values.agent import Agent
-from mxfleet.fleet.assembly.agent_context import open_bundle
-from mxfleet.fleet.assembly.fleet_context import Shared, mask_for
+from mxfleet.fleet.assembly.agent_context import open_agent_context
+from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.llm import build_model
 from mxfleet.runtime.housekeeping import erase_now
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.database import open_database
 
@@ -39,11 +39,13 @@ async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         database = await enter(open_database(fleet.data, fleet.postgres))
-        shared = Shared(fleet, database, await enter(net.session()))
+        shared = FleetContext(fleet, database, await enter(net.session()))
         for each in (agent, *_colleagues(fleet, agent)):
-            bundle = await enter(open_bundle(each, chat if each is agent else Roomless(), shared))
-            await erase_now(bundle)  # No launcher does it for an agent without `matrix`.
-            worker = await enter(open_worker(replace(bundle, refresh=REFRESH), "terminal"))
+            context = await enter(
+                open_agent_context(each, chat if each is agent else NullChat(), shared)
+            )
+            await erase_now(context)  # No launcher does it for an agent without `matrix`.
+            worker = await enter(open_worker(replace(context, refresh=REFRESH), "terminal"))
             shared.workers[each.id] = worker
         shared.workers[agent.id].open()
         yield shared.workers[agent.id]

@@ -4,14 +4,14 @@ It goes by what the agent last stored, so it works while the agent or its homese
 """
 
 from mxfleet.core.ports import Undeliverable
-from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.matrix.account.session import note
 from mxfleet.store.kv import Notes
 
 MOST_UPGRADES = 20  # They can form a ring.
 
 
-async def locate(shared: Shared, agent_id: str, room: str) -> str:
+async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
     """The ID for an ID or an alias. Raises `Undeliverable` unless the agent may post there."""
     if not (agent := shared.fleet.agents.get(agent_id)) or not agent.matrix:
         raise Undeliverable(f"{agent_id} has no Matrix account; mend its config")
@@ -19,7 +19,7 @@ async def locate(shared: Shared, agent_id: str, room: str) -> str:
     aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
     found = aliases.get(room) if room.startswith("#") else room
     if not found and (worker := shared.workers.get(agent_id)):
-        found = await worker.bundle.chat.resolve(room)
+        found = await worker.context.chat.resolve(room)
     if not found:
         raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
     for _ in range(MOST_UPGRADES):  # An upgraded room takes no more messages.

@@ -26,7 +26,7 @@ class Hold:
     lost: asyncio.Event | None = None
 
 
-class Tenure(Protocol):
+class Ownership(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -133,15 +133,15 @@ class _Leased:
 
 
 @asynccontextmanager
-async def open_tenure(database: Database) -> AsyncIterator[Tenure]:
+async def open_ownership(database: Database) -> AsyncIterator[Ownership]:
     if not database.shared:
         yield _Alone(database)
         return
     async with open_leases(database) as leases:
-        tenure = _Leased(leases, await leases.renew(()))
-        renewing = asyncio.create_task(tenure.keep_renewing())
+        ownership = _Leased(leases, await leases.renew(()))
+        renewing = asyncio.create_task(ownership.keep_renewing())
         try:
-            yield tenure
+            yield ownership
         finally:
             renewing.cancel()
             await asyncio.wait([renewing])

@@ -4,7 +4,7 @@ import asyncio
 
 from mxfleet.core.values.findings import Finding
 from mxfleet.core.values.settings import MatrixAccount
-from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.fleet.cluster.exclusive_access import borrow_agent
 from mxfleet.fleet.process.lock import AlreadyRunning
 from mxfleet.matrix import AccountError
@@ -17,7 +17,9 @@ from mxfleet.store.kv import Notes
 LOGIN_PATIENCE = 15
 
 
-async def check_account(agent_id: str, account: MatrixAccount, shared: Shared) -> list[Finding]:
+async def check_account(
+    agent_id: str, account: MatrixAccount, shared: FleetContext
+) -> list[Finding]:
     session = Session(account, shared.http, Notes(shared.database, agent_id))
     try:
         login = await account_check.working_login(session)
@@ -39,7 +41,7 @@ async def check_account(agent_id: str, account: MatrixAccount, shared: Shared) -
     return [token, *account_check.judge_keys(agent_id, login.device, keys, stored)]
 
 
-async def _log_in(agent_id: str, account: MatrixAccount, shared: Shared) -> Login:
+async def _log_in(agent_id: str, account: MatrixAccount, shared: FleetContext) -> Login:
     """The session is kept for the agent: a server allows few logins, and its start needs one."""
     async with borrow_agent(shared.fleet.data, agent_id, shared.database) as own:
         session = Session(account, shared.http, Notes(own, agent_id))
@@ -47,7 +49,9 @@ async def _log_in(agent_id: str, account: MatrixAccount, shared: Shared) -> Logi
     return Login(session.user, session.device, session.api.token)
 
 
-async def _stored_key(agent_id: str, session: Session, device: str, shared: Shared) -> str | None:
+async def _stored_key(
+    agent_id: str, session: Session, device: str, shared: FleetContext
+) -> str | None:
     """None if the agent is running."""
     data = shared.fleet.data
     folder = data / "agents" / agent_id

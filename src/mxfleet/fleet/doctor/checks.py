@@ -13,7 +13,7 @@ from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.findings import Finding
 from mxfleet.core.values.settings import ModelSettings
-from mxfleet.fleet.assembly.fleet_context import Shared, mask_for
+from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.doctor import files, services
 from mxfleet.fleet.doctor.account import check_account
 from mxfleet.store.database import StoreError, open_database
@@ -36,7 +36,10 @@ async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> Non
         http = await stack.enter_async_context(net.session())
         try:
             database = await stack.enter_async_context(open_database(fleet.data, fleet.postgres))
-            shared, stored = Shared(fleet, database, http), Finding("database", "ok", "it opens")
+            shared, stored = (
+                FleetContext(fleet, database, http),
+                Finding("database", "ok", "it opens"),
+            )
         except StoreError as error:
             shared, stored = None, Finding("database", "failed", str(error))
         modes = asyncio.to_thread(files.check_fleet_files, fleet)
@@ -52,7 +55,7 @@ class _Rounds:
     def __init__(
         self,
         fleet: Fleet,
-        shared: Shared | None,
+        shared: FleetContext | None,
         http: aiohttp.ClientSession,
         mask: Mask,
         owner: asyncio.TaskGroup,

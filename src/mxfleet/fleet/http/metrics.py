@@ -13,8 +13,8 @@ from prometheus_client.registry import Collector
 
 from mxfleet.core.policy.budget import Spending
 from mxfleet.fleet.http.health import ailment
-from mxfleet.fleet.process.loop_watchdog import Stalls
-from mxfleet.fleet.supervision.heartbeat import Reporter
+from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
+from mxfleet.fleet.supervision.heartbeat import Heartbeat
 from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import AgentReport
@@ -44,22 +44,22 @@ class _Scrape(Collector):
         return self.families
 
 
-async def metrics(reporter: Reporter, stalls: Stalls) -> web.Response:
-    crew, spent = reporter.crew, None
+async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
+    supervisor, spent = heartbeat.supervisor, None
     with suppress(StoreError, TimeoutError):  # The rest matters most when the store is down.
         async with asyncio.timeout(READING_TIME):
-            spent = await heartbeats.spent_today(crew.shared.database, time.time())
+            spent = await heartbeats.spent_today(supervisor.shared.database, time.time())
     stopped = {
         name: AgentReport(
-            "stopped", turns=crew.tallies[name].turns, errors=crew.tallies[name].errors
+            "stopped", turns=supervisor.tallies[name].turns, errors=supervisor.tallies[name].errors
         )
-        for name in sorted(crew.offers & crew.held)
+        for name in sorted(supervisor.offers & supervisor.held)
     }
-    agents = stopped | reporter.agents()
+    agents = stopped | heartbeat.agents()
     families = [
         *_of_agents(agents),
         *(_of_spending(agents, spent) if spent is not None else ()),
-        GaugeMetricFamily("mxfleet_store_up", "1 while it can be written.", reporter.can_store),
+        GaugeMetricFamily("mxfleet_store_up", "1 while it can be written.", heartbeat.can_store),
         CounterMetricFamily("mxfleet_loop_stalls", "Stalls of the event loop.", stalls.count),
     ]
     registry = CollectorRegistry()

@@ -14,22 +14,24 @@ from aiohttp.http import HttpProcessingError
 from mxfleet.fleet.http.connection_limits import Connections
 from mxfleet.fleet.http.health import health
 from mxfleet.fleet.http.webhooks import Hooks
-from mxfleet.fleet.process.loop_watchdog import Stalls
-from mxfleet.fleet.supervision.heartbeat import Reporter
+from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
+from mxfleet.fleet.supervision.heartbeat import Heartbeat
 
 CLOSING_TIME = 0.2
 
 
 @asynccontextmanager
 async def open_server(
-    address: tuple[str, int], reporter: Reporter, stalls: Stalls
+    address: tuple[str, int], heartbeat: Heartbeat, stalls: LoopWatchdog
 ) -> AsyncIterator[None]:
     """Raises `OSError` if the address cannot be had."""
     connections = Connections()
     app = web.Application(middlewares=[connections.middleware])
-    app.router.add_post("/hooks/{agent}/{name}", Hooks(reporter.crew.shared, reporter.crew).receive)
-    app.router.add_get("/healthz", partial(health, reporter))
-    app.router.add_get("/metrics", partial(_metrics, reporter, stalls))
+    app.router.add_post(
+        "/hooks/{agent}/{name}", Hooks(heartbeat.supervisor.shared, heartbeat.supervisor).receive
+    )
+    app.router.add_get("/healthz", partial(health, heartbeat))
+    app.router.add_get("/metrics", partial(_metrics, heartbeat, stalls))
     logging.getLogger("aiohttp.server").addFilter(omit_request)
     runner = web.AppRunner(
         app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
@@ -54,11 +56,13 @@ def omit_request(record: logging.LogRecord) -> bool:
     return True
 
 
-async def _metrics(reporter: Reporter, stalls: Stalls, request: web.Request) -> web.Response:
+async def _metrics(
+    heartbeat: Heartbeat, stalls: LoopWatchdog, request: web.Request
+) -> web.Response:
     await asyncio.to_thread(import_module, "mxfleet.fleet.http.metrics")
     from mxfleet.fleet.http.metrics import metrics
 
-    return await metrics(reporter, stalls)
+    return await metrics(heartbeat, stalls)
 
 
 async def _listen(protocol: Callable[[], asyncio.Protocol], host: str, port: int) -> asyncio.Server:

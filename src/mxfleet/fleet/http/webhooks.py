@@ -20,10 +20,10 @@ from mxfleet.core.values.agent import Agent, Webhook
 from mxfleet.core.webhooks import alertmanager, payloads
 from mxfleet.core.webhooks.alertmanager import Notification
 from mxfleet.core.webhooks.payloads import LARGEST_BODY, Delivery, Malformed
-from mxfleet.fleet.assembly.fleet_context import Shared, mask_for
+from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.assembly.room_lookup import locate
 from mxfleet.fleet.http import webhook_auth
-from mxfleet.runtime.active_turn import patiently
+from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.store import alerts as alert_notes
 from mxfleet.store import control_requests
 from mxfleet.store.database import StoreError
@@ -57,7 +57,7 @@ class _Refused(Exception):
 
 
 class Hooks:
-    def __init__(self, shared: Shared, launched: Container[str]) -> None:
+    def __init__(self, shared: FleetContext, launched: Container[str]) -> None:
         self._shared = shared
         self._launched = launched
         # What is known of an agent's alerts is read and then written, by one call at a time.
@@ -143,7 +143,7 @@ class Hooks:
         except StoreError as error:
             raise _Refused(503, f"{error}; try again") from None
         if worker := self._shared.workers.get(agent.id):  # Else it looks when it comes up.
-            await patiently(worker.resume)
+            await retry_until_stored(worker.resume)
 
     async def _store_json(self, agent: Agent, hook: Webhook, data: object, name: str) -> None:
         delivery = await self._delivery(agent, hook)

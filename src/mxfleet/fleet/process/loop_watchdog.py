@@ -16,7 +16,7 @@ FRAMES = 8
 log = structlog.get_logger()
 
 
-class Stalls:
+class LoopWatchdog:
     def __init__(self) -> None:
         self.count = 0
         self._due = time.monotonic()

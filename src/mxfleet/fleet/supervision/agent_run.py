@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from mxfleet.core.values.messages import Trigger
-from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.fleet.assembly.room_lookup import locate
 from mxfleet.fleet.assembly.roster import enabled
 from mxfleet.fleet.process.lock import agent_lock
-from mxfleet.fleet.supervision.hot_reload import Swaps
+from mxfleet.fleet.supervision.hot_reload import HotReload
 from mxfleet.fleet.supervision.identity_pins import Pins, named_in_grants
 from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import housekeeping
-from mxfleet.runtime.active_turn import patiently
+from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.delegation import close_abandoned
 from mxfleet.runtime.intake import PACES, Intake
-from mxfleet.runtime.null_chat import Roomless
+from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.scheduler import keep_schedules
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.kv import Changes, Notes
@@ -30,37 +30,37 @@ PLANNED_ON_THE_LOOP = 3  # More triggers than this at once are planned in a thre
 class Running:
     chat: MatrixChat | None
     worker: Worker
-    swaps: Swaps
+    hot_reload: HotReload
 
 
-async def serve(agent_id: str, shared: Shared, ready: Callable[[Running], None]) -> None:
+async def serve(agent_id: str, shared: FleetContext, ready: Callable[[Running], None]) -> None:
     """Runs until it is cancelled. Drain the agent's worker first, to let its turns finish."""
     async with _open_chat(agent_id, shared) as chat, AsyncExitStack() as stack:
-        swaps = Swaps(agent_id, chat or Roomless(), shared)
-        stack.push_async_callback(swaps.close)
-        bundle = await swaps.first()
-        await close_abandoned(bundle)
-        worker = await stack.enter_async_context(open_worker(bundle, "matrix"))
+        hot_reload = HotReload(agent_id, chat or NullChat(), shared)
+        stack.push_async_callback(hot_reload.close)
+        context = await hot_reload.first()
+        await close_abandoned(context)
+        worker = await stack.enter_async_context(open_worker(context, "matrix"))
         shared.workers[agent_id] = worker
         stack.callback(shared.workers.pop, agent_id)
         async with asyncio.TaskGroup() as beside:
-            beside.create_task(housekeeping.erase_old(lambda: worker.bundle))
+            beside.create_task(housekeeping.erase_old(lambda: worker.context))
             beside.create_task(
                 housekeeping.prune_old(
-                    lambda: worker.bundle, lambda: list(shared.fleet.agents.values())
+                    lambda: worker.context, lambda: list(shared.fleet.agents.values())
                 )
             )
             pins = await _listen(chat, worker, shared, beside) if chat else None
-            ready(Running(chat, worker, swaps))
+            ready(Running(chat, worker, hot_reload))
             while True:
-                agent = await swaps.next(worker)
+                agent = await hot_reload.next(worker)
                 if chat and pins:
                     chat.agent = agent
                     pins.meet(named_in_grants(agent))
 
 
 @asynccontextmanager
-async def _open_chat(agent_id: str, shared: Shared) -> AsyncIterator[MatrixChat | None]:
+async def _open_chat(agent_id: str, shared: FleetContext) -> AsyncIterator[MatrixChat | None]:
     agent = shared.fleet.agents[agent_id]
     if not agent.matrix:
         yield None
@@ -77,26 +77,26 @@ async def _open_chat(agent_id: str, shared: Shared) -> AsyncIterator[MatrixChat 
 
 
 async def _listen(
-    chat: MatrixChat, worker: Worker, shared: Shared, beside: asyncio.TaskGroup
+    chat: MatrixChat, worker: Worker, shared: FleetContext, beside: asyncio.TaskGroup
 ) -> Pins:
-    intake = Intake(await Notes(shared.database, worker.bundle.agent.id).under(PACES))
+    intake = Intake(await Notes(shared.database, worker.context.agent.id).under(PACES))
     pins = Pins(shared.database, chat.master_key)
 
     async def accept(triggers: Sequence[Trigger], changes: Changes) -> None:
         fleet = enabled(shared.fleet) if triggers else ()
-        plan = partial(intake.turns, worker.bundle.agent, triggers, fleet)
+        plan = partial(intake.turns, worker.context.agent, triggers, fleet)
         turns = plan() if len(triggers) <= PLANNED_ON_THE_LOOP else await asyncio.to_thread(plan)
-        await patiently(lambda: worker.submit(turns, {**changes, **intake.changes}))
+        await retry_until_stored(lambda: worker.submit(turns, {**changes, **intake.changes}))
         pins.meet(turn.user for turn in turns)
 
     await worker.resume()
-    pins.meet(named_in_grants(worker.bundle.agent))
+    pins.meet(named_in_grants(worker.context.agent))
     beside.create_task(pins.keep())
     beside.create_task(chat.listen(accept))
     # Turns wait for the first sync: who is in a room decides who may read the answer.
     await chat.synced.wait()
     await pins.caught_up()
     worker.open()
-    beside.create_task(housekeeping.mirror_audit(lambda: worker.bundle))
-    beside.create_task(keep_schedules(worker, partial(locate, shared, worker.bundle.agent.id)))
+    beside.create_task(housekeeping.mirror_audit(lambda: worker.context))
+    beside.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
     return pins

@@ -13,12 +13,12 @@ from mxfleet.config import Fleet
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Ended, Turn
 from mxfleet.core.values.tool_calls import Status
-from mxfleet.fleet.assembly.fleet_context import Shared
+from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.fleet.process.lock import AlreadyRunning
 from mxfleet.fleet.supervision.agent_run import Running, serve
 from mxfleet.fleet.supervision.hot_reload import differs
 from mxfleet.matrix import AccountError
-from mxfleet.runtime.active_turn import unless
+from mxfleet.runtime.active_turn import until_cancelled
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import State
 
@@ -44,11 +44,11 @@ class Tally:
         self.errors += any(each.outcome.status in _ERRORS for each in turn.every(Ended))
 
 
-class Member:
+class AgentSupervisor:
     def __init__(
         self,
         agent_id: str,
-        shared: Shared,
+        shared: FleetContext,
         tally: Tally,
         changed: Callable[[], None],
         owner: asyncio.TaskGroup,
@@ -104,7 +104,7 @@ class Member:
             self._shared.fleet = fleet
         elif self.running:
             self._shared.fleet = fleet
-            self.running.swaps.due.set()
+            self.running.hot_reload.due.set()
             if self.agent.matrix != old.agents[self.id].matrix:
                 self.stop()
         else:
@@ -128,7 +128,7 @@ class Member:
         if self.running:
             with suppress(TimeoutError):
                 async with asyncio.timeout(grace + NOTING_TIME):
-                    await unless(self._ended, self.running.worker.drain(grace))
+                    await until_cancelled(self._ended, self.running.worker.drain(grace))
         while self._task and not self._task.done():
             if not self._task.cancelling():
                 self._task.cancel()

@@ -14,23 +14,23 @@ import structlog
 
 from mxfleet.core.text.units import duration
 from mxfleet.core.values.agent import Allowance
-from mxfleet.fleet.supervision.agent_supervisor import Member
-from mxfleet.fleet.supervision.supervisor import Crew
+from mxfleet.fleet.supervision.agent_supervisor import AgentSupervisor
+from mxfleet.fleet.supervision.supervisor import Supervisor
 from mxfleet.matrix.incoming.sync import POLL
 from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import AgentReport, LauncherReport
 
-LATELY = 2 * POLL  # A sync that nothing wakes takes one POLL.
+SYNC_STALE_AFTER = 2 * POLL  # A sync that nothing wakes takes one POLL.
 SHORTEST_PAUSE = 0.1
 LONGEST_REASON = 1000
 
 log = structlog.get_logger()
 
 
-class Reporter:
-    def __init__(self, crew: Crew) -> None:
-        self.crew = crew
+class Heartbeat:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.supervisor = supervisor
         self._failing = False
         self._saved_at = time.monotonic()
         self._since = time.time()
@@ -44,31 +44,35 @@ class Reporter:
 
     def agents(self) -> dict[str, AgentReport]:
         """Those that should run here."""
-        crew, now = self.crew, time.time()
+        supervisor, now = self.supervisor, time.time()
         found = {
             name: AgentReport(
-                "failed", _broken(crew, name), crew.shared.fleet.user_ids.get(name, "")
+                "failed", _broken(supervisor, name), supervisor.shared.fleet.user_ids.get(name, "")
             )
-            for name in crew.shared.fleet.broken
-            if crew.is_chosen(name) and name not in crew.held and name not in crew
+            for name in supervisor.shared.fleet.broken
+            if supervisor.is_chosen(name) and name not in supervisor.held and name not in supervisor
         }
-        return found | {name: self._agent(member, now) for name, member in crew.members.items()}
+        return found | {
+            name: self._agent(member, now) for name, member in supervisor.members.items()
+        }
 
     async def keep(self) -> NoReturn:
         while True:
             await asyncio.sleep(SHORTEST_PAUSE)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.crew.news.wait(), heartbeats.EVERY - SHORTEST_PAUSE)
-            self.crew.news.clear()
+                await asyncio.wait_for(
+                    self.supervisor.news.wait(), heartbeats.EVERY - SHORTEST_PAUSE
+                )
+            self.supervisor.news.clear()
             await self.save()
 
     async def save(self) -> None:
-        database, tenure = self.crew.shared.database, self.crew.tenure
+        database, ownership = self.supervisor.shared.database, self.supervisor.ownership
         own, agents, saved, self._saved = self._own(), self.agents(), self._saved, None
         try:
             if saved is None:
-                await heartbeats.keep_only(database, {tenure.name, *tenure.launchers})
-            await heartbeats.save(database, tenure.name, own, agents, saved)
+                await heartbeats.keep_only(database, {ownership.name, *ownership.launchers})
+            await heartbeats.save(database, ownership.name, own, agents, saved)
         except StoreError as error:
             if not self._failing:
                 log.error("cannot write to the store, so nothing is taken in", cause=str(error))
@@ -79,7 +83,7 @@ class Reporter:
             self._failing, self._saved, self._saved_at = False, agents, time.monotonic()
 
     def _own(self) -> LauncherReport:
-        crew, mark = self.crew, (time.monotonic(), time.process_time())
+        supervisor, mark = self.supervisor, (time.monotonic(), time.process_time())
         if (passed := mark[0] - self._cpu_mark[0]) > 1:
             self._cpu, self._cpu_mark = 100 * (mark[1] - self._cpu_mark[1]) / passed, mark
         return LauncherReport(
@@ -89,13 +93,13 @@ class Reporter:
             at=time.time(),
             rss=_rss(),
             cpu=round(self._cpu, 1),
-            heeded=crew.heeded,
-            offers=sorted(crew.offers),
-            problems=[problem[:LONGEST_REASON] for problem in crew.problems],
+            heeded=supervisor.heeded,
+            offers=sorted(supervisor.offers),
+            problems=[problem[:LONGEST_REASON] for problem in supervisor.problems],
         )
 
-    def _agent(self, member: Member, now: float) -> AgentReport:
-        tally, agent, running = self.crew.tallies[member.id], member.agent, member.running
+    def _agent(self, member: AgentSupervisor, now: float) -> AgentReport:
+        tally, agent, running = self.supervisor.tallies[member.id], member.agent, member.running
         budget = agent.llm.budget if agent.llm else Allowance()
         report = AgentReport(
             state=member.state,
@@ -119,8 +123,8 @@ class Reporter:
             )
         return report
 
-    def _reason(self, member: Member, now: float) -> str:
-        output, chat = self.crew.output, member.running and member.running.chat
+    def _reason(self, member: AgentSupervisor, now: float) -> str:
+        output, chat = self.supervisor.output, member.running and member.running.chat
         complained_at, complaint = output.complaints.get(member.id, (0, ""))
         if member.stopping:
             return f"stopping, with {member.working} running turn(s) to finish"
@@ -128,16 +132,16 @@ class Reporter:
             return output.mask(member.reason)[:LONGEST_REASON]
         if member.state == "starting":
             return complaint[:LONGEST_REASON] if complained_at > member.since else ""
-        if chat and now - chat.last_sync > LATELY:
+        if chat and now - chat.last_sync > SYNC_STALE_AFTER:
             why = f" ({complaint[:LONGEST_REASON]})" if complained_at > chat.last_sync else ""
             return f"has not synced for {duration(now - chat.last_sync)}{why}"
-        if member.id in self.crew.shared.fleet.broken:
-            return f"on its last good config: {_broken(self.crew, member.id)}"
+        if member.id in self.supervisor.shared.fleet.broken:
+            return f"on its last good config: {_broken(self.supervisor, member.id)}"
         return ""
 
 
-def _broken(crew: Crew, agent_id: str) -> str:
-    first, *more = crew.shared.fleet.broken[agent_id]
+def _broken(supervisor: Supervisor, agent_id: str) -> str:
+    first, *more = supervisor.shared.fleet.broken[agent_id]
     return str(first)[:LONGEST_REASON] + (f" (and {len(more)} more)" if more else "")
 
 

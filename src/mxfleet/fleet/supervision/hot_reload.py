@@ -9,10 +9,10 @@ import structlog
 from mxfleet.config import Fleet
 from mxfleet.core.ports import Chat
 from mxfleet.core.values.agent import Agent
-from mxfleet.fleet.assembly.agent_context import open_bundle
-from mxfleet.fleet.assembly.fleet_context import Shared
-from mxfleet.runtime.active_turn import Task
-from mxfleet.runtime.agent_context import Bundle
+from mxfleet.fleet.assembly.agent_context import open_agent_context
+from mxfleet.fleet.assembly.fleet_context import FleetContext
+from mxfleet.runtime.active_turn import ActiveTurn
+from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.worker import Worker
 
 TIDY_EVERY = 1.0
@@ -26,17 +26,19 @@ def differs(agent_id: str, old: Fleet, new: Fleet) -> bool:
     return before != now
 
 
-class Swaps:
-    def __init__(self, agent_id: str, chat: Chat, shared: Shared) -> None:
+class HotReload:
+    def __init__(self, agent_id: str, chat: Chat, shared: FleetContext) -> None:
         self.due = asyncio.Event()  # Set it once `shared.fleet` has changed. The swap clears it.
         self._id, self._chat, self._shared = agent_id, chat, shared
         self._newest = AsyncExitStack()
         # A command under way needs its old connection: these close once their users have ended.
-        self._retired: dict[AsyncExitStack, Sequence[Task]] = {}
+        self._retired: dict[AsyncExitStack, Sequence[ActiveTurn]] = {}
 
-    async def first(self) -> Bundle:
+    async def first(self) -> AgentContext:
         agent = self._shared.fleet.agents[self._id]
-        return await self._newest.enter_async_context(open_bundle(agent, self._chat, self._shared))
+        return await self._newest.enter_async_context(
+            open_agent_context(agent, self._chat, self._shared)
+        )
 
     async def next(self, worker: Worker) -> Agent:
         """Wait for a change, and apply it."""
@@ -47,22 +49,24 @@ class Swaps:
         old, self._newest = self._newest, AsyncExitStack()
         self._retired[old] = ()
         fleet = self._shared.fleet
-        worker.bundle = await self.first()
+        worker.context = await self.first()
         # Every agent's turns, since one of them may be asking this agent a question.
-        tasks = (task for each in self._shared.workers.values() for task in each.tasks.values())
-        self._retired[old] = [task for task in tasks if task.working]
+        tasks = (active for each in self._shared.workers.values() for active in each.tasks.values())
+        self._retired[old] = [active for active in tasks if active.working]
         if fleet is self._shared.fleet:
             self.due.clear()
         log.info("took a new config")
-        return worker.bundle.agent
+        return worker.context.agent
 
     async def close(self) -> None:
         await asyncio.gather(*(each.aclose() for each in (*self._retired, self._newest)))
 
     async def _tidy(self) -> None:
         if self._retired:
-            alive = {task for each in self._shared.workers.values() for task in each.tasks.values()}
+            alive = {
+                active for each in self._shared.workers.values() for active in each.tasks.values()
+            }
             for stack, users in list(self._retired.items()):
-                if not any(task.working for task in alive.intersection(users)):
+                if not any(active.working for active in alive.intersection(users)):
                     await stack.aclose()
                     del self._retired[stack]

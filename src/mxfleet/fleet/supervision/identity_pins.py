@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.people import is_matrix_user
-from mxfleet.runtime.active_turn import patiently
+from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.store import identities
 from mxfleet.store.database import Database
 
@@ -51,8 +51,8 @@ class Pins:
         self._unseen.task_done()
 
     async def _pin(self, user: str) -> None:
-        if not await patiently(lambda: identities.find(self._database, user)):
+        if not await retry_until_stored(lambda: identities.find(self._database, user)):
             key = await self._master_key(user)
-            await patiently(lambda: identities.see(self._database, user, key))
+            await retry_until_stored(lambda: identities.see(self._database, user, key))
             if not key:  # They may set up cross-signing later, so look again when they next write.
                 asyncio.get_running_loop().call_later(60, self._settled.discard, user)

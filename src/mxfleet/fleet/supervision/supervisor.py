@@ -11,14 +11,14 @@ import structlog
 
 from mxfleet.config import ConfigError, Fleet
 from mxfleet.fleet.assembly import roster
-from mxfleet.fleet.assembly.fleet_context import Shared, mask_for
+from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.cluster import placement
-from mxfleet.fleet.cluster.ownership import Tenure
+from mxfleet.fleet.cluster.ownership import Ownership
 from mxfleet.fleet.process.log_setup import Output
-from mxfleet.fleet.supervision.agent_supervisor import Member, Tally
+from mxfleet.fleet.supervision.agent_supervisor import AgentSupervisor, Tally
 from mxfleet.fleet.supervision.config_reload import log_problems, reread
 from mxfleet.store import control_requests
-from mxfleet.store.control_requests import EVERY_AGENT, Wish
+from mxfleet.store.control_requests import EVERY_AGENT, ControlRequest
 from mxfleet.store.database import StoreError
 
 POLL = 0.25  # One look at the wishes, for the whole fleet.
@@ -28,19 +28,19 @@ SWAPPING_TIME = 5.0
 log = structlog.get_logger()
 
 
-class Crew:
+class Supervisor:
     def __init__(
         self,
-        shared: Shared,
+        shared: FleetContext,
         chosen: Collection[str],
         output: Output,
-        tenure: Tenure,
+        ownership: Ownership,
         owner: asyncio.TaskGroup,
     ) -> None:
         """`chosen` are the only agents to run, if there are any."""
-        self.shared, self.output, self.tenure, self._owner = shared, output, tenure, owner
+        self.shared, self.output, self.ownership, self._owner = shared, output, ownership, owner
         self.chosen = set(chosen)
-        self.members: dict[str, Member] = {}
+        self.members: dict[str, AgentSupervisor] = {}
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.held: frozenset[str] = frozenset()
         self.heeded = 0
@@ -55,7 +55,7 @@ class Crew:
         return agent_id in self.offers or self.offered_elsewhere(agent_id)
 
     def offered_elsewhere(self, agent_id: object) -> bool:
-        others = (v for name, v in self.tenure.launchers.items() if name != self.tenure.name)
+        others = (v for name, v in self.ownership.launchers.items() if name != self.ownership.name)
         return any(agent_id in offered for offered in others)
 
     def is_chosen(self, agent_id: str) -> bool:
@@ -81,7 +81,7 @@ class Crew:
             if self._reload_asked:
                 self._reload_asked = False
                 await self._reread(None)
-            new: Sequence[Wish] = ()
+            new: Sequence[ControlRequest] = ()
             with suppress(StoreError):  # The reports fail too, and say so.
                 new = await control_requests.after(self.shared.database, self.heeded)
             await self._heed(new)
@@ -92,7 +92,7 @@ class Crew:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), POLL)
 
-    async def _heed(self, new: Sequence[Wish]) -> None:
+    async def _heed(self, new: Sequence[ControlRequest]) -> None:
         self.held = control_requests.held(new, self.held)
         for wish in new:
             member = self.members.get(wish.agent)
@@ -150,9 +150,9 @@ class Crew:
     async def arrange(self) -> None:
         for member in [member for member in self.members.values() if member.gone]:
             del self.members[member.id]
-            await self.tenure.release(member.id)
+            await self.ownership.release(member.id)
             self.news.set()
-        mine = self.tenure.share(self.offers, self.held, self._teams)
+        mine = self.ownership.share(self.offers, self.held, self._teams)
         for agent_id in self.members.keys() - mine:
             # An agent that only moves to another launcher does so between turns.
             if agent_id not in self.offers or agent_id in self.held or self._is_idle(agent_id):
@@ -166,9 +166,11 @@ class Crew:
         return not any(self.members[name].working for name in team & self.members.keys())
 
     async def _start(self, agent_ids: Sequence[str]) -> None:
-        for place, (agent_id, hold) in enumerate((await self.tenure.take(agent_ids)).items()):
+        for place, (agent_id, hold) in enumerate((await self.ownership.take(agent_ids)).items()):
             own = replace(self.shared, database=hold.database)
-            member = Member(agent_id, own, self.tallies[agent_id], self._changed, self._owner)
+            member = AgentSupervisor(
+                agent_id, own, self.tallies[agent_id], self._changed, self._owner
+            )
             member.start(place * STAGGER, hold.lost)
             self.members[agent_id] = member
             self.news.set()
@@ -178,7 +180,7 @@ class Crew:
         self.news.set()
 
 
-def _is_changing(member: Member) -> bool:
+def _is_changing(member: AgentSupervisor) -> bool:
     if member.stopping:
         return not (member.gone or member.working)
-    return bool(member.running and member.running.swaps.due.is_set())
+    return bool(member.running and member.running.hot_reload.due.is_set())

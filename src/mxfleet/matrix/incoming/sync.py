@@ -99,7 +99,7 @@ class Sync:
 
     async def poll(self, wait: float = POLL) -> Batch:
         """The next batch, without a request about any one room."""
-        answer = await self._api.patiently(lambda: self._ask(min(wait, POLL)))
+        answer = await self._api.retry_until_answered(lambda: self._ask(min(wait, POLL)))
         now, since, connection = time.time(), self._cursor, self._connection
         devices = mapping(answer, "device_lists")
         changed = texts(devices, "changed") + texts(devices, "left")

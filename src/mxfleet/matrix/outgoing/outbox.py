@@ -189,4 +189,6 @@ class Outbox:
             room = ticket.lane.room
             return await self._connection.send_once(room, kind, await content(), transaction)
 
-        return await self._connection.api.patiently(lambda: self.queue.send(ticket, request))
+        return await self._connection.api.retry_until_answered(
+            lambda: self.queue.send(ticket, request)
+        )

@@ -14,9 +14,9 @@ from mxfleet.core.render.discovery import (
     LONGEST_TASK,
     RESUMABLE,
     STAGES,
+    DiscoveryRun,
     Fault,
     Output,
-    Run,
     Stage,
     State,
 )
@@ -49,16 +49,16 @@ async def discover(
     person: str = TERMINAL,
     conversation: str = "",
     resume: str = "",
-    progress: Callable[[Run], None] = lambda run: None,
+    progress: Callable[[DiscoveryRun], None] = lambda run: None,
     cancelled: asyncio.Event | None = None,
-) -> Run:
+) -> DiscoveryRun:
     """The run as it ended. `cancelled` ends it for good; cancelling this call only pauses it.
 
     A conversation that repeats a task gets its earlier result, unless a file has changed since,
     and a person who repeats one that was broken off resumes it.
     """
     task = mask(task.strip().encode(errors="replace").decode()[: LONGEST_TASK + 1])
-    run = Run("", agent.id, repo.name, str(repo.root), task, person, conversation)
+    run = DiscoveryRun("", agent.id, repo.name, str(repo.root), task, person, conversation)
     search = Search(run, repo, agent, database, model if agent.llm else None, mask, progress)
     try:
         await _open(search, resume)
@@ -87,7 +87,7 @@ async def _open(search: Search, resume: str) -> None:
     await discoveries.hold(database, replace(run, reused=False), search.holder, time.time())
 
 
-async def _named(search: Search, run_id: str) -> Run:
+async def _named(search: Search, run_id: str) -> DiscoveryRun:
     run, language = await discoveries.get(search.database, run_id), search.agent.language
     if not run or run.agent != search.agent.id:
         raise Setback(Fault.INPUT, say.NO_RUN(language, run=run_id))
@@ -98,7 +98,7 @@ async def _named(search: Search, run_id: str) -> Run:
     return run
 
 
-async def _for_task(search: Search) -> Run:
+async def _for_task(search: Search) -> DiscoveryRun:
     new, language = search.run, search.agent.language
     if not new.task:
         raise Setback(Fault.INPUT, say.NO_TASK(language))
@@ -112,7 +112,7 @@ async def _for_task(search: Search) -> Run:
     return replace(new, id=token_hex(5))
 
 
-async def _same_task(search: Search) -> Run | None:
+async def _same_task(search: Search) -> DiscoveryRun | None:
     new, root = search.run, search.repo.root
     for run in await discoveries.in_conversation(
         search.database, new.agent, new.conversation, root
@@ -160,7 +160,7 @@ async def _all_stages(search: Search) -> None:
         await search.record(_after(search.run, output), {stage: output})
 
 
-def _after(run: Run, output: Output) -> Run:
+def _after(run: DiscoveryRun, output: Output) -> DiscoveryRun:
     run = replace(run, percent=PERCENT_DONE[run.stage])
     if run.stage in (Stage.FILTER, Stage.VERIFY):  # Between them, a path may be the model's own.
         run = replace(run, files=output.files[:RESULTS])
@@ -190,7 +190,7 @@ def _breakdown(search: Search, error: Exception) -> Setback:
     return Setback(Fault.SYSTEM, why, passing=True)
 
 
-async def _end(search: Search, run: Run) -> None:
+async def _end(search: Search, run: DiscoveryRun) -> None:
     """A run that could not be stored stays as it was last seen there, and resumes from that."""
     if search.run.state is not State.COMPLETED or run.state is State.FAILED:
         search.run = run

@@ -10,7 +10,7 @@ from mxfleet.core.llm import prompts
 from mxfleet.core.llm.context_window import window_of
 from mxfleet.core.policy import budget
 from mxfleet.core.ports import Model
-from mxfleet.core.render.discovery import Fault, Output, Run, Stage
+from mxfleet.core.render.discovery import DiscoveryRun, Fault, Output, Stage
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Spent
@@ -36,13 +36,13 @@ class Setback(Exception):
 
 @dataclass
 class Search:
-    run: Run
+    run: DiscoveryRun
     repo: Repo
     agent: Agent
     database: Database
     model: Model | None
     mask: Mask
-    progress: Callable[[Run], None]
+    progress: Callable[[DiscoveryRun], None]
     outputs: dict[Stage, Output] = field(default_factory=dict)
     holder: str = field(default_factory=token_hex)
 
@@ -55,7 +55,9 @@ class Search:
         """The smallest, since any of the models may be the one that answers."""
         return min(map(window_of, self.agent.llm.models)) if self.agent.llm else 0
 
-    async def record(self, run: Run, outputs: Mapping[Stage, Output] | None = None) -> None:
+    async def record(
+        self, run: DiscoveryRun, outputs: Mapping[Stage, Output] | None = None
+    ) -> None:
         new, now = dict(outputs or {}), time.time()
         # Set before the write, which goes ahead even if this is cancelled.
         self.run, self.outputs = run, self.outputs | new

@@ -2,11 +2,11 @@
 
 from mxfleet.core.ports import Tool
 from mxfleet.workspace.tools import find, read, write
-from mxfleet.workspace.tools.workspace_context import Desk
+from mxfleet.workspace.tools.workspace_context import WorkspaceContext
 
-__all__ = ["Desk", "repo_tools"]
+__all__ = ["WorkspaceContext", "repo_tools"]
 
 
-def repo_tools(desk: Desk) -> dict[str, Tool]:
+def repo_tools(desk: WorkspaceContext) -> dict[str, Tool]:
     tools: list[Tool] = [*read.tools(desk), *find.tools(desk), *write.tools(desk)]
     return {tool.spec.name: tool for tool in tools}

@@ -10,12 +10,12 @@ from mxfleet.workspace.context import context as context_for
 from mxfleet.workspace.discovery.runs import discover
 from mxfleet.workspace.paths import Obstacle
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import TEXT, Desk, Reader, takes
+from mxfleet.workspace.tools.workspace_context import TEXT, Reader, WorkspaceContext, takes
 
 _STATUS = {State.COMPLETED: Status.OK, State.CANCELLED: Status.CANCELLED}
 
 
-def tools(desk: Desk) -> list[Reader]:
+def tools(desk: WorkspaceContext) -> list[Reader]:
     task, about = takes(task=TEXT), "Find the repo's files that matter for a task, best first."
     room = takes(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
     return [
@@ -25,7 +25,7 @@ def tools(desk: Desk) -> list[Reader]:
     ]
 
 
-async def _find(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _find(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     language, trigger = desk.agent.language, context.trigger
     run = await discover(
         repo,
@@ -45,7 +45,7 @@ async def _find(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Ou
     return Outcome(status, why=text)
 
 
-async def _found(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _found(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     """The conversation's last result, or a new one if it has none."""
     where = context.trigger.conversation.key
     if run := await discoveries.latest(desk.database, desk.agent.id, where, repo.root):
@@ -56,7 +56,9 @@ async def _found(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> O
     return await _find(desk, repo, asked, context)
 
 
-async def _context(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _context(
+    desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext
+) -> Outcome:
     where = context.trigger.conversation.key
     latest = discoveries.latest
     run = await latest(desk.database, desk.agent.id, where, repo.root) if asked["found"] else None

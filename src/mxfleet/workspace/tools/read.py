@@ -11,12 +11,12 @@ from mxfleet.workspace import reading
 from mxfleet.workspace.child import in_child
 from mxfleet.workspace.paths import Obstacle, as_typed, name_of
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import PATH, Desk, Reader, takes
+from mxfleet.workspace.tools.workspace_context import PATH, Reader, WorkspaceContext, takes
 
 SEARCH_SECONDS = 20
 
 
-def tools(desk: Desk) -> list[Reader]:
+def tools(desk: WorkspaceContext) -> list[Reader]:
     """The descriptions are short because a local model's window is."""
     line, pattern = {"type": "integer", "minimum": 1}, PATH | {"minLength": 1}
     specs = {
@@ -40,18 +40,18 @@ def tools(desk: Desk) -> list[Reader]:
     return [Reader(desk, spec, answer) for answer, spec in specs.items()]
 
 
-async def _list(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _list(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     path, language = asked.get("path", "."), desk.agent.language
     return Outcome(Status.OK, await asyncio.to_thread(reading.listing, repo, path, language))
 
 
-async def _read(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _read(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     path, line, language = asked["path"], int(asked.get("line", 1)), desk.agent.language
     text = await asyncio.to_thread(reading.page, repo, path, line, desk.mask, language)
     return Outcome(Status.OK, text)
 
 
-async def _search(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _search(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     under = name_of(repo, await asyncio.to_thread(as_typed, repo, asked.get("path", ".")))
     terms = (repo, under, asked["pattern"], desk.mask, desk.agent.language)
     try:
@@ -60,7 +60,7 @@ async def _search(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> 
         raise Obstacle(Status.TIMED_OUT, say.SLOW_SEARCH, seconds=SEARCH_SECONDS) from None
 
 
-async def _choose(desk: Desk, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+async def _choose(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
     """With no name, it lists them."""
     language, names = desk.agent.language, {name.lower(): name for name in desk.repos}
     if not asked["name"]:

@@ -20,7 +20,7 @@ TEXT = {"type": "string", "maxLength": 200_000}
 
 
 @dataclass(frozen=True)
-class Desk:
+class WorkspaceContext:
     agent: Agent
     workspace: Workspace
     repos: Mapping[str, Repo]
@@ -53,9 +53,9 @@ class Desk:
 class Reader:
     """A tool that changes no file."""
 
-    desk: Desk
+    desk: WorkspaceContext
     spec: ToolSpec
-    answer: Callable[[Desk, Repo, Json, CallContext], Awaitable[Outcome]]
+    answer: Callable[[WorkspaceContext, Repo, Json, CallContext], Awaitable[Outcome]]
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
         repo = await self.desk.repo_in(context.trigger.conversation)

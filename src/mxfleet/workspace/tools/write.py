@@ -16,7 +16,7 @@ from mxfleet.workspace.changes import Change
 from mxfleet.workspace.discovery.cache import forget_files
 from mxfleet.workspace.paths import Obstacle, locate, name_of
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import PATH, TEXT, Desk, takes
+from mxfleet.workspace.tools.workspace_context import PATH, TEXT, WorkspaceContext, takes
 
 # Set by the offer to save a code block, which may turn out to be an excerpt.
 _BLOCK = {"enum": list(get_args(Claim)), "description": "Leave this out."}
@@ -39,7 +39,7 @@ _one_at_a_time = threading.Lock()
 
 @dataclass(frozen=True)
 class Writer:
-    desk: Desk
+    desk: WorkspaceContext
     spec: ToolSpec
 
     async def propose(self, job: Job, trigger: Trigger) -> Proposal | Outcome:
@@ -95,7 +95,7 @@ class Writer:
         return Outcome(Status.OK, text, is_markdown=True)
 
 
-def tools(desk: Desk) -> list[Writer]:
+def tools(desk: WorkspaceContext) -> list[Writer]:
     if not (grant := desk.workspace.writing):
         return []
     return [
