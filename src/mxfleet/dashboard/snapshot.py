@@ -9,6 +9,7 @@ from mxfleet.config import Fleet
 from mxfleet.core.policy import approvals
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.text.mask import Mask
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Turn
 from mxfleet.dashboard.model import AUDITED, DAYS, MINUTES, Audited, Snapshot, Waiting
 from mxfleet.fleet.admin.status import overview
@@ -83,7 +84,7 @@ class Lookout:
             missing=approvals.missing(request.approval, turn.user, agreed),
             approvers=mask(", ".join(user for user in people if user not in agreed) or "nobody"),
             agreed=mask(", ".join(agreed)),
-            by_model="." in request.place,
+            by_model=places.is_by_model(request.place),
             diff=mask(job.proposal.diff) if job.proposal and understood else "",
         )
 

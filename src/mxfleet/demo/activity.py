@@ -4,7 +4,7 @@ import time
 
 from mxfleet.core.planning.planner import Ignored, plan
 from mxfleet.core.policy import approvals
-from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Sender
@@ -40,4 +40,4 @@ async def _open_turns(database: Database, room: Room) -> list[Turn]:
 
 def _shown_request(turn: Turn) -> Requested | None:
     request = approvals.waiting(turn, time.time())
-    return request if request and turn.find(Said, request_place(request.place)) else None
+    return request if request and turn.find(Said, places.request(request.place)) else None

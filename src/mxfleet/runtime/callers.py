@@ -3,6 +3,7 @@
 import asyncio
 
 from mxfleet.core.policy.gate import Caller
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Identified, Turn
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.people import Identity, Trust, is_matrix_user
@@ -38,7 +39,7 @@ async def identify(
 async def note_device(active: ActiveTurn, device: str) -> None:
     """Journal the sender's real device if their message names another, for the audit log."""
     if device != active.turn.sender.device:
-        await active.record(Identified("", device), closes=False)
+        await active.record(Identified(places.WHOLE_TURN, device), closes=False)
 
 
 async def look_up_device(active: ActiveTurn) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mxfleet.core.llm.deletions import quoted_by, without_deleted
 from mxfleet.core.policy import approvals
 from mxfleet.core.text import command_parser, markdown
-from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Cancel, Reply, Vote, Withdraw
 from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
 from mxfleet.core.values.messages import Message
@@ -198,7 +198,7 @@ def _voted_on(
     for other in others:
         request = approvals.waiting(other.turn, now)
         if request and other.turn.conversation.room == room:
-            shown = other.turn.find(Said, request_place(request.place))
+            shown = other.turn.find(Said, places.request(request.place))
             if action.code == request.code or (
                 action.event and shown and shown.event == action.event
             ):

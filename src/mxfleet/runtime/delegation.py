@@ -9,6 +9,7 @@ from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.render.results import describe
 from mxfleet.core.turn.llm_step import consult_step
 from mxfleet.core.turn.tool_step import close_interrupted
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Consult
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Cancelled, Ended, Turn
@@ -115,7 +116,7 @@ async def _answer(host: Worker, origin: Chat, question: Turn, call_context: Call
     ):
         if ended.outcome.status is Status.UNKNOWN:
             return Outcome(Status.UNKNOWN, why=describe(ended.job, ended.outcome, language))
-    outcome = consult_step(other.agent, active.turn, "0", "", context.clock())
+    outcome = consult_step(other.agent, active.turn, places.FIRST, "", context.clock())
     if isinstance(outcome, Outcome):
         return outcome
     return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=other.agent.id))

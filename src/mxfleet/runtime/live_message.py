@@ -7,6 +7,7 @@ from contextlib import suppress
 import structlog
 
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import Status
@@ -50,18 +51,21 @@ class LiveMessage:
         active = self._task
         chat, where, key = active.context.chat, active.turn.conversation, active.key(place)
         if (ended := active.turn.find(Ended, place)) and ended.outcome.status is Status.REFUSED:
-            key = active.key(f"{place}-")  # Before a restore, a result may have had the usual key.
+            key = active.key(places.refusal(place))
         try:
             if draft := active.turn.find(Drafted, place):
-                replaces, key = await self._send_draft(draft), active.key(f"{place}!")
+                replaces, key = await self._send_draft(draft), active.key(places.last_edit(place))
             event = await chat.send(where, active.outgoing(post), key, replaces=replaces)
         except Undeliverable as error:
             log.warning("the room will not take my message", room=where.room, cause=str(error))
             return Said(place, "")
-        for at in [at for at in active.files if at == place or "/" in place]:
+        for at in [at for at in active.files if at == place or places.is_message(place)]:
             try:
                 await chat.send_file(
-                    where, active.files.pop(at), active.key(f"{at}+"), priority=active.turn.priority
+                    where,
+                    active.files.pop(at),
+                    active.key(places.file(at)),
+                    priority=active.turn.priority,
                 )
             except Undeliverable as error:
                 log.warning("the room will not take my file", room=where.room, cause=str(error))

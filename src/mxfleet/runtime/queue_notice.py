@@ -4,6 +4,7 @@ import asyncio
 
 import structlog
 
+from mxfleet.core.values import places
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.wording.chat import QUEUED
@@ -32,11 +33,13 @@ async def _tell(active: ActiveTurn) -> None:
     # It needs no journal entry: nothing depends on it, and its key keeps it from showing twice.
     post = Post(QUEUED(active.context.agent.language), reply_to=active.turn.trigger.id)
     try:
-        sent = await active.context.chat.send(active.turn.conversation, post, active.key("queued"))
+        sent = await active.context.chat.send(
+            active.turn.conversation, post, active.key(places.QUEUED_NOTICE)
+        )
     except Exception as error:  # The turn's own messages will meet the same fault, and report it.
         log.warning("could not say that a message is queued", cause=repr(error))
     else:
-        active.drafts["queued"] = sent  # So that a 🛑 on the notice finds this turn.
+        active.drafts[places.QUEUED_NOTICE] = sent  # So that a 🛑 on the notice finds this turn.
 
 
 def _is_behind_a_slow_command(active: ActiveTurn) -> bool:

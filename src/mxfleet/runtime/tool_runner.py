@@ -15,6 +15,7 @@ from mxfleet.core.ports import CallContext, Proposer, Tool
 from mxfleet.core.render import results
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.turn.tool_step import cancellation
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.steps import RunTools
@@ -87,7 +88,7 @@ async def look_up(active: ActiveTurn, call: ToolCall) -> str:
     if job.audited:
         # Stored before the model sees any of it. The text is not part of the history.
         place, shown, now = (
-            f"context{len(active.turn.entries)}",
+            places.lookup(len(active.turn.entries)),
             _as_shown(job, context.mask),
             context.clock(),
         )
@@ -165,7 +166,7 @@ async def _run(
     so_far, shown = [Outcome(Status.RUNNING)], _as_shown(job, context.mask)
     call_context = CallContext(
         active.turn.trigger,
-        active.key(f"{place}>"),
+        active.key(places.tool(place)),
         active.cancelled,
         active.closing,
         progress=lambda outcome: so_far.__setitem__(0, outcome),

@@ -9,7 +9,7 @@ import structlog
 
 from mxfleet.core.policy.approvals import waiting
 from mxfleet.core.turn.next_step import quarantine
-from mxfleet.core.turn.tool_step import request_place
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Amend, Announce
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.people import SCHEDULE
@@ -183,7 +183,7 @@ class Worker:
     async def _quarantine(self, active: ActiveTurn) -> None:
         try:
             post, ends = quarantine(active.turn, self.context.agent.language)
-            said = await LiveMessage(active, self._owner).say("aside", post)
+            said = await LiveMessage(active, self._owner).say(places.QUARANTINE_NOTICE, post)
             await active.record(*ends, said, closes=True)
             log.error("set a turn aside", trigger=active.turn.trigger.id)
         except Exception:
@@ -194,7 +194,7 @@ class Worker:
 
 
 def _has_left_its_lane(turn: Turn) -> bool:
-    return any(turn.find(Said, request_place(each.place)) for each in turn.every(Requested))
+    return any(turn.find(Said, places.request(each.place)) for each in turn.every(Requested))
 
 
 def _lane(active: ActiveTurn) -> Hashable:

@@ -6,6 +6,7 @@ from mxfleet.core.llm.rounds import Call, Round, rounds_of, spent
 from mxfleet.core.render import results
 from mxfleet.core.text import markdown
 from mxfleet.core.text.units import dollars
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Spent, Started, Turn
 from mxfleet.core.values.llm import Usage
 from mxfleet.core.values.messages import Fold, Post
@@ -18,7 +19,7 @@ LONG = 600  # Characters that fill a phone's screen.
 
 def message_place(turn: Turn, place: str) -> str:
     """A request for approval ends one message, so that what follows is posted below it."""
-    return f"{place}/{len(turn.below(Requested, place))}"
+    return places.message(place, len(turn.below(Requested, place)))
 
 
 def underway(turn: Turn, place: str, limit: int, language: Language, writing: str = "") -> Post:

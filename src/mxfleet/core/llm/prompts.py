@@ -10,9 +10,9 @@ from typing import Any
 
 from mxfleet.core.llm import context_window
 from mxfleet.core.llm.rounds import rounds_of
-from mxfleet.core.planning.workspace_commands import offers_place
 from mxfleet.core.render import results
 from mxfleet.core.text import command_parser, markdown
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Action, Amend, Announce, Consult, Reply, Reset, Withdraw
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Briefed, Ended, Entry, Requested, Summarised, Turn
@@ -106,7 +106,7 @@ def withheld(turns: Sequence[Turn], allowed: Container[str]) -> list[Turn]:
     def told(entry: Entry) -> Entry:
         if (
             isinstance(entry, Ended)
-            and "." in entry.place
+            and places.is_by_model(entry.place)
             and entry.job
             and entry.job.tool not in allowed
         ):
@@ -223,7 +223,7 @@ def _retold(turn: Turn, language: Language, before: int | None = None) -> list[I
                 items.append(UserItem(f"{typed}\n{_awaited(request)}".strip()))
             case Consult(prompt):
                 items += _consultation(turn, place, prompt, language)
-                saves = turn.below(Ended, offers_place(place))
+                saves = turn.below(Ended, places.offers(place))
                 items += [UserItem(_result(each, language)) for each in saves]
     return items
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Answered, Ended, Spent, Turn
 from mxfleet.core.values.llm import Usage
 from mxfleet.core.values.tool_calls import ToolCall
@@ -33,10 +34,10 @@ def spent(entries: list[Spent]) -> Usage:
 def rounds_of(turn: Turn, place: str) -> list[Round]:
     rounds = []
     for number, answer in enumerate(turn.below(Answered, place), 1):
-        places = (f"{answer.place}.{index}" for index in range(len(answer.calls)))
+        labels = (places.child(answer.place, index) for index in range(len(answer.calls)))
         calls = tuple(
             Call(at, call, turn.find(Ended, at))
-            for at, call in zip(places, answer.calls, strict=True)
+            for at, call in zip(labels, answer.calls, strict=True)
         )
         rounds.append(Round(number, answer, calls, spent(turn.every(Spent, answer.place))))
     return rounds

@@ -2,7 +2,7 @@
 
 from mxfleet.core.text import command_parser
 from mxfleet.core.text.code_blocks import named_blocks
-from mxfleet.core.values import workspace
+from mxfleet.core.values import places, workspace
 from mxfleet.core.values.actions import Action, Consult
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Requested, Turn
@@ -57,7 +57,7 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
     present = isinstance(trigger, Message) and not trigger.via
     if not (present and (is_matrix_user(user) or user == TERMINAL)):
         return []
-    begun = turn.below(Requested, offers_place(place))  # Then it is for the gate to refuse.
+    begun = turn.below(Requested, places.offers(place))  # Then it is for the gate to refuse.
     if not (begun or (agent.workspace and agent.workspace.lets_write(user))):
         return []
     if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
@@ -65,7 +65,7 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
     calls = []
     for index, block in enumerate(named_blocks(answer)):
         at, arguments = (
-            f"{offers_place(place)}.{index}",
+            places.child(places.offers(place), index),
             {"path": block.path, "content": block.content},
         )
         # A request that an earlier release stored must stay the same job to be approved.
@@ -73,10 +73,6 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
             arguments["block"] = block.claim
         calls.append((at, ToolCall(workspace.WRITE, arguments)))
     return calls
-
-
-def offers_place(place: str) -> str:
-    return f"{place}s"
 
 
 def _path(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 from mxfleet.core.policy import approvals
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.text.mask import Mask
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Entry, Requested, Started, Turn, Voted
 from mxfleet.core.values.people import SYSTEM, Sender
 from mxfleet.core.values.tool_calls import Job, Status
@@ -65,7 +66,7 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         device=turn.sender.device,
         room=turn.trigger.conversation.room,
         trigger=turn.trigger.id,
-        by_model="." in entry.place,
+        by_model=places.is_by_model(entry.place),
         approvers=tuple(approvals.agreed(turn, entry.place)),
         requester=(isinstance(entry, Ended) and entry.requester) or turn.user,
     )

@@ -6,6 +6,7 @@ an edit is followed by a short reply that mentions them.
 
 from dataclasses import replace
 
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said, Turn, Voted
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.people import is_matrix_user
@@ -14,7 +15,6 @@ from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language, status
 
 LATE = 20.0  # Seconds after the request.
-_PLACE = "late"
 
 
 def with_mention(turn: Turn, say: Say, now: float) -> Say:
@@ -29,14 +29,16 @@ def with_mention(turn: Turn, say: Say, now: float) -> Say:
 def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> Say | None:
     """The reply that ends a turn whose last result was late and was an edit."""
     results = [said for said in turn.every(Said) if _is_result(turn, said.place)]
-    if not (results and turn.find(Drafted, results[-1].place)) or turn.find(Said, _PLACE):
+    if not (results and turn.find(Drafted, results[-1].place)) or turn.find(
+        Said, places.LATE_NOTICE
+    ):
         return None
     if not _is_late(turn, now):
         return None
     sentence = status.LATE_SUCCESS if outcome.status is Status.OK else status.LATE_FAILURE
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
     # A reply to the result would make clients show its whole output again.
-    return Say(_PLACE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
+    return Say(places.LATE_NOTICE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
 
 
 def _is_late(turn: Turn, now: float) -> bool:
@@ -55,4 +57,4 @@ def _is_unknown(turn: Turn) -> bool:
 def _is_result(turn: Turn, place: str) -> bool:
     """Whether the message at this place shows a call's outcome or a model's answer."""
     ended = turn.find(Ended, place)
-    return "/" in place or bool(ended and ended.job)
+    return places.is_message(place) or bool(ended and ended.job)

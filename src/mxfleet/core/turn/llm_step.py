@@ -11,6 +11,7 @@ from mxfleet.core.turn.tool_step import (
     say_once,
     say_result,
 )
+from mxfleet.core.values import places
 from mxfleet.core.values.agent import Agent, LlmPolicy
 from mxfleet.core.values.journal import Drafted, Ended, Requested, Turn
 from mxfleet.core.values.messages import Post
@@ -62,7 +63,7 @@ def _advance(
     language: Language,
     now: float,
 ) -> Step | Outcome:
-    last, following = rounds[-1] if rounds else None, f"{place}.{len(rounds) + 1}"
+    last, following = rounds[-1] if rounds else None, places.child(place, len(rounds) + 1)
     stopped, unanswered = turn.find(Ended, place), turn.find(Ended, following)
     if last and not last.calls:
         return _conclusion(last, stopped, language)
@@ -95,7 +96,7 @@ def _settle(
     call = last.pending[0]
     if not (step := approval_step(turn, call.place, language, now)):
         return None
-    above = f"{place}/{len(turn.below(Requested, place)) - 1}"
+    above = places.message(place, len(turn.below(Requested, place)) - 1)
     words = last.answer.text.strip() if len(turn.below(Requested, last.answer.place)) == 1 else ""
     post = Post(words)
     if turn.find(Drafted, above):

@@ -10,6 +10,7 @@ from mxfleet.core.policy import approvals
 from mxfleet.core.policy.gate import LONGEST_SHOWN
 from mxfleet.core.text import markdown
 from mxfleet.core.text.units import duration
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Turn, Voted
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.people import TERMINAL, is_matrix_user
@@ -30,7 +31,7 @@ def details(turn: Turn, request: Requested, language: Language) -> Post:
 
 def waiting(turn: Turn, request: Requested, language: Language) -> Post:
     """The request with its code. It mentions the approvers who are in the room."""
-    job, by_model = request.job, "." in request.place
+    job, by_model = request.job, places.is_by_model(request.place)
     if job.proposal:
         asks = say.MODEL_CHANGES if by_model else say.CHANGES
         opening = asks(language, user=turn.user, repo=job.proposal.repo)
@@ -52,7 +53,9 @@ def settled(turn: Turn, request: Requested, language: Language) -> Post | None:
     """The request without its code, saying who settled it and how. None while it is open."""
     if not (heading := _settlement(turn, request, language)):
         return None
-    asked = (say.MODEL_ASKED if "." in request.place else say.ASKED)(language, user=turn.user)
+    asked = (say.MODEL_ASKED if places.is_by_model(request.place) else say.ASKED)(
+        language, user=turn.user
+    )
     return Post("\n".join([heading, asked, *_subject(turn, request.job, language)]))
 
 

@@ -4,6 +4,7 @@ from mxfleet.core.policy import approvals
 from mxfleet.core.render import results
 from mxfleet.core.text.units import duration
 from mxfleet.core.turn import late_results, request_posts
+from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Said, Started, Turn
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.people import TERMINAL
@@ -11,10 +12,6 @@ from mxfleet.core.values.steps import Record, Say, Step, Wait
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import Language, status
 from mxfleet.core.wording import approvals as say
-
-
-def request_place(place: str) -> str:
-    return f"{place}?"
 
 
 def say_once(turn: Turn, place: str, post: Post) -> Say | None:
@@ -49,7 +46,10 @@ def cancellation(turn: Turn, language: Language) -> Outcome:
 def settle_step(turn: Turn, language: Language) -> Say | None:
     """The edit of a request that was shown and has since been settled, if one is due."""
     for request in turn.every(Requested) if turn.user != TERMINAL else ():
-        shown, place = turn.find(Said, request_place(request.place)), f"{request.place}?="
+        shown, place = (
+            turn.find(Said, places.request(request.place)),
+            places.request_settled(request.place),
+        )
         if not shown or turn.find(Said, place):
             continue
         if post := request_posts.settled(turn, request, language):
@@ -69,11 +69,13 @@ def approval_step(turn: Turn, place: str, language: Language, now: float) -> Ste
     elif now >= request.expires_at:
         why = say.EXPIRED(language, time=duration(request.approval.expires))
         outcome = Outcome(Status.EXPIRED, why=why)
-    elif turn.find(Said, request_place(place)):
+    elif turn.find(Said, places.request(place)):
         return Wait(request.expires_at)
     else:
-        details = say_once(turn, f"{place}?+", request_posts.details(turn, request, language))
-        return details or Say(request_place(place), request_posts.waiting(turn, request, language))
+        details = say_once(
+            turn, places.request_details(place), request_posts.details(turn, request, language)
+        )
+        return details or Say(places.request(place), request_posts.waiting(turn, request, language))
     return Record((Ended(place, outcome, request.job),))
 
 

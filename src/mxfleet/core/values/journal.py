@@ -1,13 +1,12 @@
 """A turn: a trigger, the plan made for it, and the entries that record what has happened.
 
-Every entry has a place. `2` is the plan's third action, `2.1` the model's first answer in it, and
-`2.1.0` that answer's first call. A place is reached once, which is what makes a replay harmless.
-These classes are stored by name and field, so changing one is a change of format.
+Every entry has a place, as `places.py` describes. These classes are stored by name and field, so changing one is a change of format.
 """
 
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Action, Amend, Announce
 from mxfleet.core.values.llm import Reasoning, Usage
 from mxfleet.core.values.messages import Conversation, Deletion, Message, Priority, Trigger
@@ -148,7 +147,7 @@ class Turn:
         return next(iter(self.every(kind, place)), None)
 
     def below(self, kind: type[E], place: str) -> list[E]:
-        return [entry for entry in self.every(kind) if entry.place.startswith(f"{place}.")]
+        return [entry for entry in self.every(kind) if places.is_below(entry.place, place)]
 
     def unended(self, kind: type[E]) -> list[E]:
         return [entry for entry in self.every(kind) if not self.find(Ended, entry.place)]
@@ -184,7 +183,7 @@ class Turn:
     @property
     def announcement(self) -> str:
         """The ID of the message that this turn announced or amended, once it has."""
-        said = self.find(Said, "0")
+        said = self.find(Said, places.FIRST)
         return said.event if said and isinstance(self.plan[0], Announce | Amend) else ""
 
     @property
