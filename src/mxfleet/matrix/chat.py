@@ -10,7 +10,7 @@ import structlog
 
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Attachment, Conversation, File, Post, Priority, Quote
-from mxfleet.core.values.people import Identity, Sender, Trust, is_matrix_user
+from mxfleet.core.values.people import Identity, Sender, SenderType, Trust
 from mxfleet.matrix import media
 from mxfleet.matrix.api import Refused, path
 from mxfleet.matrix.connection import Connection, connect
@@ -118,7 +118,11 @@ class MatrixChat:
 
     async def _keys(self, user: str) -> Keys:
         try:
-            return await self._connection.directory.fresh(user) if is_matrix_user(user) else Keys()
+            return (
+                await self._connection.directory.fresh(user)
+                if SenderType.of(user).in_matrix
+                else Keys()
+            )
         except Refused as error:
             log.warning("cannot fetch someone's keys", user=user, why=str(error))
             return Keys(current=False)

@@ -9,7 +9,7 @@ import socket
 
 from mxfleet.core.turn.tool_step import close_interrupted
 from mxfleet.core.values.journal import Ended, Turn
-from mxfleet.core.values.people import TERMINAL
+from mxfleet.core.values.people import SenderType
 from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store.inbox import Channel, Inbox
@@ -33,7 +33,7 @@ async def close_abandoned(context: AgentContext, channel: Channel) -> list[Ended
 
 def _may_be_live(turn: Turn) -> bool:
     parts = turn.conversation.thread.rsplit(" ", 2)
-    if turn.user != TERMINAL or len(parts) != 3:
+    if turn.sender_type is not SenderType.TERMINAL or len(parts) != 3:
         return False
     import psutil
 

@@ -6,7 +6,7 @@ from mxfleet.core.policy.gate import Caller
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Identified, Turn
 from mxfleet.core.values.messages import Message
-from mxfleet.core.values.people import Identity, Trust, is_matrix_user
+from mxfleet.core.values.people import Identity, Trust
 from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import identities, restores
@@ -55,4 +55,4 @@ async def look_up_device(active: ActiveTurn) -> None:
 
 
 def _can_be_proven(context: AgentContext, turn: Turn) -> bool:
-    return context.agent.ssh.trust != "any" and is_matrix_user(turn.user)
+    return context.agent.ssh.trust != "any" and turn.sender_type.in_matrix

@@ -11,7 +11,6 @@ from mxfleet.core.values import places
 from mxfleet.core.values.actions import Cancel, Reply, Vote, Withdraw
 from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said, Started, Voted
 from mxfleet.core.values.messages import Message
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording import chat
@@ -148,7 +147,7 @@ def has_acted(active: ActiveTurn) -> bool:
 def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> ActiveTurn | None:
     """A cancel or a deletion that may be meant for this turn and has yet to act (a backlog)."""
     turn, deletion = active.turn, Withdraw(active.turn.trigger.id)
-    for other in others if is_matrix_user(turn.user) else ():
+    for other in others if turn.sender_type.in_matrix else ():
         action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
         meant = action == deletion or (later and isinstance(action, Cancel))
         if meant and not other.released.is_set():

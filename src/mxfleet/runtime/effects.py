@@ -11,7 +11,6 @@ from mxfleet.core.turn.next_step import next_step
 from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
 from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.messages import Message, Post
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, RunTools, Say, Wait
 from mxfleet.core.values.tool_calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
 from mxfleet.core.wording.chat import FORGOTTEN
@@ -86,7 +85,7 @@ async def _perform(
     place, trigger = step.place, active.turn.trigger
     match step.action:
         case React(emoji):
-            if isinstance(trigger, Message) and is_matrix_user(active.turn.user):
+            if isinstance(trigger, Message) and active.turn.sender_type.in_matrix:
                 with suppress(Undeliverable):
                     await active.context.chat.react(
                         trigger.conversation,

@@ -14,7 +14,6 @@ from mxfleet.core.values.agent import LlmPolicy
 from mxfleet.core.values.journal import Answered, Drafted, Ended, Spent, Summarised, Turn
 from mxfleet.core.values.llm import Failure, Reasoning, Request, Restart, Stop, Text, Usage
 from mxfleet.core.values.messages import Post
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.steps import AskModel
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import loop as say
@@ -57,7 +56,7 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
 
     async def consult() -> Outcome | None:
         nonlocal began
-        async with nullcontext() if is_matrix_user(active.turn.user) else context.unattended:
+        async with nullcontext() if active.turn.sender_type.in_matrix else context.unattended:
             began = context.clock()  # The wait for a free slot is no part of the deadline.
             with suppress(TimeoutError):
                 async with asyncio.timeout(step.seconds_left):

@@ -6,7 +6,6 @@ import structlog
 
 from mxfleet.core.values import places
 from mxfleet.core.values.messages import Message, Post
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.wording.chat import QUEUED
 from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
 
@@ -18,7 +17,7 @@ log = structlog.get_logger()
 
 async def wait_behind(active: ActiveTurn, ahead: ActiveTurn) -> None:
     """Return when the turn ahead lets go. Meanwhile say `Queued`, at most once."""
-    typed = isinstance(active.turn.trigger, Message) and is_matrix_user(active.turn.user)
+    typed = isinstance(active.turn.trigger, Message) and active.turn.sender_type.in_matrix
     if typed and not ahead.released.is_set():
         await until_cancelled(ahead.released, _tell(active))
     await ahead.released.wait()

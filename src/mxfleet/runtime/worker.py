@@ -12,7 +12,7 @@ from mxfleet.core.turn.next_step import quarantine
 from mxfleet.core.values import places
 from mxfleet.core.values.actions import Amend, Announce
 from mxfleet.core.values.journal import Requested, Said, Turn
-from mxfleet.core.values.people import SCHEDULE
+from mxfleet.core.values.people import SenderType
 from mxfleet.runtime.active_turn import ActiveTurn, retry_until_stored, until_cancelled
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.control import is_control
@@ -199,7 +199,7 @@ def _has_left_its_lane(turn: Turn) -> bool:
 
 def _lane(active: ActiveTurn) -> Hashable:
     turn = active.turn
-    if turn.user == SCHEDULE:
+    if turn.sender_type is SenderType.SCHEDULE:
         return turn.trigger.id
     match turn.plan:
         case (Announce(), *_):

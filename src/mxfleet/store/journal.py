@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.values.journal import Entry, Requested, Spent, Started, Turn
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.store import audit, claims, codec, inbox, spending
 from mxfleet.store.database import Connection, Database
 
@@ -49,7 +48,7 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
                     " VALUES (?, ?, (SELECT received_at FROM turns WHERE id = ?))",
                     (entry.code, agent, turn.id),
                 )
-            case Started() if is_matrix_user(turn.user):
+            case Started() if turn.sender_type.in_matrix:
                 claims.claim(db, agent, turn, entry.job)
             case Spent():
                 spending.add(db, agent, turn.user, entry)

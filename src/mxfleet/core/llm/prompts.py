@@ -18,7 +18,6 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Briefed, Ended, Entry, Requested, Summarised, Turn
 from mxfleet.core.values.llm import Item, ModelItem, Reasoning, Request, ResultItem, UserItem
 from mxfleet.core.values.messages import Message, Quote
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import Language
 
@@ -46,7 +45,7 @@ _NOT_RUN = Outcome(Status.SKIPPED)
 def is_remembered(turn: Turn) -> bool:
     """A canned answer to a person, such as `pong`, tells a model nothing."""
     kinds: tuple[type[Action], ...] = (Consult, ToolCall, Announce, Reset, Withdraw)
-    return any(isinstance(each, kinds) for each in turn.plan) or not is_matrix_user(turn.user)
+    return any(isinstance(each, kinds) for each in turn.plan) or not turn.sender_type.in_matrix
 
 
 def system(agent: Agent) -> str:
@@ -214,7 +213,7 @@ def _retold(turn: Turn, language: Language, before: int | None = None) -> list[I
         match action:
             case Announce(text) | Amend(_, text):
                 items.append(UserItem(f"[Posted by {turn.user}]\n{markdown.plain(text)}"))
-            case Reply(text) if not is_matrix_user(turn.user):
+            case Reply(text) if not turn.sender_type.in_matrix:
                 items.append(UserItem(f"[Posted by {turn.user}]\n{markdown.plain(text)}"))
             case ToolCall() if ended := turn.find(Ended, place):
                 items.append(UserItem(f"{typed}\n{_result(ended, language)}".strip()))

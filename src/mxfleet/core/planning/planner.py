@@ -21,7 +21,7 @@ from mxfleet.core.values.actions import (
 )
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Deletion, Message, Notice, Reaction, Trigger
-from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Status, ToolCall
 from mxfleet.core.wording import approvals, chat, gate
 from mxfleet.core.wording.workspace import NO_WORKSPACE
@@ -44,7 +44,7 @@ def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | 
     if isinstance(trigger, Deletion):  # It only takes away, so it counts from anyone.
         return (Withdraw(trigger.target),)
     user = trigger.sender.user
-    if is_matrix_user(user) and not agent.access.admits(user):
+    if SenderType.of(user).in_matrix and not agent.access.admits(user):
         return Ignored("the sender is not in access.users, or is blocked or a bot")
     match trigger:
         case Notice():
@@ -133,7 +133,8 @@ def _takers(agents: list[Agent], message: Message) -> list[str]:
     able = [
         agent
         for agent in agents
-        if agent.access.admits(message.sender.user) or not is_matrix_user(message.sender.user)
+        if agent.access.admits(message.sender.user)
+        or not SenderType.of(message.sender.user).in_matrix
         if agent.user_id not in message.bots or agent.access.might_admit_room(room)
         if any(map(agent.ssh.hosts, _ssh_targets(_commanded(agent, message))))
     ]

@@ -7,7 +7,6 @@ from mxfleet.core.values.actions import Action, Consult
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Requested, Turn
 from mxfleet.core.values.messages import Message
-from mxfleet.core.values.people import TERMINAL, is_matrix_user
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import workspace as say
 from mxfleet.core.wording.chat import NO_MODEL
@@ -55,7 +54,7 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
     """A write for each block that names a file, if there is someone here who could confirm it."""
     trigger, user = turn.trigger, turn.user
     present = isinstance(trigger, Message) and not trigger.via
-    if not (present and (is_matrix_user(user) or user == TERMINAL)):
+    if not (present and turn.sender_type.is_person):
         return []
     begun = turn.below(Requested, places.offers(place))  # Then it is for the gate to refuse.
     if not (begun or (agent.workspace and agent.workspace.lets_write(user))):

@@ -7,7 +7,7 @@ from mxfleet.core.policy.gate import Allow, Caller, Verdict
 from mxfleet.core.policy.ssh_resolver import Refuse
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Requested, Turn, Voted
-from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.tool_calls import Approval
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording.gate import CONFIG_CHANGED
@@ -72,7 +72,7 @@ def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -
     standing = [
         user
         for user in agreed(turn, request.place)
-        if agent.access.admits(user) or not is_matrix_user(user)
+        if agent.access.admits(user) or not SenderType.of(user).in_matrix
     ]
     enough = isinstance(verdict, Allow) or not missing(verdict.approval, turn.user, standing)
     if enough and verdict.job == replace(request.job, proposal=None):

@@ -10,7 +10,7 @@ from mxfleet.core.text import command_parser
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.text.units import duration
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.people import TERMINAL, Trust, is_matrix_user
+from mxfleet.core.values.people import SenderType, Trust
 from mxfleet.core.values.tool_calls import (
     ASK_AGENT,
     SSH,
@@ -40,6 +40,10 @@ class Caller:
     by_model: bool = False
     relayed: bool = False  # Through another agent.
     before_restore: bool = False  # They asked before the state was set back to a backup.
+
+    @property
+    def sender_type(self) -> SenderType:
+        return SenderType.of(self.user)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ def judge(
 
 def check_access(agent: Agent, caller: Caller) -> str | None:
     access = agent.access
-    if is_matrix_user(caller.user) and not (
+    if caller.sender_type.in_matrix and not (
         access.admits(caller.user) and access.admits_room(caller.rooms)
     ):
         return say.NO_ACCESS(agent.language, user=caller.user)
@@ -110,7 +114,7 @@ def check_access(agent: Agent, caller: Caller) -> str | None:
 def check_trust(agent: Agent, caller: Caller) -> str | None:
     """Why the caller falls short of `ssh.trust`, if they do."""
     language, wanted = agent.language, agent.ssh.trust
-    if wanted == "any" or not is_matrix_user(caller.user):
+    if wanted == "any" or not caller.sender_type.in_matrix:
         return None
     if caller.trust is Trust.PLAIN:
         return say.NOT_ENCRYPTED(language)
@@ -193,9 +197,9 @@ def _unaskable(
         return say.APPROVALS_CLASH(language, line=line)
     if caller.relayed:
         return say.NO_APPROVAL_BY_PROXY(language, line=line, agent=agent.name or agent.id)
-    if caller.user == TERMINAL and approval.count:
+    if caller.sender_type is SenderType.TERMINAL and approval.count:
         return say.NO_APPROVERS_HERE(language, line=line)
-    if caller.user != TERMINAL and not is_matrix_user(caller.user) and not approval.count:
+    if not caller.sender_type.is_person and not approval.count:
         return say.NOBODY_CAN_CONFIRM(language, line=line, user=caller.user)
     if len(job.line.encode()) > LONGEST_SHOWN:
         return say.TOO_LONG_TO_SHOW(language, limit=LONGEST_SHOWN)

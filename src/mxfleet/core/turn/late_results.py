@@ -9,7 +9,6 @@ from dataclasses import replace
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said, Turn, Voted
 from mxfleet.core.values.messages import Message, Post
-from mxfleet.core.values.people import is_matrix_user
 from mxfleet.core.values.steps import Say
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language, status
@@ -22,7 +21,7 @@ def with_mention(turn: Turn, say: Say, now: float) -> Say:
     if _is_late(turn, now):
         wanted = not turn.find(Drafted, say.place)
     else:
-        wanted = _is_unknown(turn) and is_matrix_user(turn.user)
+        wanted = _is_unknown(turn) and turn.sender_type.in_matrix
     return replace(say, post=replace(say.post, mentions=(turn.user,))) if wanted else say
 
 
@@ -43,7 +42,7 @@ def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> S
 
 def _is_late(turn: Turn, now: float) -> bool:
     trigger = turn.trigger
-    if not (isinstance(trigger, Message) and is_matrix_user(turn.user)):
+    if not (isinstance(trigger, Message) and turn.sender_type.in_matrix):
         return False
     withdrew = any(not vote.yes and vote.voter.user == turn.user for vote in turn.every(Voted))
     watching = withdrew or (turn.cancelled and turn.cancelled.how != "delete")

@@ -13,7 +13,7 @@ from mxfleet.core.text.units import duration
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Turn, Voted
 from mxfleet.core.values.messages import Post
-from mxfleet.core.values.people import TERMINAL, is_matrix_user
+from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.tool_calls import Job, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import approvals as say
@@ -38,7 +38,7 @@ def waiting(turn: Turn, request: Requested, language: Language) -> Post:
     else:
         opening = (say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)
     lines = [opening, *_subject(turn, job, language)]
-    if turn.user == TERMINAL:  # It asks its own question.
+    if turn.sender_type is SenderType.TERMINAL:  # It asks its own question.
         return Post("\n".join(lines))
     people = approvals.approvers(request.approval, turn.user)
     present = [user for user in people if user not in request.absent]
@@ -46,7 +46,7 @@ def waiting(turn: Turn, request: Requested, language: Language) -> Post:
     lines.append(
         say.HOW(language, approve=f"!approve {request.code}", deny=f"!deny {request.code}")
     )
-    return Post("\n".join(lines), mentions=tuple(filter(is_matrix_user, present)))
+    return Post("\n".join(lines), mentions=tuple(present))
 
 
 def settled(turn: Turn, request: Requested, language: Language) -> Post | None:
@@ -108,7 +108,7 @@ def _subject(turn: Turn, job: Job, language: Language) -> list[str]:
 
 def _fits(turn: Turn, job: Job) -> bool:
     parts = [job.proposal.diff] if job.proposal else [job.line, *(each.name for each in job.hosts)]
-    return turn.user == TERMINAL or len(" ".join(parts).encode()) <= LONGEST_SHOWN
+    return turn.sender_type is SenderType.TERMINAL or len(" ".join(parts).encode()) <= LONGEST_SHOWN
 
 
 def _diff(job: Job) -> str:

@@ -7,7 +7,7 @@ from mxfleet.core.turn import late_results, request_posts
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Said, Started, Turn
 from mxfleet.core.values.messages import Post
-from mxfleet.core.values.people import TERMINAL
+from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.steps import Record, Say, Step, Wait
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import Language, status
@@ -45,7 +45,7 @@ def cancellation(turn: Turn, language: Language) -> Outcome:
 
 def settle_step(turn: Turn, language: Language) -> Say | None:
     """The edit of a request that was shown and has since been settled, if one is due."""
-    for request in turn.every(Requested) if turn.user != TERMINAL else ():
+    for request in turn.every(Requested) if turn.sender_type is not SenderType.TERMINAL else ():
         shown, place = (
             turn.find(Said, places.request(request.place)),
             places.request_settled(request.place),

@@ -10,7 +10,7 @@ from mxfleet.core.values import places
 from mxfleet.core.values.actions import Action, Amend, Announce
 from mxfleet.core.values.llm import Reasoning, Usage
 from mxfleet.core.values.messages import Conversation, Deletion, Message, Priority, Trigger
-from mxfleet.core.values.people import Sender, is_matrix_user
+from mxfleet.core.values.people import Sender, SenderType
 from mxfleet.core.values.tool_calls import Approval, Job, Outcome, ToolCall
 
 
@@ -157,6 +157,10 @@ class Turn:
         return self.trigger.sender.user
 
     @property
+    def sender_type(self) -> SenderType:
+        return SenderType.of(self.user)
+
+    @property
     def sender(self) -> Sender:
         """The trigger's sender, with the device that they really used."""
         proven = next(reversed(self.every(Identified)), None)
@@ -177,7 +181,7 @@ class Turn:
     @property
     def priority(self) -> Priority:
         """How urgent its messages are. From its first request for approval on, people wait."""
-        watched = is_matrix_user(self.user) or self.every(Requested)
+        watched = self.sender_type.in_matrix or self.every(Requested)
         return Priority.PERSON if watched else Priority.ALERT
 
     @property

@@ -1,7 +1,7 @@
 """Who someone is, and the lists that grant them things."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from fnmatch import fnmatchcase
 
 TERMINAL = "terminal"
@@ -10,8 +10,30 @@ WEBHOOK = "webhook:"  # Followed by the webhook's name.
 SYSTEM = "system"  # In the audit log, for what no person or trigger did.
 
 
-def is_matrix_user(user: str) -> bool:
-    return user.startswith("@")
+class SenderType(Enum):
+    """What kind of sender a name stands for."""
+
+    MATRIX = auto()
+    TERMINAL = auto()
+    SCHEDULE = auto()
+    WEBHOOK = auto()
+
+    @classmethod
+    def of(cls, user: str) -> "SenderType":
+        """The type of a Matrix user ID, or of one of the names above."""
+        if user.startswith("@"):
+            return cls.MATRIX
+        return {TERMINAL: cls.TERMINAL, SCHEDULE: cls.SCHEDULE}.get(user, cls.WEBHOOK)
+
+    @property
+    def in_matrix(self) -> bool:
+        """Whether it has devices, can be mentioned, and falls under `access`."""
+        return self is SenderType.MATRIX
+
+    @property
+    def is_person(self) -> bool:
+        """Whether someone is there who could confirm a call."""
+        return self in (SenderType.MATRIX, SenderType.TERMINAL)
 
 
 def is_glob(name: str) -> bool:
@@ -23,7 +45,7 @@ def _covers(name: str, user: str) -> bool:
         return name == user
     # Each half is matched alone, so that a star cannot swallow the colon between them.
     halves = zip(user.partition(":")[::2], name.partition(":")[::2], strict=True)
-    return is_matrix_user(user) and all(
+    return SenderType.of(user).in_matrix and all(
         fnmatchcase(half, pattern.replace("[", "[[]")) for half, pattern in halves
     )
 
@@ -40,7 +62,9 @@ class People:
     @property
     def named(self) -> tuple[str, ...]:
         """The Matrix users who are named in full."""
-        return tuple(name for name in self.names if is_matrix_user(name) and not is_glob(name))
+        return tuple(
+            name for name in self.names if SenderType.of(name).in_matrix and not is_glob(name)
+        )
 
 
 class Trust(StrEnum):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.people import is_matrix_user
+from mxfleet.core.values.people import SenderType
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.store import identities
 from mxfleet.store.database import Database
@@ -32,7 +32,7 @@ class Pins:
         self._unseen: asyncio.Queue[set[str]] = asyncio.Queue()
 
     def meet(self, users: Iterable[str]) -> None:
-        if new := set(filter(is_matrix_user, users)) - self._settled:
+        if new := {user for user in users if SenderType.of(user).in_matrix} - self._settled:
             self._settled |= new
             self._unseen.put_nowait(new)
 
