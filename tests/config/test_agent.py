@@ -10,8 +10,8 @@ from mxfleet.core.values.agent import Agent, Allowance, LlmPolicy, Schedule, Web
 from mxfleet.core.values.people import People
 from mxfleet.core.values.rules import Rule, When
 from mxfleet.core.values.settings import MatrixAccount, McpServer, ModelSettings, Price, Target
-from mxfleet.core.values.ssh_policy import Command
-from mxfleet.core.values.tool_calls import SSH, Approval, Grant, ToolCall
+from mxfleet.core.values.ssh_policy import SSH, Command
+from mxfleet.core.values.tool_calls import Approval, Grant, ToolCall
 
 ANA, BO = "@ana:example.org", "@bo:example.org"
 

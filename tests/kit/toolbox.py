@@ -10,8 +10,8 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Sender
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import SshPolicy
-from mxfleet.core.values.tool_calls import SSH, Host, Job
+from mxfleet.core.values.ssh_policy import SSH, SshPolicy
+from mxfleet.core.values.tool_calls import Host, Job
 
 SECRET = "hunter2 correct-horse-battery"
 

@@ -2,13 +2,13 @@
 
 import re
 
-from mxfleet.core.policy import gate
+from mxfleet.core.policy.caller import Caller
 from mxfleet.core.values.agent import Agent, LlmPolicy
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Access, People, Sender, Trust
 from mxfleet.core.values.settings import MatrixAccount, ModelSettings, Target
-from mxfleet.core.values.ssh_policy import Command, SshPolicy
-from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Approval, ToolSpec
+from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND, Command, SshPolicy
+from mxfleet.core.values.tool_calls import Approval, ToolSpec
 
 ANA, BO, CY, EVE, OPS = (f"@{name}:x.org" for name in ("ana", "bo", "cy", "eve", "ops"))
 ROOM = "!room:x.org"
@@ -48,4 +48,4 @@ def message(text, user=ANA, *, power=0, **more):
 
 
 def caller(user=ANA, **more):
-    return gate.Caller(user, **{"rooms": frozenset([ROOM]), "trust": Trust.CROSS_SIGNED} | more)
+    return Caller(user, **{"rooms": frozenset([ROOM]), "trust": Trust.CROSS_SIGNED} | more)

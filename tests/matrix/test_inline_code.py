@@ -9,8 +9,8 @@ from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.text import command_parser
 from mxfleet.core.values import rules
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import SshPolicy
-from mxfleet.core.values.tool_calls import SSH, ToolCall
+from mxfleet.core.values.ssh_policy import SSH, SshPolicy
+from mxfleet.core.values.tool_calls import Refuse, ToolCall
 from mxfleet.matrix.incoming.mentions import read_mentions
 
 POLICY = SshPolicy(
@@ -27,9 +27,7 @@ def outcome(body, formatted):
     content = {"body": body} | ({"formatted_body": MarkdownIt().render(body)} if formatted else {})
     call = ssh_resolver.typed(command_parser.read_command(read_mentions(content, str, ()).text))
     verdict = ssh_resolver.resolve(POLICY, call.arguments, ANA, "en")
-    return (
-        f"refused: {verdict.why}" if isinstance(verdict, ssh_resolver.Refuse) else verdict.job.line
-    )
+    return f"refused: {verdict.why}" if isinstance(verdict, Refuse) else verdict.job.line
 
 
 @pytest.mark.parametrize("formatted", [True, False])

@@ -4,7 +4,7 @@ import olm
 import pytest
 from mautrix.crypto.signature import sign_olm
 
-from mxfleet.core.policy import gate
+from mxfleet.core.policy.caller import Caller, check_trust
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.people import Identity, Trust
 from mxfleet.matrix.crypto.device_keys import read_keys
@@ -156,5 +156,5 @@ def test_every_link_of_the_chain_is_checked(given, devices, cross_signed):
 def test_a_refusal_for_a_failed_server_names_the_server(wanted):
     agent = Agent("ops")
     agent = replace(agent, ssh=replace(agent.ssh, trust=wanted))
-    why = gate.check_trust(agent, gate.Caller("@ana:far.example", trust=Trust.UNREACHABLE))
+    why = check_trust(agent, Caller("@ana:far.example", trust=Trust.UNREACHABLE))
     assert "far.example" in why and "device" not in why

@@ -19,7 +19,8 @@ from mxfleet.config.rules import groups_of, read_when
 from mxfleet.config.tools import BUILT_IN, TOOL_NAME
 from mxfleet.core.values.rules import Rule
 from mxfleet.core.values.settings import PluginTool
-from mxfleet.core.values.tool_calls import SSH, Json, ToolCall, ToolSpec
+from mxfleet.core.values.ssh_policy import SSH
+from mxfleet.core.values.tool_calls import Json, ToolCall, ToolSpec
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from mxfleet.core.text import guesses
 from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.rules import Rule, When
-from mxfleet.core.values.ssh_policy import Argument, SshPolicy
-from mxfleet.core.values.tool_calls import SSH, Json, ToolCall
+from mxfleet.core.values.ssh_policy import SSH, Argument, SshPolicy
+from mxfleet.core.values.tool_calls import Json, ToolCall
 from mxfleet.core.values.workspace import READING, WRITING
 
 _MATCHERS = (

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mxfleet.core.policy.gate import Caller
+from mxfleet.core.policy.caller import Caller
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Identified, Turn
 from mxfleet.core.values.messages import Message

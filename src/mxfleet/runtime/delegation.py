@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mxfleet.core.policy import gate
+from mxfleet.core.policy.caller import Caller, check_access
 from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.render.results import describe
 from mxfleet.core.turn.llm_step import consult_step
@@ -15,7 +15,7 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Cancelled, Ended, Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.settings import ToolSettings
-from mxfleet.core.values.tool_calls import ASK_AGENT, Job, Outcome, Status, ToolSpec
+from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Job, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import abandoned
@@ -24,6 +24,7 @@ from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 
+ASK_AGENT = "ask_agent"
 MOST_HANDOVERS = 2
 DELETION_POLL = 0.1  # Seconds.
 
@@ -55,6 +56,9 @@ class AskAgent:
                 "additionalProperties": False,
             },
             grant=self.settings.grant,
+            repeatable=True,  # The other agent's calls go through that agent's gate.
+            long_running=True,
+            cancel_grace=CLEANUP_GRACE,
         )
 
     async def run(self, job: Job, call_context: CallContext) -> Outcome:
@@ -70,7 +74,7 @@ class AskAgent:
         ):
             return Outcome(Status.FAILED, why=say.AGENT_UNAVAILABLE(language, agent=name))
         other, user, room = host.context, trigger.sender.user, trigger.conversation.room
-        if gate.check_access(other.agent, gate.Caller(user, other.chat.names(room))):
+        if check_access(other.agent, Caller(user, other.chat.names(room))):
             return Outcome(Status.REFUSED, why=say.AGENT_REFUSES(language, user=user, agent=name))
         question = _question(call_context, job.arguments["question"], via, other.clock())
         return await _answer(host, first.context.chat, question, call_context)

@@ -12,7 +12,7 @@ from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vot
 from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, RunTools, Say, Wait
-from mxfleet.core.values.tool_calls import ASK_AGENT, SSH, SSH_COMMAND, Outcome, Status
+from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording.chat import FORGOTTEN
 from mxfleet.runtime import control
 from mxfleet.runtime.active_turn import ActiveTurn
@@ -23,7 +23,6 @@ from mxfleet.runtime.tool_runner import run_calls
 from mxfleet.store import discoveries
 from mxfleet.store.inbox import Inbox
 
-SLOW = (SSH, SSH_COMMAND, ASK_AGENT)
 LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
 
 
@@ -53,9 +52,6 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
     match step := next_step(context.agent, active.turn, context.clock()):
         case Say(place, post, replaces):
             await active.record(await live.say(place, post, replaces))
-        case RunTools(calls) if active.closing.is_set() and any(c.tool in SLOW for _, c in calls):
-            active.waiting = True
-            await active.changed.wait()  # It starts after the restart, and so has a known outcome.
         case RunTools() | AskModel() if cancel := control.pending_cancel(active, shared.tasks):
             # During a stop, the cancel acts only after the restart, and this turn waits with it.
             active.waiting = not (shared.open.is_set() or cancel.begun)

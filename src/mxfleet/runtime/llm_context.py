@@ -67,7 +67,7 @@ async def request(
         system=prompts.system(agent),
         history=prompts.history(summary, turns, agent.language),
         current=(UserItem("", images or await _image_just_before(active, turns)),),
-        tools=help.offered(agent, specs, active.turn.user),
+        tools=help.offered(specs, active.turn.user),
     )
     repo_text = await _context(active, step, opening)
     return replace(opening, current=(replace(extras_of(opening), text=repo_text),))

@@ -2,7 +2,8 @@
 
 from typing import assert_never
 
-from mxfleet.core.policy import audit_report, budget, gate
+from mxfleet.core.policy import audit_report, budget
+from mxfleet.core.policy.caller import check_trust
 from mxfleet.core.values.actions import Report
 from mxfleet.core.values.agent import LlmPolicy
 from mxfleet.core.values.messages import Message
@@ -31,8 +32,8 @@ async def _usage(active: ActiveTurn) -> Outcome:
 
 async def _audit(active: ActiveTurn) -> Outcome:
     context, agent, turn = active.context, active.context.agent, active.turn
-    if why := gate.check_trust(agent, await identify(context, turn, prove=True)):
-        return Outcome(Status.REFUSED, why=why)
+    if refusal := check_trust(agent, await identify(context, turn, prove=True)):
+        return Outcome(Status.REFUSED, why=refusal.why)
     direct = isinstance(turn.trigger, Message) and turn.trigger.direct
     viewer = audit_report.viewer(agent, turn.user, turn.conversation.room, direct)
     records = await audit_index.latest(context.database, viewer, audit_report.SHOWN_IN_CHAT)

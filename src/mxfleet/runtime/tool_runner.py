@@ -9,8 +9,6 @@ import structlog
 
 from mxfleet.core.llm import progress
 from mxfleet.core.policy import approvals, gate
-from mxfleet.core.policy.gate import Allow, Ask, Verdict
-from mxfleet.core.policy.ssh_resolver import Refuse
 from mxfleet.core.ports import CallContext, Proposer, Tool
 from mxfleet.core.render import results
 from mxfleet.core.text.mask import Mask
@@ -20,15 +18,15 @@ from mxfleet.core.values.journal import Ended, Requested, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.steps import RunTools
 from mxfleet.core.values.tool_calls import (
-    ASK_AGENT,
-    SSH,
+    CLEANUP_GRACE,
     HostResult,
     Job,
     Outcome,
+    Refuse,
     Status,
     ToolCall,
 )
-from mxfleet.core.values.workspace import FIND, FOUND
+from mxfleet.core.values.verdict import Allow, Ask, Verdict
 from mxfleet.core.wording import status as say
 from mxfleet.core.wording.gate import RUN_BY_ANOTHER
 from mxfleet.runtime.active_turn import ActiveTurn, or_after, until_cancelled
@@ -39,14 +37,21 @@ from mxfleet.store.journal import owner_of_code
 
 CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # None that looks like another.
 CODE_DIGITS = "23456789"
-SIGNAL_GRACE = 5.0  # For a cancelled command to be signalled, and to hand in its output.
 
 log = structlog.get_logger()
 
 
 async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> None:
     by_model, context = step.consultation is not None, active.context
-    tools = await active.context.tools(wait=any(call.tool != SSH for _, call in step.calls))
+    tools = await context.tools(wait=False)
+    if any(call.tool not in tools for _, call in step.calls):
+        tools = await context.tools(wait=True)  # Its server may still be starting.
+    if active.closing.is_set() and any(
+        tools[call.tool].spec.long_running for _, call in step.calls if call.tool in tools
+    ):
+        active.waiting = True
+        await active.changed.wait()  # It starts after the restart, and so has a known outcome.
+        return
     verdicts = await until_cancelled(active.cancelled, _judge(active, tools, step.calls, by_model))
     # After a reload, the tools are no longer those of the config that gave the verdicts.
     if not verdicts or active.turn.cancelled or active.context is not context:
@@ -107,7 +112,7 @@ async def _judge(
 ) -> list[tuple[str, ToolCall, Verdict]]:
     """The first call's verdict, and those of the read-only calls that may run beside it."""
     specs = {name: tool.spec for name, tool in tools.items()}
-    prove = any(gate.is_privileged(specs[call.tool]) for _, call in calls if call.tool in specs)
+    prove = any(specs[call.tool].privileged for _, call in calls if call.tool in specs)
     caller = await identify(active.context, active.turn, prove=prove, by_model=by_model)
     await note_device(active, caller.device)
     agent, verdicts = active.context.agent, list[tuple[str, ToolCall, Verdict]]()
@@ -198,8 +203,7 @@ async def _run(
         log.info("started", user=active.turn.user, call=shown.line[:200])
     began = context.clock()
     try:
-        tidies_up = job.hosts or job.proposal or job.tool in (ASK_AGENT, FIND, FOUND)
-        grace = SIGNAL_GRACE if tidies_up else 0
+        grace = CLEANUP_GRACE if job.proposal else tool.spec.cancel_grace
         async with or_after(active.cancelled, left) as stop:
             outcome = await until_cancelled(
                 stop, tool.run(job, replace(call_context, cancelled=stop)), grace

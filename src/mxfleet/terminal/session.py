@@ -11,14 +11,13 @@ from mxfleet.core.policy import approvals
 from mxfleet.core.render import results
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.turn.next_step import succeeded
-from mxfleet.core.values.actions import Action, Cancel, Reply, Vote
+from mxfleet.core.values.actions import Action, Cancel, Vote
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Requested, Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import TERMINAL, Sender
 from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import terminal as say
-from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.runtime import abandoned
 from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
 from mxfleet.runtime.worker import Worker
@@ -62,7 +61,7 @@ class Session:
                 await self._settle(request)
             else:
                 await asyncio.sleep(0.02)
-        if self.screen.fault or active.turn.plan == (Reply(NO_MODEL(language)),):
+        if self.screen.fault:
             return False
         return succeeded(self.agent, active.turn, self.worker.context.clock())
 

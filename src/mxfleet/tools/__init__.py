@@ -8,7 +8,7 @@ from typing import Protocol
 from mxfleet.core.ports import Chat, Tool
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND
+from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND
 from mxfleet.tools.builtin.current_time import CurrentTime
 from mxfleet.tools.builtin.matrix_send import MatrixSend
 from mxfleet.tools.builtin.read_file import ReadFile

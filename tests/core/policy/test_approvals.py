@@ -4,12 +4,11 @@ import pytest
 from kit.values import ANA, BO, CY, EVE, SECOND_PERSON, TEAM, agent, caller, message, policy
 
 from mxfleet.core.policy import approvals
-from mxfleet.core.policy.gate import Allow, Ask
-from mxfleet.core.policy.ssh_resolver import Refuse
 from mxfleet.core.turn import request_posts
 from mxfleet.core.values.journal import Cancelled, Requested, Turn, Voted
 from mxfleet.core.values.people import Access, People, Sender, Trust
-from mxfleet.core.values.tool_calls import Approval, Host, Job
+from mxfleet.core.values.tool_calls import Approval, Host, Job, Refuse
+from mxfleet.core.values.verdict import Allow, Ask
 
 JOB = Job("ssh", "reboot", hosts=(Host("web1", "deploy@a:22"), Host("web2", "deploy@b:22")))
 TWO = Approval(2, (ANA, BO, CY))

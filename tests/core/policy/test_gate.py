@@ -20,12 +20,13 @@ from kit.values import (
 )
 
 from mxfleet.core.policy import approvals, gate, ssh_resolver
-from mxfleet.core.policy.gate import Allow, Ask
-from mxfleet.core.policy.ssh_resolver import Refuse
+from mxfleet.core.policy.caller import Caller
 from mxfleet.core.text import command_parser
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.people import Access, People, Trust
-from mxfleet.core.values.tool_calls import SSH, Approval, Grant, ToolCall, ToolSpec
+from mxfleet.core.values.ssh_policy import SSH
+from mxfleet.core.values.tool_calls import Approval, Grant, Refuse, ToolCall, ToolSpec
+from mxfleet.core.values.verdict import Allow, Ask
 
 CONFIRM = Approval()
 SHELL = command("", "", approval=CONFIRM, targets=("web",))
@@ -237,7 +238,7 @@ def test_a_tool_needs_proof_only_if_its_config_names_people():
 
 
 CALLERS = st.builds(
-    gate.Caller,
+    Caller,
     user=st.sampled_from([ANA, CY, EVE, "@ana:evil.org", "schedule", "terminal"]),
     rooms=st.just(frozenset([ROOM])),
     trust=st.sampled_from([Trust.CROSS_SIGNED] * 4 + list(Trust)),

@@ -4,7 +4,8 @@ from kit.values import ANA, agent, caller
 from mxfleet.core.policy import gate
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.people import People
-from mxfleet.core.values.tool_calls import ASK_AGENT, Grant, ToolCall, ToolSpec
+from mxfleet.core.values.tool_calls import ASK_AGENT, Grant, Refuse, ToolCall, ToolSpec
+from mxfleet.core.values.verdict import Allow
 
 
 @pytest.mark.parametrize(
@@ -21,5 +22,5 @@ def test_a_call_from_before_a_restore_runs_only_if_it_may_run_twice(spec, refuse
     def verdict(who):
         return gate.judge(agent(), {spec.name: spec}, ToolCall(spec.name), who, Mask(()))
 
-    assert isinstance(verdict(caller()), gate.Allow)
-    assert isinstance(verdict(caller(before_restore=True)), gate.Refuse) == refused
+    assert isinstance(verdict(caller()), Allow)
+    assert isinstance(verdict(caller(before_restore=True)), Refuse) == refused

@@ -4,6 +4,7 @@ from kit.values import agent, caller
 from mxfleet.core.policy import gate
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
+from mxfleet.core.values.verdict import Allow
 
 SLOW, NEARLY = "^(a|aa)+$", "a" * 80 + "!"
 DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema"
@@ -30,5 +31,5 @@ def test_a_slow_pattern_in_a_schema_refuses_the_call(schema):
 
 def test_an_ordinary_pattern_still_decides():
     schema = {"properties": {"x": {"pattern": r"^\d+$"}}}
-    assert isinstance(judge(schema, {"x": "12"}), gate.Allow)
+    assert isinstance(judge(schema, {"x": "12"}), Allow)
     assert "does not match" in judge(schema, {"x": "1a"}).why

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from kit.programs import need
 from kit.values import ANA, command
 
-from mxfleet.core.policy.ssh_resolver import Refuse, resolve
+from mxfleet.core.policy.ssh_resolver import resolve
 from mxfleet.core.values.settings import Target
 from mxfleet.core.values.ssh_policy import SshPolicy, render, template_fault
+from mxfleet.core.values.tool_calls import Refuse
 
 AWKWARD = [*"'\"`$\\;|&*?[]{}()<>!^~#%=:, -2a", "%self", "=ls", "self", "ls", "!!", "\uf600"]
 VALUES = st.lists(

@@ -7,15 +7,15 @@ from typing import Literal
 from mxfleet.core.planning import planner
 from mxfleet.core.planning.help import offered
 from mxfleet.core.policy import approvals, gate
-from mxfleet.core.policy.ssh_resolver import Refuse
-from mxfleet.core.render.results import told
+from mxfleet.core.policy.caller import Caller, check_access
 from mxfleet.core.text import markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values import rules
 from mxfleet.core.values.actions import Action, Consult, React, Reply
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Message
-from mxfleet.core.values.tool_calls import Status, ToolCall, ToolSpec
+from mxfleet.core.values.tool_calls import Reason, Refuse, ToolCall, ToolSpec
+from mxfleet.core.values.verdict import Allow
 
 Verdict = Literal["allow", "ask", "refuse", "ignore"]
 
@@ -27,12 +27,12 @@ class Explanation:
 
 
 def explain(
-    agent: Agent, specs: Mapping[str, ToolSpec], message: Message, caller: gate.Caller, mask: Mask
+    agent: Agent, specs: Mapping[str, ToolSpec], message: Message, caller: Caller, mask: Mask
 ) -> Explanation:
     plan = planner.plan(agent, message)
     if isinstance(plan, planner.Ignored):
         return Explanation("ignore", (f"Ignored: {plan.why}",))
-    if gate.check_access(agent, caller):
+    if check_access(agent, caller):
         return Explanation("ignore", ("Ignored: the room is not in access.rooms",))
     lines, verdict = [], Explanation("allow", ()).verdict
     for rule, actions in rules.matching(agent.rules, message, agent.user_id in message.mentions):
@@ -51,16 +51,16 @@ def explain(
 
 
 def _explained(
-    agent: Agent, specs: Mapping[str, ToolSpec], action: Action, caller: gate.Caller, mask: Mask
+    agent: Agent, specs: Mapping[str, ToolSpec], action: Action, caller: Caller, mask: Mask
 ) -> tuple[Verdict, str]:
     match action:
-        case Reply(text):
-            refusal = text.startswith(told(Status.REFUSED, "", agent.language))
+        case Reply(text, reason):
+            refusal = reason not in (None, Reason.NO_MODEL)
             return "refuse" if refusal else "allow", f"reply {' '.join(text.split())}"
         case React(emoji):
             return "allow", f"react {emoji}"
         case Consult():
-            tools = [spec.name for spec in offered(agent, specs.values(), caller.user)]
+            tools = [spec.name for spec in offered(specs.values(), caller.user)]
             return "allow", f"ask the model, which is offered: {', '.join(tools) or 'no tools'}"
         case ToolCall():
             verdict = gate.judge(agent, specs, action, caller, mask)
@@ -68,7 +68,7 @@ def _explained(
             what = markdown.code(verdict.job.line) + (f" on {hosts}" if hosts else "")
             if isinstance(verdict, Refuse):
                 return "refuse", f"{what}. Refused: {verdict.why}"
-            if isinstance(verdict, gate.Allow):
+            if isinstance(verdict, Allow):
                 return "allow", what
             people = ", ".join(approvals.approvers(verdict.approval, caller.user)) or "nobody"
             return (

@@ -10,8 +10,8 @@ from mxfleet.core.values import rules
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.rules import When
-from mxfleet.core.values.ssh_policy import Command, usage
-from mxfleet.core.values.tool_calls import SSH_COMMAND, ToolSpec
+from mxfleet.core.values.ssh_policy import usage
+from mxfleet.core.values.tool_calls import ToolSpec
 from mxfleet.core.wording import chat as say
 
 
@@ -22,7 +22,7 @@ def commands(agent: Agent, message: Message) -> str:
         f"- {markdown.code(typed)} {text}".rstrip() for typed, text in _rows(agent, message).items()
     )
     parts.append("\n".join(rows))
-    if agent.ssh.rooms and granted(agent, message.sender.user):
+    if agent.ssh.rooms and agent.ssh.granted(message.sender.user):
         parts.append(say.ONLY_IN_ROOMS(agent.language, rooms=", ".join(agent.ssh.rooms)))
     if agent.llm:
         parts.append((say.ASK_ME if message.direct else say.MENTION_ME)(agent.language))
@@ -33,13 +33,8 @@ def names(agent: Agent, message: Message) -> list[str]:
     return [typed.split()[0][1:] for typed in _rows(agent, message) if typed.startswith("!")]
 
 
-def granted(agent: Agent, user: str) -> list[Command]:
-    every = (*agent.ssh.commands.values(), agent.ssh.shell)
-    return [command for command in every if command and user in command.users]
-
-
 def hosts(agent: Agent, user: str) -> str:
-    rows, mine = [], granted(agent, user)
+    rows, mine = [], agent.ssh.granted(user)
     reach = [{target.name for target in agent.ssh.reach(command)} for command in mine]
     for target in agent.ssh.targets.values():
         runs = [
@@ -51,9 +46,9 @@ def hosts(agent: Agent, user: str) -> str:
     return "\n".join(rows) or say.NO_HOSTS_FOR_YOU(agent.language)
 
 
-def offered(agent: Agent, specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
+def offered(specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
     return tuple(
-        replace(spec, description=_ssh_manual(agent, user)) if spec.name == SSH_COMMAND else spec
+        replace(spec, description=spec.describe(user)) if spec.describe else spec
         for spec in specs
         if spec.for_models and spec.grant.admits(user)
     )
@@ -64,7 +59,7 @@ def _rows(agent: Agent, message: Message) -> dict[str, str]:
     for rule in agent.rules:
         for typed in _openers(rule.when, message, bool(rule.help)):
             rows[typed] = rows.get(typed) or markdown.escape(rule.help)
-    mine = granted(agent, message.sender.user)
+    mine = agent.ssh.granted(message.sender.user)
     for command in mine:
         text = markdown.escape(command.help) if command.name else say.HELP["shell"](language)
         note = say.NEEDS_APPROVAL(language) if command.approval else ""
@@ -108,22 +103,3 @@ def _openers(when: When, message: Message, documented: bool) -> list[str]:
 def _without_patterns(when: When) -> When:
     every, some = tuple(map(_without_patterns, when.all)), tuple(map(_without_patterns, when.any))
     return replace(when, prefix=None, regex=None, all=every, any=some)
-
-
-def _ssh_manual(agent: Agent, user: str) -> str:
-    lines = [
-        "Run a command on a host, or on every host with a tag. `command` must be one of the lines "
-        "below, word for word, with each {placeholder} filled in. A line that changes something "
-        "is shown to people for approval first, so call the tool instead of asking for leave."
-    ]
-    for command in granted(agent, user):
-        targets = (name for each in agent.ssh.reach(command) for name in (each.name, *each.tags))
-        values = (
-            f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else f'/{kind.pattern}/'}"
-            for name, kind in command.args.items()
-        )
-        facts = [command.help, *values, f"targets: {', '.join(dict.fromkeys(targets))}"]
-        facts.append("read-only" if command.read_only else "changes something")
-        line = markdown.code(command.run) if command.run else "any other shell line"
-        lines.append(f"- {line} ({'; '.join(filter(None, facts))})")
-    return "\n".join(lines) if lines[1:] else "The person who asks may run no commands."

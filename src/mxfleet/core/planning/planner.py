@@ -22,7 +22,8 @@ from mxfleet.core.values.actions import (
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Deletion, Message, Notice, Reaction, Trigger
 from mxfleet.core.values.people import SenderType
-from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Status, ToolCall
+from mxfleet.core.values.ssh_policy import runs_on_hosts
+from mxfleet.core.values.tool_calls import Reason, Status, ToolCall
 from mxfleet.core.wording import approvals, chat, gate
 from mxfleet.core.wording.workspace import NO_WORKSPACE
 
@@ -124,7 +125,7 @@ def _vote(agent: Agent, command: command_parser.TypedCommand) -> Plan:
 
 def _ssh_targets(actions: Plan) -> list[str]:
     calls = (each for each in actions if isinstance(each, ToolCall))
-    return [str(call.arguments.get("target")) for call in calls if call.tool in (SSH, SSH_COMMAND)]
+    return [str(call.arguments.get("target")) for call in calls if runs_on_hosts(call.tool)]
 
 
 def _takers(agents: list[Agent], message: Message) -> list[str]:
@@ -151,7 +152,7 @@ def _unmatched(agent: Agent, message: Message) -> Plan | Ignored:
             return Ignored("the command opens with a mention of someone else")
         return _unknown_command(agent, message, command.name)
     if not agent.llm:
-        return (Reply(chat.NO_MODEL(language)),)
+        return (Reply(chat.NO_MODEL(language), Reason.NO_MODEL),)
     if not (message.text.strip() or message.attachment or message.reply_to):
         return (Reply(help.commands(agent, message)),)
     return (Consult(message.text),)
@@ -173,4 +174,4 @@ def _unknown_command(agent: Agent, message: Message, name: str) -> Plan:
 
 
 def _refused(agent: Agent, why: str) -> Plan:
-    return (Reply(results.told(Status.REFUSED, why, agent.language)),)
+    return (Reply(results.told(Status.REFUSED, why, agent.language), Reason.BAD_REQUEST),)

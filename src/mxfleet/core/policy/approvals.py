@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from mxfleet.core.policy import gate
-from mxfleet.core.policy.gate import Allow, Caller, Verdict
-from mxfleet.core.policy.ssh_resolver import Refuse
+from mxfleet.core.policy.caller import Caller, check_access, check_age, check_trust
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Requested, Turn, Voted
 from mxfleet.core.values.people import SenderType
-from mxfleet.core.values.tool_calls import Approval
+from mxfleet.core.values.tool_calls import Approval, Reason, Refuse
+from mxfleet.core.values.verdict import Allow, Verdict
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording.gate import CONFIG_CHANGED
 
@@ -58,11 +57,12 @@ def check_vote(
     if yes and voter.user in agreed(turn, request.place):
         return say.ALREADY_COUNTED(language)
     line = f"{'!approve' if yes else '!deny'} …"
-    return (
-        gate.check_access(agent, voter)
-        or gate.check_trust(agent, voter)
-        or (gate.check_age(agent, voter, line) if yes else None)
+    refusal = (
+        check_access(agent, voter)
+        or check_trust(agent, voter)
+        or (check_age(agent, voter, line) if yes else None)
     )
+    return refusal.why if refusal else None
 
 
 def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Allow | Refuse:
@@ -77,4 +77,4 @@ def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -
     enough = isinstance(verdict, Allow) or not missing(verdict.approval, turn.user, standing)
     if enough and verdict.job == replace(request.job, proposal=None):
         return Allow(request.job)
-    return Refuse(CONFIG_CHANGED(agent.language), request.job)
+    return Refuse(Reason.CONFIG_CHANGED, CONFIG_CHANGED(agent.language), request.job)

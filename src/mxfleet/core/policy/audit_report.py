@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mxfleet.core.planning.help import granted
 from mxfleet.core.policy.audit import AuditRecord, line
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND
+from mxfleet.core.values.ssh_policy import runs_on_hosts
 from mxfleet.core.wording import Language, chat
 
 SHOWN_IN_CHAT = 10
@@ -34,7 +33,7 @@ class Viewer:
 
 def viewer(agent: Agent, user: str, room: str, direct: bool) -> Viewer:
     """The view of someone who types `!audit` in that room."""
-    hosts = {each.name for command in granted(agent, user) for each in agent.ssh.reach(command)}
+    hosts = {each.name for command in agent.ssh.granted(user) for each in agent.ssh.reach(command)}
     return Viewer(agent.id, user, frozenset(hosts), None if direct else room)
 
 
@@ -50,7 +49,7 @@ def is_outcome(record: AuditRecord) -> bool:
 
 def is_ssh(record: AuditRecord) -> bool:
     """Whether the entry's target is a host. A repository may have the same name."""
-    return record.tool in (SSH, SSH_COMMAND)
+    return runs_on_hosts(record.tool)
 
 
 def report(records: Sequence[AuditRecord], language: Language) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import command_parser, guesses, inline_code, quoting
 from mxfleet.core.values.ssh_policy import (
+    SSH,
     Argument,
     Command,
     SshPolicy,
@@ -20,24 +21,21 @@ from mxfleet.core.values.ssh_policy import (
     render,
     usage,
 )
-from mxfleet.core.values.tool_calls import SSH, Approval, Host, Job, Json, ToolCall
+from mxfleet.core.values.tool_calls import (
+    Host,
+    Job,
+    Json,
+    Reason,
+    Refuse,
+    Resolved,
+    ToolCall,
+    strictest,
+)
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import gate as say
 
 LONGEST_REQUEST = 4000
 SSH_USAGE = "!ssh TARGET COMMAND"
-
-
-@dataclass(frozen=True)
-class Refuse:
-    why: str
-    job: Job  # As much as could be made out, for the audit log.
-
-
-@dataclass(frozen=True)
-class Resolved:
-    job: Job
-    approval: Approval | None
 
 
 def typed(command: command_parser.TypedCommand) -> ToolCall:
@@ -47,15 +45,6 @@ def typed(command: command_parser.TypedCommand) -> ToolCall:
     if command.name == "ssh":
         return ToolCall(SSH, {"target": target, "command": rest})
     return ToolCall(SSH, {"target": target, "name": command.name, "words": rest})
-
-
-def strictest(*approvals: Approval | None) -> Approval | None:
-    """One that meets them all: only people whom every list names may give it."""
-    if not (given := [approval for approval in approvals if approval]):
-        return None
-    lists = [each.by for each in given if each.count] or [()]
-    by = tuple(user for user in lists[0] if all(user in each for each in lists))
-    return Approval(max(each.count for each in given), by, min(each.expires for each in given))
 
 
 def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> Resolved | Refuse:
@@ -86,7 +75,11 @@ class _Request:
         if not (command := self.policy.commands.get(name)):
             return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=f"!{name}"))
         if self.user not in command.users:
-            return self._refuse(line, say.NOT_GRANTED(self.language, user=self.user, name=name))
+            return self._refuse(
+                line,
+                say.NOT_GRANTED(self.language, user=self.user, name=name),
+                reason=Reason.NOT_GRANTED,
+            )
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
         if isinstance(given, str):
@@ -145,7 +138,7 @@ class _Request:
         line = render(command, values)
         if self.user not in command.users:
             why = say.NOT_GRANTED(self.language, user=self.user, name=command.name)
-            return self._refuse(line, why)
+            return self._refuse(line, why, reason=Reason.NOT_GRANTED)
         if fault:
             return self._refuse(line, fault.why)
         for target in {each.shell: each for each in self.policy.hosts(self.target)}.values():
@@ -211,10 +204,10 @@ class _Request:
     def _hint(self, guess: str | None) -> str:
         return say.DID_YOU_MEAN(self.language, guess=guess) if guess else ""
 
-    def _refuse(self, line: str, *why: str) -> Refuse:
+    def _refuse(self, line: str, *why: str, reason: Reason = Reason.BAD_REQUEST) -> Refuse:
         names = [each.name for each in self.policy.hosts(self.target)] or [self.target[:100]]
         job = Job(SSH, line[:LONGEST_REQUEST], hosts=tuple(Host(name, "") for name in names))
-        return Refuse(" ".join(why), job)
+        return Refuse(reason, " ".join(why), job)
 
 
 def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:

@@ -61,10 +61,9 @@ def next_step(agent: Agent, turn: Turn, now: float) -> Step:
 
 def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
     """Whether a finished turn did all that it set out to do."""
-    refusal = results.told(Status.REFUSED, "", agent.language)
     for index, action in enumerate(turn.plan):
         result = _action_step(agent, turn, str(index), action, now)
-        refused = isinstance(action, Reply) and action.text.startswith(refusal)
+        refused = isinstance(action, Reply) and action.refusal
         if refused or not isinstance(result, Outcome) or result.status is not Status.OK:
             return False
     return not turn.cancelled

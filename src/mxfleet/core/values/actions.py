@@ -1,14 +1,16 @@
 """What a turn can set out to do. A rule's actions are templates, which planning fills in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from mxfleet.core.values.tool_calls import ToolCall
+from mxfleet.core.values.tool_calls import Reason, ToolCall
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str  # Markdown.
+    # Set if the reply is a refusal. It stays out of the repr, from which schedules get their keys.
+    refusal: Reason | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

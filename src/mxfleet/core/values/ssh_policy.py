@@ -11,6 +11,9 @@ from mxfleet.core.values.people import People
 from mxfleet.core.values.settings import Target
 from mxfleet.core.values.tool_calls import Approval
 
+SSH = "ssh"  # The tool for typed commands and rules. It is never offered to a model.
+SSH_COMMAND = "ssh_command"  # The tool for models.
+
 ARGUMENT_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 # A list of choices, or a regex for the whole value.
@@ -49,6 +52,12 @@ class SshPolicy:
             for target in self.targets.values()
             if name.lower() in (each.lower() for each in (target.name, *target.tags))
         )
+
+    def granted(self, user: str) -> list[Command]:
+        """The commands that this user may run, the shell included."""
+        return [
+            each for each in (*self.commands.values(), self.shell) if each and user in each.users
+        ]
 
     def reach(self, command: Command) -> tuple[Target, ...]:
         """The targets on which a command may run."""
@@ -155,3 +164,8 @@ def usage(command: Command) -> str:
         for name, kind in command.args.items()
     )
     return " ".join([f"!{command.name}", "TARGET", *shown])
+
+
+def runs_on_hosts(tool: str) -> bool:
+    """Whether this tool's target is a host. A repository may have the same name as a host."""
+    return tool in (SSH, SSH_COMMAND)

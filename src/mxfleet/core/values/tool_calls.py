@@ -1,6 +1,6 @@
 """A tool call on its way: asked for, resolved by the gate into a job, and its outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -9,9 +9,7 @@ from mxfleet.core.values.people import People
 
 Json = Mapping[str, Any]
 
-SSH = "ssh"  # Typed commands and a rule's `ssh` action. It is never offered to a model.
-SSH_COMMAND = "ssh_command"
-ASK_AGENT = "ask_agent"
+CLEANUP_GRACE = 5.0  # The `cancel_grace` of tools that must stop something and report on it.
 
 
 @dataclass(frozen=True)
@@ -31,18 +29,6 @@ class Grant:
 
     def admits(self, user: str) -> bool:
         return all(user in people for people in (self.users, self.within) if people is not None)
-
-
-@dataclass(frozen=True)
-class ToolSpec:
-    name: str
-    description: str
-    parameters: Json  # A JSON Schema for an object.
-    read_only: bool = False  # It changes nothing, so it may run again after a crash.
-    grant: Grant = Grant()
-    for_models: bool = True  # False for what only a rule may call.
-    named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
-    origin: str = ""  # Differs once the name leads to another server.
 
 
 @dataclass(frozen=True)
@@ -84,6 +70,64 @@ class Job:
     origin: str = ""  # Its tool's, so that an approval is void once that changes.
 
 
+class Reason(StrEnum):
+    """Why something was refused, for code to act on. People get a sentence."""
+
+    NO_ACCESS = "no_access"
+    NOT_GRANTED = "not_granted"
+    BAD_REQUEST = "bad_request"
+    WRONG_ROOM = "wrong_room"
+    UNTRUSTED = "untrusted"
+    TOO_OLD = "too_old"
+    CANNOT_APPROVE = "cannot_approve"
+    CONFIG_CHANGED = "config_changed"
+    NO_MODEL = "no_model"
+
+
+@dataclass(frozen=True)
+class Refuse:
+    """A refusal."""
+
+    reason: Reason
+    why: str  # Markdown, in the agent's language.
+    job: Job = Job("", "")  # As much of the call as could be understood, for the audit log.
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """The exact job that a call asks for, and the approval that this job needs."""
+
+    job: Job
+    approval: Approval | None
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """What a tool declares about itself. The gate and the runtime go by this, never by its name."""
+
+    name: str
+    description: str
+    parameters: Json  # A JSON Schema for an object.
+    read_only: bool = False  # It changes nothing, so it may run again after a crash.
+    grant: Grant = Grant()
+    for_models: bool = True  # False for what only a rule may call.
+    named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
+    origin: str = ""  # Changes when the name leads to another server.
+    always_privileged: bool = False  # The caller must prove who they are, even without a grant.
+    confirm_for_models: bool = False  # A change that a model asks for needs a confirmation.
+    repeatable: bool = False  # It may run again after a restore, although it is not read-only.
+    long_running: bool = False  # It does not start just before a shutdown.
+    cancel_grace: float = 0  # Seconds that it gets to clean up after a cancel.
+    # Both are pure, and take the caller's user ID: the job for some arguments, and the description.
+    resolve: Callable[[Json, str], Resolved | Refuse] | None = field(default=None, compare=False)
+    describe: Callable[[str], str] | None = field(default=None, compare=False)
+
+    @property
+    def privileged(self) -> bool:
+        """Whether it matters who calls it, so that the caller must prove who they are."""
+        return self.always_privileged or bool(self.grant.users or self.grant.approval)
+
+
 class Status(StrEnum):
     OK = "ok"
     FAILED = "failed"
@@ -116,3 +160,12 @@ class Outcome:
     why: str = ""  # Markdown, in the agent's language: the cause, then what to do next.
     hosts: tuple[HostResult, ...] = ()
     is_markdown: bool = False  # `text` is a whole message, to be shown as it is.
+
+
+def strictest(*approvals: Approval | None) -> Approval | None:
+    """The approval that satisfies all of these. Only people on every list may give it."""
+    if not (given := [approval for approval in approvals if approval]):
+        return None
+    lists = [each.by for each in given if each.count] or [()]
+    by = tuple(user for user in lists[0] if all(user in each for each in lists))
+    return Approval(max(each.count for each in given), by, min(each.expires for each in given))

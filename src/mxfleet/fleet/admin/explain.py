@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mxfleet.config import Fleet
 from mxfleet.core.planning.explain import Explanation, explain
-from mxfleet.core.policy.gate import Caller
+from mxfleet.core.policy.caller import Caller
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Sender, Trust

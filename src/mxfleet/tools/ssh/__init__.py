@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mxfleet.core.policy import ssh_tools
 from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.tool_calls import SSH, SSH_COMMAND, Job, Outcome, ToolSpec
-from mxfleet.tools import schema
+from mxfleet.core.values.tool_calls import Job, Outcome, ToolSpec
 from mxfleet.tools.waiting import preload
 
 if TYPE_CHECKING:
@@ -19,14 +19,6 @@ if TYPE_CHECKING:
 # asyncssh names these classes as it loads, and the warning would land in the log. It is set now,
 # since a filter that is added while another thread imports something can get lost.
 warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
-
-_DESCRIPTION = (
-    "Run one of the operator's allowed commands over SSH, with the rights of the person who asked."
-)
-_ARGUMENTS = schema.arguments(
-    target=schema.text("A host's name, or a tag for all hosts that have it.", 255),
-    command=schema.text("The whole command line.", 8000),
-)
 
 
 class _Hosts:
@@ -61,13 +53,7 @@ class _SshTool:
 @asynccontextmanager
 async def open_ssh(agent: Agent, mask: Mask) -> AsyncIterator[list[Tool]]:
     """One tool for people and rules, and one for the model if the config offers it."""
-    specs = [ToolSpec(SSH, _DESCRIPTION, _ARGUMENTS, for_models=False)]
-    specs += [
-        ToolSpec(SSH_COMMAND, _DESCRIPTION, _ARGUMENTS, grant=settings.grant)
-        for settings in agent.tools
-        if settings.name == SSH_COMMAND
-    ]
-    hosts = _Hosts(agent, mask)
+    specs, hosts = ssh_tools.specs(agent), _Hosts(agent, mask)
     try:
         yield [_SshTool(spec, hosts) for spec in specs] if agent.ssh.targets else []
     finally:

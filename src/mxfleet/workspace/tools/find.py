@@ -1,9 +1,11 @@
 """The tools that find the files for a task: discovery, and a question's context."""
 
+from dataclasses import replace
+
 from mxfleet.core.ports import CallContext
 from mxfleet.core.render.discovery import State, describe
 from mxfleet.core.values import workspace
-from mxfleet.core.values.tool_calls import Json, Outcome, Status
+from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, Outcome, Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.store import discoveries
 from mxfleet.workspace.context import context as context_for
@@ -19,8 +21,18 @@ def tools(desk: WorkspaceContext) -> list[Reader]:
     task, about = takes(task=TEXT), "Find the repo's files that matter for a task, best first."
     room = takes(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
     return [
-        Reader(desk, desk.reader(workspace.FIND, about, task), _find),
-        Reader(desk, desk.reader(workspace.FOUND, "", task, offered=False), _found),
+        Reader(
+            desk,
+            replace(desk.reader(workspace.FIND, about, task), cancel_grace=CLEANUP_GRACE),
+            _find,
+        ),
+        Reader(
+            desk,
+            replace(
+                desk.reader(workspace.FOUND, "", task, offered=False), cancel_grace=CLEANUP_GRACE
+            ),
+            _found,
+        ),
         Reader(desk, desk.reader(workspace.CONTEXT, "", room, offered=False), _context),
     ]
 
