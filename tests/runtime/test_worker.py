@@ -11,7 +11,8 @@ from kit.turns import ANA, BO, LocalAgent, message
 
 from mxfleet.core.values.actions import Cancel, Reply, Vote
 from mxfleet.core.values.journal import Said
-from mxfleet.runtime import effects, intake, live_message, worker
+from mxfleet.runtime import intake, live_message, worker
+from mxfleet.runtime.commands import usage
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.store import journal
 from mxfleet.store.database import Database, StoreError
@@ -102,10 +103,10 @@ async def test_a_request_that_a_crash_kept_from_showing_keeps_its_place(
 
 
 async def test_a_turn_that_keeps_raising_is_set_aside_and_frees_its_lane(local_agent, monkeypatch):
-    async def broken(task, action):
+    async def broken(call):
         raise ZeroDivisionError
 
-    monkeypatch.setattr(effects, "report", broken)
+    monkeypatch.setattr(usage, "run", broken)
     async with local_agent.running() as agent:
         await agent.take(message("!usage"), message("!ping next"))
         await agent.idle()

@@ -79,7 +79,7 @@ def holds(whole, part):
 
 def test_every_stored_kind_has_a_sample():
     kinds = get_args(Trigger | Action | Entry | AuditRecord)
-    assert sorted(kind.__name__ for kind in kinds) == sorted(SAMPLES)
+    assert {type(codec.decode(*sample)) for sample in SAMPLES.items()} == set(kinds)
 
 
 @pytest.mark.parametrize("kind", SAMPLES)

@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from mxfleet.config.fields import Field
-from mxfleet.core.text.command_parser import BUILT_IN_COMMANDS, COMMAND_NAME
+from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS
+from mxfleet.core.text.command_parser import COMMAND_NAME
 
 SERVER = r"(?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?"
 NAME = re.compile(r"\w[\w.-]{0,63}")

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,6 +19,7 @@ from mxfleet.core.values.steps import Finish
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import journal
 from mxfleet.store.database import StoreError
+from mxfleet.store.inbox import Inbox
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -84,6 +85,16 @@ class ActiveTurn:
 
     async def record(self, *entries: Entry, closes: bool | None = None) -> None:
         await record([(self, entries)], closes=closes)
+
+
+@dataclass(frozen=True)
+class SharedState:
+    """What an agent's turns share, so that one can act on another."""
+
+    inbox: Inbox
+    turns: Collection[ActiveTurn]
+    deciding: asyncio.Lock  # Held while one turn decides about another.
+    open: asyncio.Event  # Set while turns may begin.
 
 
 async def record(

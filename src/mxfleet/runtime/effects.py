@@ -1,39 +1,25 @@
 """The effects runner: do the step that the turn names, record what came of it, and ask again."""
 
 import asyncio
-from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import assert_never
 
+from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.turn.next_step import next_step
-from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
+from mxfleet.core.values.actions import Amend, React
 from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, RunTools, Say, Wait
 from mxfleet.core.values.tool_calls import Outcome, Status
-from mxfleet.core.wording.chat import FORGOTTEN
-from mxfleet.runtime import control
-from mxfleet.runtime.active_turn import ActiveTurn
+from mxfleet.runtime import commands
+from mxfleet.runtime.active_turn import ActiveTurn, SharedState
+from mxfleet.runtime.commands.cancel import pending_cancel
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
-from mxfleet.runtime.reports import report
 from mxfleet.runtime.tool_runner import run_calls
-from mxfleet.store import discoveries
-from mxfleet.store.inbox import Inbox
 
 LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
-
-
-@dataclass(frozen=True)
-class SharedState:
-    """What lets one turn reach the agent's others."""
-
-    inbox: Inbox
-    tasks: Collection[ActiveTurn]
-    deciding: asyncio.Lock
-    open: asyncio.Event  # Set while turns may begin.
 
 
 async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
@@ -41,7 +27,8 @@ async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
         live = LiveMessage(active, owner)
         while not active.closed:
             active.changed.clear()
-            if active.turn.announcement or control.has_acted(active):
+            has_acted = skips_queue(active.turn.plan) and active.turn.every(Ended)
+            if active.turn.announcement or has_acted:  # The next in its lane need not wait.
                 active.released.set()
             await _take_step(active, live, shared)
         await live.settle()
@@ -52,7 +39,7 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
     match step := next_step(context.agent, active.turn, context.clock()):
         case Say(place, post, replaces):
             await active.record(await live.say(place, post, replaces))
-        case RunTools() | AskModel() if cancel := control.pending_cancel(active, shared.tasks):
+        case RunTools() | AskModel() if cancel := pending_cancel(active, shared.turns):
             # During a stop, the cancel acts only after the restart, and this turn waits with it.
             active.waiting = not (shared.open.is_set() or cancel.begun)
             await cancel.released.wait()
@@ -96,22 +83,8 @@ async def _perform(
             here = earlier and earlier.conversation.room == trigger.conversation.room
             announcement = earlier.announcement if earlier and here else ""
             await active.record(await live.say(place, Post(text), replaces=announcement))
-        case Vote():
-            await control.vote(active, place, step.action, shared.tasks, shared.deciding)
-        case Cancel():
-            await control.cancel(active, place, step.action, shared.tasks, shared.deciding)
-        case Withdraw():
-            await control.withdraw(active, place, step.action, shared.tasks, shared.deciding)
-        case Report():
-            await active.record(Ended(place, await report(active, step.action)))
-        case Reset():
-            context = active.context
-            await discoveries.forget(
-                context.database, context.agent.id, active.turn.conversation.key
-            )
-            await active.record(Ended(place, Outcome(Status.OK, FORGOTTEN(context.agent.language))))
-        case _:
-            assert_never(step.action)
+        case action:
+            await commands.perform(commands.Invocation(active, place, action, shared))
 
 
 async def _wait(active: ActiveTurn, seconds: float) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import structlog
 
-from mxfleet.core.planning.planner import Ignored, Plan, plan
+from mxfleet.core.planning.chat_commands import skips_queue
+from mxfleet.core.planning.planner import Ignored, plan
 from mxfleet.core.policy import rate_limit
 from mxfleet.core.render import results
-from mxfleet.core.values.actions import Cancel, Reply, Vote
+from mxfleet.core.values.actions import Plan, Reply
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Turn
 from mxfleet.core.values.messages import Deletion, Reaction, Trigger
@@ -61,7 +62,7 @@ class Intake:
         name = f"{PACES}{user}"
         if isinstance(trigger, Reaction):  # Not encrypted, so anyone's homeserver could forge it.
             name += " reacts"
-        elif isinstance(planned[0], Cancel | Vote):  # A flood must leave a way to stop a command.
+        elif skips_queue(planned):  # A flood must leave a way to stop a command.
             name += " steers"
         pace = self._paces.get(name, rate_limit.Pace())
         self._paces[name], verdict = rate_limit.count(pace, trigger.sent_at, limit)

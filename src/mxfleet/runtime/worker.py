@@ -7,16 +7,16 @@ from functools import partial
 
 import structlog
 
+from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.policy.approvals import waiting
 from mxfleet.core.turn.next_step import quarantine
 from mxfleet.core.values import places
 from mxfleet.core.values.actions import Amend, Announce
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.people import SenderType
-from mxfleet.runtime.active_turn import ActiveTurn, retry_until_stored, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn, SharedState, retry_until_stored, until_cancelled
 from mxfleet.runtime.agent_context import AgentContext
-from mxfleet.runtime.control import is_control
-from mxfleet.runtime.effects import SharedState, run_turn
+from mxfleet.runtime.effects import run_turn
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.queue_notice import wait_behind
 from mxfleet.store.database import StoreError
@@ -128,7 +128,7 @@ class Worker:
         if attempts is None or waiting(active.turn, self.context.clock()):
             await self._attempt(active)
         # A suspect may be waiting for a cancel, which must then not wait for the suspect.
-        elif attempts < (MOST_ATTEMPTS if is_control(active) else SUSPECT):
+        elif attempts < (MOST_ATTEMPTS if skips_queue(active.turn.plan) else SUSPECT):
             await self._attempt_again(active, attempts)
         elif attempts < MOST_ATTEMPTS:
             await self._attempt_alone(active, attempts)
@@ -206,7 +206,7 @@ def _lane(active: ActiveTurn) -> Hashable:
             return turn.trigger.id
         case (Amend(announcer), *_):
             return announcer
-    return turn.conversation, turn.user, is_control(active)
+    return turn.conversation, turn.user, skips_queue(active.turn.plan)
 
 
 @asynccontextmanager

@@ -11,7 +11,11 @@ from mxfleet.core.values.actions import Action
 from mxfleet.core.values.journal import Entry, Turn
 from mxfleet.core.values.messages import Trigger
 
-_KINDS = {kind.__name__: kind for kind in get_args(Trigger | Action | Entry | AuditRecord)}
+_STORED_AS = {"BuiltInCommand": "Report"}  # Classes that were renamed after their release.
+_KINDS = {
+    _STORED_AS.get(kind.__name__, kind.__name__): kind
+    for kind in get_args(Trigger | Action | Entry | AuditRecord)
+}
 
 
 def encode(value: object) -> str:
@@ -23,7 +27,7 @@ def decode(kind: str, body: str) -> Any:
 
 
 def kind_of(value: object) -> str:
-    return type(value).__name__
+    return _STORED_AS.get(type(value).__name__, type(value).__name__)
 
 
 def encode_opening(turn: Turn) -> str:

@@ -1,9 +1,8 @@
 """What one person may do with an agent: `!help`, `!hosts`, and the tools offered to the model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from mxfleet.core.planning import workspace_commands
 from mxfleet.core.policy.ssh_resolver import SSH_USAGE
 from mxfleet.core.text import markdown
 from mxfleet.core.values import rules
@@ -15,11 +14,12 @@ from mxfleet.core.values.tool_calls import ToolSpec
 from mxfleet.core.wording import chat as say
 
 
-def commands(agent: Agent, message: Message) -> str:
+def commands(agent: Agent, message: Message, built_in: Mapping[str, str]) -> str:
     title = f"**{markdown.escape(agent.name or agent.id)}**"
     parts = [f"{title}: {markdown.escape(agent.description)}" if agent.description else title]
     rows = (
-        f"- {markdown.code(typed)} {text}".rstrip() for typed, text in _rows(agent, message).items()
+        f"- {markdown.code(typed)} {text}".rstrip()
+        for typed, text in _rows(agent, message, built_in).items()
     )
     parts.append("\n".join(rows))
     if agent.ssh.rooms and agent.ssh.granted(message.sender.user):
@@ -29,8 +29,10 @@ def commands(agent: Agent, message: Message) -> str:
     return "\n\n".join(parts)
 
 
-def names(agent: Agent, message: Message) -> list[str]:
-    return [typed.split()[0][1:] for typed in _rows(agent, message) if typed.startswith("!")]
+def names(agent: Agent, message: Message, built_in: Mapping[str, str]) -> list[str]:
+    return [
+        typed.split()[0][1:] for typed in _rows(agent, message, built_in) if typed.startswith("!")
+    ]
 
 
 def hosts(agent: Agent, user: str) -> str:
@@ -54,7 +56,7 @@ def offered(specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
     )
 
 
-def _rows(agent: Agent, message: Message) -> dict[str, str]:
+def _rows(agent: Agent, message: Message, built_in: Mapping[str, str]) -> dict[str, str]:
     language, rows = agent.language, dict[str, str]()
     for rule in agent.rules:
         for typed in _openers(rule.when, message, bool(rule.help)):
@@ -64,26 +66,7 @@ def _rows(agent: Agent, message: Message) -> dict[str, str]:
         text = markdown.escape(command.help) if command.name else say.HELP["shell"](language)
         note = say.NEEDS_APPROVAL(language) if command.approval else ""
         rows[usage(command) if command.name else SSH_USAGE] = f"{text} {note}".strip()
-    repos = agent.workspace and agent.workspace.admits(message.sender.user)
-    writes = agent.workspace and agent.workspace.writing
-    asks = agent.ssh.targets or agent.tools or agent.mcp or writes
-    built_in = {
-        **dict.fromkeys(workspace_commands.USAGES.values(), repos),
-        workspace_commands.USAGES["plan"]: repos and agent.llm,
-        SSH_USAGE: mine,
-        "!hosts": mine,
-        "!audit": mine,
-        "!approve CODE": asks,
-        "!deny CODE": asks,
-        "!cancel": mine or agent.llm,
-        "!reset": agent.llm,
-        "!usage": agent.llm,
-        "!help": True,
-    }
-    for typed, useful in built_in.items():
-        if useful:
-            rows.setdefault(typed, say.HELP[typed.split()[0][1:]](language))
-    return rows
+    return rows | {typed: text for typed, text in built_in.items() if typed not in rows}
 
 
 def _openers(when: When, message: Message, documented: bool) -> list[str]:

@@ -1,21 +1,18 @@
 """Decides, when a trigger arrives, what its turn sets out to do."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mxfleet.core.planning import help, workspace_commands
+from mxfleet.core.planning import help
+from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS, listed, refused
 from mxfleet.core.policy import ssh_resolver
-from mxfleet.core.render import results
 from mxfleet.core.text import command_parser
 from mxfleet.core.values import rules
 from mxfleet.core.values.actions import (
-    Action,
     Cancel,
     Consult,
+    Plan,
     Reply,
-    Report,
-    Reset,
     Vote,
     Withdraw,
 )
@@ -23,17 +20,10 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Deletion, Message, Notice, Reaction, Trigger
 from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.ssh_policy import runs_on_hosts
-from mxfleet.core.values.tool_calls import Reason, Status, ToolCall
-from mxfleet.core.wording import approvals, chat, gate
-from mxfleet.core.wording.workspace import NO_WORKSPACE
+from mxfleet.core.values.tool_calls import Reason, ToolCall
+from mxfleet.core.wording import chat, gate
 
 APPROVE, STOP = "✅", "🛑"
-
-_CODE_AND_REASON = re.compile(
-    r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
-)
-
-Plan = tuple[Action, ...]
 
 
 @dataclass(frozen=True)
@@ -62,7 +52,7 @@ def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | 
         if takers and agent.id not in takers:
             return Ignored("the command is another agent's")
         if len(takers) > 1:
-            return _refused(agent, gate.NEEDS_MENTION(agent.language))
+            return refused(agent, gate.NEEDS_MENTION(agent.language))
     return actions or _unmatched(agent, trigger)
 
 
@@ -82,45 +72,13 @@ def _commanded(agent: Agent, message: Message) -> Plan:
     if message.text.strip("\ufe0f ") == STOP:
         return (Cancel(),)
     command = command_parser.read_command(message.text)
-    if command and command.name in command_parser.BUILT_IN_COMMANDS:
-        return _built_in(agent, message, command)
+    if command and (built_in := BUILT_IN_COMMANDS.get(command.name)):
+        # Another bot in the room may have what this agent lacks.
+        asked = built_in.applies(agent) or message.direct or _mentioned(agent, message)
+        return built_in.plan(agent, message, command) if asked else ()
     named = (ssh_resolver.typed(command),) if command and command.name in agent.ssh.commands else ()
     matched = rules.matching(agent.rules, message, _mentioned(agent, message))
     return (*named, *(action for _, actions in matched for action in actions))
-
-
-def _built_in(agent: Agent, message: Message, command: command_parser.TypedCommand) -> Plan:
-    match command.name:
-        case "help":
-            return (Reply(help.commands(agent, message)),)
-        case "hosts" if agent.ssh.targets:
-            return (Reply(help.hosts(agent, message.sender.user)),)
-        case "ssh" if agent.ssh.targets:
-            return (ssh_resolver.typed(command),)
-        case "approve" | "deny":
-            return _vote(agent, command)
-        case "cancel":
-            return (Cancel(),)
-        case "reset":
-            return (Reset(),)
-        case "usage":
-            return (Report("usage"),)
-        case "audit":
-            return (Report("audit"),)
-        case name if name in workspace_commands.USAGES and agent.workspace:
-            planned = workspace_commands.planned(agent, command)
-            return _refused(agent, planned) if isinstance(planned, str) else planned
-    return ()
-
-
-def _vote(agent: Agent, command: command_parser.TypedCommand) -> Plan:
-    """A denial may give a reason. More words in an approval could be a condition, so they fail."""
-    yes, found = command.name == "approve", _CODE_AND_REASON.fullmatch(command.args)
-    if not found or (yes and found["reason"]):
-        return _refused(
-            agent, (approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY)(agent.language)
-        )
-    return (Vote(yes, found["code"].lower(), reason=found["reason"].strip()),)
 
 
 def _ssh_targets(actions: Plan) -> list[str]:
@@ -154,24 +112,14 @@ def _unmatched(agent: Agent, message: Message) -> Plan | Ignored:
     if not agent.llm:
         return (Reply(chat.NO_MODEL(language), Reason.NO_MODEL),)
     if not (message.text.strip() or message.attachment or message.reply_to):
-        return (Reply(help.commands(agent, message)),)
+        return (Reply(help.commands(agent, message, listed(agent, message))),)
     return (Consult(message.text),)
 
 
 def _unknown_command(agent: Agent, message: Message, name: str) -> Plan:
     language, typed = agent.language, f"!{name[:100]}"
-    if name in ("ssh", "hosts"):
-        return _refused(agent, gate.NO_HOSTS(language))
-    if name in workspace_commands.USAGES:
-        return _refused(agent, NO_WORKSPACE(language))
     if any(name in rules.commands_of(rule.when) for rule in agent.rules):
-        return _refused(
-            agent, f"{chat.NOT_FOR_YOU(language, name=typed)} {gate.SEE_HELP(language)}"
-        )
-    guess = command_parser.closest(name, help.names(agent, message))
+        return refused(agent, f"{chat.NOT_FOR_YOU(language, name=typed)} {gate.SEE_HELP(language)}")
+    guess = command_parser.closest(name, help.names(agent, message, listed(agent, message)))
     hint = gate.DID_YOU_MEAN(language, guess=f"!{guess}") if guess else gate.SEE_HELP(language)
     return (Reply(f"{chat.UNKNOWN_COMMAND(language, name=typed)} {hint}"),)
-
-
-def _refused(agent: Agent, why: str) -> Plan:
-    return (Reply(results.told(Status.REFUSED, why, agent.language), Reason.BAD_REQUEST),)

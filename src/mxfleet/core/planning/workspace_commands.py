@@ -11,15 +11,6 @@ from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import workspace as say
 from mxfleet.core.wording.chat import NO_MODEL
 
-USAGES = {
-    "repos": "!repos",
-    "repo": "!repo NAME",
-    "ls": "!ls [FOLDER]",
-    "read": "!read PATH",
-    "find": "!find TASK",
-    "plan": "!plan TASK",
-}
-
 _PLAN = (
     "Write an implementation plan for the task below, from the files that were found for it. "
     "Number the steps. In each, name the file and say what changes in it. End with how to test "
@@ -29,9 +20,13 @@ _LONGEST_PATH = 4096  # Splitting takes the square of a word's length.
 _SAME_TASK = "The task is the one that the files were found for."
 
 
-def planned(agent: Agent, command: command_parser.TypedCommand) -> tuple[Action, ...] | str:
-    """The command's actions, or why it has none."""
+def planned(
+    agent: Agent, command: command_parser.TypedCommand, usage: str
+) -> tuple[Action, ...] | str:
+    """The command's actions, or why it is refused."""
     language, rest = agent.language, command.args.strip()
+    if not agent.workspace:
+        return say.NO_WORKSPACE(language)
     match command.name:
         case "repos" | "repo":
             name = rest if command.name == "repo" else ""
@@ -47,7 +42,7 @@ def planned(agent: Agent, command: command_parser.TypedCommand) -> tuple[Action,
             return found, Consult(_PLAN.format(task=rest or _SAME_TASK))
         case "plan":
             return NO_MODEL(language)
-    return say.USAGE(language, usage=USAGES[command.name])
+    return say.USAGE(language, usage=usage)
 
 
 def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str, ToolCall]]:

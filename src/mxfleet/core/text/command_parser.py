@@ -10,10 +10,6 @@ from difflib import get_close_matches
 from mxfleet.core.text import inline_code
 
 COMMAND_NAME = re.compile(r"[^\W\d_][\w-]*")
-BUILT_IN_COMMANDS = (
-    *("help", "ssh", "approve", "deny", "cancel", "reset", "usage", "hosts", "audit"),
-    *("repos", "repo", "ls", "read", "find", "plan"),
-)
 YES = ("y", "yes", "s", "si", "sí")
 
 _COMMAND = re.compile(rf"!({COMMAND_NAME.pattern})(?:\s+(.*))?", re.DOTALL)
@@ -82,3 +78,9 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     numbers = _NUMBER.findall(word)
     alike = [each for each in known if not numbers or _NUMBER.findall(each) in ([], numbers)]
     return next(iter(get_close_matches(word, alike, n=1)), None)
+
+
+def one_line(text: str, limit: int) -> str:
+    """The text on one line, with hidden characters shown, and cut to `limit` characters."""
+    line = " ".join(text.split())
+    return visible(line[:limit]) + ("…" if len(line) > limit else "")

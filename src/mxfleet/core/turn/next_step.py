@@ -22,11 +22,11 @@ from mxfleet.core.values.actions import (
     Action,
     Amend,
     Announce,
+    BuiltInCommand,
     Cancel,
     Consult,
     React,
     Reply,
-    Report,
     Reset,
     Vote,
     Withdraw,
@@ -94,7 +94,7 @@ def _action_step(
         case ToolCall():
             waiting = approval_step(turn, place, language, now)
             return waiting or RunTools(((place, action),))
-        case React() | Amend() | Vote() | Cancel() | Withdraw() | Report() | Reset():
+        case React() | Amend() | Vote() | Cancel() | Withdraw() | BuiltInCommand() | Reset():
             return Perform(place, action)
     assert_never(action)
 

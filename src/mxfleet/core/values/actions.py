@@ -1,7 +1,6 @@
 """What a turn can set out to do. A rule's actions are templates, which planning fills in."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from mxfleet.core.values.tool_calls import Reason, ToolCall
 
@@ -71,8 +70,12 @@ class Reset:
 
 
 @dataclass(frozen=True)
-class Report:
-    subject: Literal["usage", "audit"]
+class BuiltInCommand:
+    """Run the chat command of this name, from `runtime/commands/`. It is stored as `Report`."""
+
+    subject: str
+    args: str = ""
 
 
-Action = RuleAction | Announce | Amend | Vote | Cancel | Withdraw | Reset | Report
+Action = RuleAction | Announce | Amend | Vote | Cancel | Withdraw | Reset | BuiltInCommand
+Plan = tuple[Action, ...]

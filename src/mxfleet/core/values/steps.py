@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.values.actions import Amend, Cancel, React, Report, Reset, Vote, Withdraw
+from mxfleet.core.values.actions import Amend, BuiltInCommand, Cancel, React, Reset, Vote, Withdraw
 from mxfleet.core.values.journal import Entry
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import ToolCall
@@ -18,7 +18,7 @@ class Say:
 @dataclass(frozen=True)
 class Perform:
     place: str
-    action: React | Amend | Vote | Cancel | Withdraw | Report | Reset
+    action: React | Amend | Vote | Cancel | Withdraw | BuiltInCommand | Reset
 
 
 @dataclass(frozen=True)

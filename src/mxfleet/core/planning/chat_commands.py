@@ -1,0 +1,155 @@
+"""The table of built-in chat commands. Planning, `!help` and the config's checks all read it.
+
+A command without a `plan` of its own is run by `runtime/commands/NAME.py`.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mxfleet.core.planning import help, workspace_commands
+from mxfleet.core.policy import ssh_resolver
+from mxfleet.core.render import results
+from mxfleet.core.text.command_parser import TypedCommand
+from mxfleet.core.values.actions import (
+    Action,
+    BuiltInCommand,
+    Cancel,
+    Plan,
+    Reply,
+    Reset,
+    Vote,
+    Withdraw,
+)
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import Reason, Status
+from mxfleet.core.wording import approvals, chat, gate
+
+_CODE_AND_REASON = re.compile(
+    r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
+)
+
+
+def refused(agent: Agent, why: str) -> Plan:
+    """The plan that only refuses a message."""
+    return (Reply(results.told(Status.REFUSED, why, agent.language), Reason.BAD_REQUEST),)
+
+
+def _in_runtime(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    return (BuiltInCommand(command.name, command.args),)
+
+
+@dataclass(frozen=True)
+class ChatCommand:
+    """One built-in command. Its line in `!help` is `wording.chat.HELP[name]`."""
+
+    usage: str
+    useful: Callable[[Agent, str], object]  # Whether `!help` lists it for this user.
+    plan: Callable[[Agent, Message, TypedCommand], Plan] = _in_runtime
+    skips_queue: bool = False  # It does not wait behind the sender's other messages.
+    applies: Callable[[Agent], object] = lambda agent: True  # If not, it needs a mention.
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0].removeprefix("!")
+
+
+def listed(agent: Agent, message: Message) -> dict[str, str]:
+    """The usage and description of each command that is of use to the sender."""
+    useful = (
+        each for each in BUILT_IN_COMMANDS.values() if each.useful(agent, message.sender.user)
+    )
+    return {each.usage: chat.HELP[each.name](agent.language) for each in useful}
+
+
+def name_of(action: Action) -> str:
+    """The command whose module in `runtime/commands/` performs this action, if any does."""
+    if isinstance(action, BuiltInCommand):
+        return action.subject
+    return {Vote: "approve", Cancel: "cancel", Withdraw: "cancel", Reset: "reset"}.get(
+        type(action), ""
+    )
+
+
+def skips_queue(plan: Plan) -> bool:
+    """Whether a turn with this plan acts on other turns, and so must not wait behind them."""
+    command = BUILT_IN_COMMANDS.get(name_of(plan[0])) if plan else None
+    return bool(command and command.skips_queue)
+
+
+def _help(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    return (Reply(help.commands(agent, message, listed(agent, message))),)
+
+
+def _on_hosts(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    if not agent.ssh.targets:
+        return refused(agent, gate.NO_HOSTS(agent.language))
+    if command.name == "hosts":
+        return (Reply(help.hosts(agent, message.sender.user)),)
+    return (ssh_resolver.typed(command),)
+
+
+def _in_repo(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    planned = workspace_commands.planned(agent, command, BUILT_IN_COMMANDS[command.name].usage)
+    return refused(agent, planned) if isinstance(planned, str) else planned
+
+
+def _vote(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    """A denial may give a reason. More words in an approval could be a condition, so they fail."""
+    yes, found = command.name == "approve", _CODE_AND_REASON.fullmatch(command.args)
+    if not found or (yes and found["reason"]):
+        return refused(
+            agent, (approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY)(agent.language)
+        )
+    return (Vote(yes, found["code"].lower(), reason=found["reason"].strip()),)
+
+
+def _has_commands(agent: Agent, user: str) -> object:
+    return agent.ssh.granted(user)
+
+
+def _has_repos(agent: Agent, user: str) -> object:
+    return agent.workspace and agent.workspace.admits(user)
+
+
+def _has_model(agent: Agent, user: str) -> object:
+    return agent.llm
+
+
+def _may_ask(agent: Agent, user: str) -> object:
+    writes = agent.workspace and agent.workspace.writing
+    return agent.ssh.targets or agent.tools or agent.mcp or writes
+
+
+def _repo_command(usage: str, useful: Callable[[Agent, str], object] = _has_repos) -> ChatCommand:
+    return ChatCommand(usage, useful, _in_repo, applies=lambda agent: agent.workspace)
+
+
+def _host_command(usage: str) -> ChatCommand:
+    return ChatCommand(usage, _has_commands, _on_hosts, applies=lambda agent: agent.ssh.targets)
+
+
+_TABLE = (
+    _repo_command("!repos"),
+    _repo_command("!repo NAME"),
+    _repo_command("!ls [FOLDER]"),
+    _repo_command("!read PATH"),
+    _repo_command("!find TASK"),
+    _repo_command("!plan TASK", lambda agent, user: agent.llm and _has_repos(agent, user)),
+    _host_command(ssh_resolver.SSH_USAGE),
+    _host_command("!hosts"),
+    ChatCommand("!audit", _has_commands),
+    ChatCommand("!approve CODE", _may_ask, _vote, skips_queue=True),
+    ChatCommand("!deny CODE", _may_ask, _vote, skips_queue=True),
+    ChatCommand(
+        "!cancel",
+        lambda agent, user: agent.llm or _has_commands(agent, user),
+        lambda *_: (Cancel(),),
+        skips_queue=True,
+    ),
+    ChatCommand("!reset", _has_model, lambda *_: (Reset(),)),
+    ChatCommand("!usage", _has_model),
+    ChatCommand("!help", lambda *_: True, _help),
+)
+BUILT_IN_COMMANDS = {command.name: command for command in _TABLE}

@@ -1,0 +1,32 @@
+"""The built-in chat commands that need the store or other turns, a module for each.
+
+A module is named after its command, and has `async def run(call: Invocation) -> Outcome | None`.
+It returns None if it has recorded its own end, together with a change to another turn.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from mxfleet.core.planning.chat_commands import name_of
+from mxfleet.core.values.actions import Action
+from mxfleet.core.values.journal import Ended
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.runtime.active_turn import ActiveTurn, SharedState
+
+QUIET = Outcome(Status.OK)  # It sends no message.
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One use of a command."""
+
+    active: ActiveTurn
+    place: str
+    action: Action
+    shared: SharedState
+
+
+async def perform(call: Invocation) -> None:
+    """Run the command, and record its outcome."""
+    if outcome := await import_module(f"{__name__}.{name_of(call.action)}").run(call):
+        await call.active.record(Ended(call.place, outcome))

@@ -1,0 +1,99 @@
+"""`!approve` and `!deny`: a vote, written into the journal of the turn that asked."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from mxfleet.core.policy import approvals
+from mxfleet.core.text.command_parser import one_line
+from mxfleet.core.values import places
+from mxfleet.core.values.actions import Vote
+from mxfleet.core.values.journal import Ended, Requested, Said, Voted
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import Job, Outcome, Status
+from mxfleet.core.wording import approvals as say
+from mxfleet.runtime.active_turn import ActiveTurn, record
+from mxfleet.runtime.callers import identify, note_device
+from mxfleet.runtime.commands import QUIET, Invocation
+from mxfleet.store import activity
+from mxfleet.store.journal import owner_of_code
+
+LONGEST_REASON = 500  # Characters.
+
+
+async def run(call: Invocation) -> None:
+    """Count the vote, or say why it does not count."""
+    action = call.action
+    assert isinstance(action, Vote)
+    active, place, others = call.active, call.place, call.shared.turns
+    context, trigger = active.context, active.turn.trigger
+    language = context.agent.language
+    voter = await identify(context, active.turn, prove=bool(_voted_on(active, action, others)))
+    await note_device(active, voter.device)
+    async with call.shared.deciding:
+        if not (found := _voted_on(active, action, others)):
+            return await active.record(await _no_such_request(active, place, action))
+        asker, request = found
+        why = approvals.check_vote(
+            context.agent,
+            asker.turn,
+            request,
+            voter,
+            yes=action.yes,
+            by_reaction=bool(action.event),
+        )
+        if why:
+            refused = Ended(place, Outcome(Status.REFUSED, why=why), request.job)
+            return await active.record(replace(refused, requester=asker.turn.user))
+        reason = one_line(context.mask(action.reason), LONGEST_REASON)
+        voted = Voted(request.place, active.turn.sender, action.yes, trigger.sent_at, reason)
+        agreeing = approvals.agreed(asker.turn.after(voted), request.place)
+        lacking = approvals.missing(request.approval, asker.turn.user, agreeing)
+        text = (
+            say.COUNTED(language, code=request.code, count=lacking)
+            if action.yes and lacking
+            else ""
+        )
+        return await record([(active, [Ended(place, Outcome(Status.OK, text))]), (asker, [voted])])
+
+
+def _voted_on(
+    active: ActiveTurn, action: Vote, others: Collection[ActiveTurn]
+) -> tuple[ActiveTurn, Requested] | None:
+    room, now = active.turn.conversation.room, active.context.clock()
+    for other in others:
+        request = approvals.waiting(other.turn, now)
+        if request and other.turn.conversation.room == room:
+            shown = other.turn.find(Said, places.request(request.place))
+            if action.code == request.code or (
+                action.event and shown and shown.event == action.event
+            ):
+                return other, request
+    return None
+
+
+async def _no_such_request(active: ActiveTurn, place: str, action: Vote) -> Ended:
+    context = active.context
+    if action.event or not await _answers_for(active, action.code):
+        return Ended(place, QUIET)
+    why = say.UNKNOWN_CODE(context.agent.language, code=action.code)
+    line = f"{'!approve' if action.yes else '!deny'} {action.code}"
+    return Ended(place, Outcome(Status.REFUSED, why=why), Job("approval", line))
+
+
+async def _answers_for(active: ActiveTurn, code: str) -> bool:
+    """Someone must refuse a mistyped code, or its sender will think that they have approved."""
+    agent, database, trigger = active.context.agent, active.context.database, active.turn.trigger
+    if not isinstance(trigger, Message) or not trigger.bots:
+        return True
+    if owner := await owner_of_code(database, code):
+        return owner == agent.id
+    if agent.user_id in trigger.mentions:
+        return True
+    if any(bot in agent.access.bots or bot in trigger.mentions for bot in trigger.bots):
+        return False
+    askers = [
+        asker
+        for asker, turn in await activity.asking(database)
+        if turn.conversation.room == trigger.conversation.room
+    ]
+    return not askers or askers[-1] == agent.id

@@ -1,0 +1,143 @@
+"""`!cancel`, a stop sign, and deleted messages: each cancels other turns."""
+
+from collections.abc import Collection
+
+from mxfleet.core.llm.deletions import quoted_by, without_deleted
+from mxfleet.core.planning.chat_commands import skips_queue
+from mxfleet.core.text import markdown
+from mxfleet.core.text.command_parser import one_line
+from mxfleet.core.values.actions import Cancel, Reply, Withdraw
+from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said, Started
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.core.wording import chat
+from mxfleet.runtime.active_turn import ActiveTurn, record
+from mxfleet.runtime.callers import look_up_device
+from mxfleet.runtime.commands import QUIET, Invocation
+
+MOST_DROPPED_SHOWN = 10
+LONGEST_DROPPED_SHOWN = 80  # Characters.
+
+
+async def run(call: Invocation) -> None:
+    """Cancel the turns that the action means."""
+    match call.action:
+        case Cancel():
+            await _cancel(call, call.action)
+        case Withdraw():
+            await _withdraw(call, call.action)
+
+
+def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> ActiveTurn | None:
+    """A cancel or a deletion that may be meant for this turn and has yet to act (a backlog)."""
+    turn, deletion = active.turn, Withdraw(active.turn.trigger.id)
+    for other in others if turn.sender_type.in_matrix else ():
+        action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
+        meant = action == deletion or (later and isinstance(action, Cancel))
+        if meant and not other.released.is_set():
+            return other
+    return None
+
+
+async def _cancel(call: Invocation, action: Cancel) -> None:
+    """Stop the sender's running turns here and drop their queued ones.
+
+    If there are none, withdraw their requests for approval. A reaction names one turn.
+    """
+    active, place, others = call.active, call.place, call.shared.turns
+    turn = active.turn
+    if any(other.turn.user == turn.user and _is_audited(other) for other in others):
+        await look_up_device(active)
+    async with call.shared.deciding:
+        own = [
+            other
+            for other in others
+            if other.turn.user == turn.user and other.turn.id < turn.id
+            if not (other.closed or other.cancelled.is_set() or skips_queue(other.turn.plan))
+        ]
+        if action.event:
+            chosen = [other for other in own if action.event in _events_of(other)]
+        else:
+            here = [other for other in own if other.turn.conversation == turn.conversation]
+            chosen = [other for other in here if _has_work_left(other)]
+            chosen = chosen or [other for other in here if other.waiting] or here
+        if any(other.begun and not other.released.is_set() for other in chosen):
+            # Stopping it would release the messages queued behind it.
+            lanes = {other.turn.conversation for other in chosen}
+            behind = (o for o in own if o.queued and o.turn.conversation in lanes)
+            chosen = list(dict.fromkeys([*chosen, *behind]))
+        dropped = [other for other in chosen if other.queued]
+        text = _dropped_text(active, dropped)
+        if not (chosen or action.event or _could_be_for_another_bot(active)):
+            text = chat.NOTHING_TO_CANCEL(active.context.agent.language)
+        changes: list[tuple[ActiveTurn, list[Entry]]] = [
+            (active, [Ended(place, Outcome(Status.OK, text))])
+        ]
+        for other in chosen:
+            entry = Cancelled(by=active.turn.sender, how="drop" if other.queued else "interrupt")
+            changes.append((other, [entry]))
+        await record(changes)
+
+
+async def _withdraw(call: Invocation, action: Withdraw) -> None:
+    """Start nothing more for a deleted message. A command that is running may finish."""
+    active, place, others = call.active, call.place, call.shared.turns
+    room, entry = active.turn.conversation.room, Cancelled(by=active.turn.sender, how="delete")
+    for other in others:
+        if other.turn.conversation.room != room:
+            continue
+        if _recalls(other, action.event):
+            other.prompts.clear()  # Its next step reads the history again.
+        if action.event in quoted_by(other.turn):
+            other.deleted.add(action.event)
+            other.prompts.clear()
+    async with call.shared.deciding:
+        deleted = [
+            other
+            for other in others
+            if other.turn.trigger.id == action.event and other.turn.conversation.room == room
+            if not (other.closed or other.turn.cancelled or skips_queue(other.turn.plan))
+        ]
+        await record([(active, [Ended(place, QUIET)]), *((other, [entry]) for other in deleted)])
+
+
+def _dropped_text(active: ActiveTurn, dropped: list[ActiveTurn]) -> str:
+    """Lists the queued messages that a cancel dropped, in one message however many they are."""
+    if not dropped:
+        return ""
+    language, lines = active.context.agent.language, []
+    for trigger in (other.turn.trigger for other in dropped[:MOST_DROPPED_SHOWN]):
+        typed = active.context.mask(trigger.text) if isinstance(trigger, Message) else ""
+        lines.append(f"- {markdown.code(one_line(typed, LONGEST_DROPPED_SHOWN) or '…')}")
+    if more := len(dropped) - len(lines):
+        lines.append(f"- {chat.MORE_DROPPED(language, count=more)}")
+    return "\n".join([chat.DROPPED(language), *lines])
+
+
+def _has_work_left(active: ActiveTurn) -> bool:
+    """Whether it is queued or working, and does not just wait for approval or for the outbox."""
+    plan = active.turn.plan
+    done = active.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
+    return active.queued or not (active.waiting or done)
+
+
+def _recalls(active: ActiveTurn, event: str) -> bool:
+    """Whether the history in its prompt may hold this event. A summary may hold any."""
+    summary, turns = active.past
+    return bool(summary) or any(without_deleted(each, {event}) is not each for each in turns)
+
+
+def _is_audited(active: ActiveTurn) -> bool:
+    return bool(active.turn.unended(Requested) or active.turn.unended(Started))
+
+
+def _could_be_for_another_bot(active: ActiveTurn) -> bool:
+    trigger = active.turn.trigger
+    if not isinstance(trigger, Message) or not trigger.bots:
+        return False
+    return active.context.agent.user_id not in trigger.mentions
+
+
+def _events_of(active: ActiveTurn) -> set[str]:
+    said = (entry.event for entry in active.turn.every(Said))
+    return {active.turn.trigger.id, *active.drafts.values(), *said}

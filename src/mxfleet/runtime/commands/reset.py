@@ -1,0 +1,13 @@
+"""`!reset`."""
+
+from mxfleet.core.values.tool_calls import Outcome, Status
+from mxfleet.core.wording.chat import FORGOTTEN
+from mxfleet.runtime.commands import Invocation
+from mxfleet.store import discoveries
+
+
+async def run(call: Invocation) -> Outcome:
+    """Forget the conversation's discoveries. Its history ends at this turn by itself."""
+    context, conversation = call.active.context, call.active.turn.conversation
+    await discoveries.forget(context.database, context.agent.id, conversation.key)
+    return Outcome(Status.OK, FORGOTTEN(context.agent.language))
