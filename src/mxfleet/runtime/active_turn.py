@@ -2,14 +2,15 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
 import structlog
 
+from mxfleet.concurrency import backoff, retry
 from mxfleet.core.policy import audit
 from mxfleet.core.turn.next_step import next_step
 from mxfleet.core.values.journal import Entry, Started, Summarised, Turn
@@ -123,48 +124,9 @@ async def record(
 
 
 async def retry_until_stored(write: Callable[[], Awaitable[T]]) -> T:
-    """Wait out a full disk: going on without the record would break every promise."""
-    delay = 0.5
-    while True:
-        try:
-            return await write()
-        except StoreError as error:
-            log.error("cannot store, so holding everything until I can", cause=str(error))
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, 10)
+    """Repeat a write until the store takes it, as after a full disk. Nothing may go on without it."""
 
+    def failed(error: StoreError) -> None:
+        log.error("cannot store, so holding everything until I can", cause=str(error))
 
-async def until_cancelled(event: asyncio.Event, work: Awaitable[T], grace: float = 0) -> T | None:
-    """The work's result, or None if the event came first and the work did not end in time."""
-    working, waiting = asyncio.ensure_future(work), asyncio.ensure_future(event.wait())
-    try:
-        await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)
-        if grace and not working.done():
-            await asyncio.wait([working], timeout=grace)
-        if working.cancelled():  # Passed on, it would end the turn's task without a word.
-            raise RuntimeError("the work cancelled itself")
-        return working.result() if working.done() else None
-    finally:
-        waiting.cancel()
-        if working.cancel():
-            await asyncio.wait([working], timeout=1)
-
-
-@asynccontextmanager
-async def or_after(event: asyncio.Event, seconds: float | None) -> AsyncIterator[asyncio.Event]:
-    """An event that is set with this one, or once the time is up."""
-    if seconds is None or event.is_set():
-        yield event
-        return
-    either = asyncio.Event()
-
-    async def watch() -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(event.wait(), seconds)
-        either.set()
-
-    watching = asyncio.create_task(watch())
-    try:
-        yield either
-    finally:
-        watching.cancel()
+    return await retry(write, StoreError, backoff(0.5, 10), failed)

@@ -1,9 +1,9 @@
 """`ask_agent`: a question becomes a turn of another agent's, under that agent's own gate."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from mxfleet.concurrency import Interruption, until_cancelled, wait_for
 from mxfleet.core.policy.caller import Caller, check_access
 from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.render.results import describe
@@ -19,7 +19,7 @@ from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Job, Outcome, Status, 
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
@@ -128,20 +128,20 @@ async def _answer(host: Worker, origin: Chat, question: Turn, call_context: Call
 
 async def _run_to_end(worker: Worker, active: ActiveTurn, call_context: CallContext) -> None:
     worker.open()
-    if not await until_cancelled(call_context.cancelled, _pass_on_deletion(active, call_context)):
+    answered = _pass_on_deletion(active, call_context)
+    if await until_cancelled(call_context.cancelled, answered) is Interruption.CANCEL:
         cancelled = call_context.turn().cancelled if call_context.turn else None
         await active.record(Cancelled(by=cancelled.by if cancelled else None))
         await active.released.wait()
 
 
-async def _pass_on_deletion(active: ActiveTurn, call_context: CallContext) -> bool:
+async def _pass_on_deletion(active: ActiveTurn, call_context: CallContext) -> None:
     """Wait for the answer. A deletion interrupts no call, so only the asker's journal shows it."""
     while not active.released.is_set():
         cancelled = call_context.turn().cancelled if call_context.turn else None
         if cancelled and cancelled.how == "delete" and not (active.turn.cancelled or active.closed):
             await active.record(cancelled)
-        await until_cancelled(active.released, asyncio.sleep(DELETION_POLL))
-    return True
+        await wait_for(active.released, DELETION_POLL)
 
 
 async def close_abandoned(context: AgentContext) -> None:

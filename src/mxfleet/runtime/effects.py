@@ -17,9 +17,8 @@ from mxfleet.runtime.active_turn import ActiveTurn, SharedState
 from mxfleet.runtime.commands.cancel import pending_cancel
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
+from mxfleet.runtime.timer import sleep_towards
 from mxfleet.runtime.tool_runner import run_calls
-
-LONGEST_SLEEP = 30.0  # The loop's clock stands still while a machine is suspended.
 
 
 async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
@@ -53,7 +52,10 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
         case Perform():
             await _perform(active, live, step, shared)
         case Wait(until):
-            await _wait(active, min(until - context.clock(), LONGEST_SLEEP))
+            active.released.set()
+            active.waiting = True
+            await sleep_towards(until, context.clock(), active.changed)
+            active.waiting = False
         case Record(entries):
             await active.record(*entries)
         case Finish():
@@ -85,11 +87,3 @@ async def _perform(
             await active.record(await live.say(place, Post(text), replaces=announcement))
         case action:
             await commands.perform(commands.Invocation(active, place, action, shared))
-
-
-async def _wait(active: ActiveTurn, seconds: float) -> None:
-    active.released.set()
-    active.waiting = True
-    with suppress(TimeoutError):
-        await asyncio.wait_for(active.changed.wait(), seconds)
-    active.waiting = False

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import structlog
 
+from mxfleet.concurrency import wait_for
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said
@@ -84,7 +85,7 @@ class LiveMessage:
         if not active.context.refresh:
             await self._first_words()
         with suppress(Undeliverable):
-            while not await self._stopped_within(active.context.refresh or pause):
+            while not await wait_for(self._stop, active.context.refresh or pause):
                 post = active.outgoing(self._view())
                 if not post.text.strip() or post == shown:
                     continue
@@ -103,13 +104,8 @@ class LiveMessage:
 
     async def _first_words(self) -> None:
         """A phone notifies on the first version, so that should be more than a word or two."""
-        while not await self._stopped_within(FIRST_PAUSE / 10):
+        while not await wait_for(self._stop, FIRST_PAUSE / 10):
             if self._view().text.strip():
                 break
         if self._task.context.chat.rate_limited:
-            await self._stopped_within(LIMITED_PAUSE)
-
-    async def _stopped_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stop.wait(), seconds)
-        return self._stop.is_set()
+            await wait_for(self._stop, LIMITED_PAUSE)

@@ -5,6 +5,7 @@ from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
+from mxfleet.concurrency import Interruption, until_cancelled
 from mxfleet.core.llm import context_window, progress, prompts
 from mxfleet.core.llm.deletions import without_deleted
 from mxfleet.core.policy import budget
@@ -18,7 +19,7 @@ from mxfleet.core.values.steps import AskModel
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import llm_context
-from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.store import history, spending
 
@@ -64,7 +65,8 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
                     return await _consult(active, step, policy, answer)
         return None
 
-    outcome = await until_cancelled(active.cancelled, consult())
+    result = await until_cancelled(active.cancelled, consult())
+    outcome = None if isinstance(result, Interruption) else result
     now, spent = (
         context.clock(),
         [Spent(step.place, each, context.clock()) for each in answer.usage],

@@ -4,10 +4,11 @@ import asyncio
 
 import structlog
 
+from mxfleet.concurrency import until_cancelled
 from mxfleet.core.values import places
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.wording.chat import QUEUED
-from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn
 
 NOTICE_AFTER = 3.0  # Seconds that the message has waited, and that the command has run.
 MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not answered in kind.

@@ -1,6 +1,5 @@
 """Watches the clock, and turns an agent's schedules into turns."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -13,11 +12,11 @@ from mxfleet.core.planning.schedules import ScheduledRun
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.journal import Turn
 from mxfleet.runtime.active_turn import retry_until_stored
+from mxfleet.runtime.timer import sleep_towards
 from mxfleet.runtime.worker import Worker
 from mxfleet.store.kv import Notes
 
 NOTE = "schedule/"
-LONGEST_SLEEP = 5.0  # The clock may be set and the config may change, and neither wakes a sleeper.
 
 # Gives the ID for a room in the config, or raises `Undeliverable`.
 Locate = Callable[[str], Awaitable[str]]
@@ -32,7 +31,7 @@ async def keep_schedules(worker: Worker, locate: Locate) -> NoReturn:
     while True:
         tick = await retry_until_stored(partial(_tick, worker, locate, marks))
         marks = tick.marks
-        await asyncio.sleep(min(tick.next_due - worker.context.clock(), LONGEST_SLEEP))
+        await sleep_towards(tick.next_due, worker.context.clock())
 
 
 async def _tick(worker: Worker, locate: Locate, marks: dict[str, float]) -> schedules.Tick:

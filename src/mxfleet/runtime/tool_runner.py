@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import structlog
 
+from mxfleet.concurrency import Interruption, until_cancelled, wait_for
 from mxfleet.core.llm import progress
 from mxfleet.core.policy import approvals, gate
 from mxfleet.core.ports import CallContext, Proposer, Tool
@@ -29,7 +30,7 @@ from mxfleet.core.values.tool_calls import (
 from mxfleet.core.values.verdict import Allow, Ask, Verdict
 from mxfleet.core.wording import status as say
 from mxfleet.core.wording.gate import RUN_BY_ANOTHER
-from mxfleet.runtime.active_turn import ActiveTurn, or_after, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.callers import identify, note_device
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.store.claims import Claimed
@@ -54,7 +55,7 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
         return
     verdicts = await until_cancelled(active.cancelled, _judge(active, tools, step.calls, by_model))
     # After a reload, the tools are no longer those of the config that gave the verdicts.
-    if not verdicts or active.turn.cancelled or active.context is not context:
+    if isinstance(verdicts, Interruption) or active.turn.cancelled or active.context is not context:
         return
     place, call, first = verdicts[0]
     if isinstance(first, Refuse):
@@ -204,18 +205,27 @@ async def _run(
     began = context.clock()
     try:
         grace = CLEANUP_GRACE if job.proposal else tool.spec.cancel_grace
-        async with or_after(active.cancelled, left) as stop:
-            outcome = await until_cancelled(
-                stop, tool.run(job, replace(call_context, cancelled=stop)), grace
-            )
+        stop = asyncio.Event() if left is not None else active.cancelled
+        work = tool.run(job, replace(call_context, cancelled=stop))
+        async with asyncio.TaskGroup() as timers:
+            timer = timers.create_task(_set_after(stop, active.cancelled, left))
+            result = await until_cancelled(stop, work, grace=grace)
+            timer.cancel()
+        cancelled = Outcome(Status.CANCELLED, why=say.CANCELLED_MIDWAY(language))
+        outcome = cancelled if isinstance(result, Interruption) else result
     except Exception:
         log.exception("a tool broke down", tool=job.tool)
         outcome = Outcome(Status.UNKNOWN, why=say.BROKE_MIDWAY(language))
         if job.read_only:
             outcome = Outcome(Status.FAILED, why=say.BROKE(language))
-    outcome = outcome or Outcome(Status.CANCELLED, why=say.CANCELLED_MIDWAY(language))
     now = context.clock()
     await active.record(Ended(place, _masked(outcome, context.mask), shown, now, now - began))
+
+
+async def _set_after(stop: asyncio.Event, cancelled: asyncio.Event, seconds: float | None) -> None:
+    """Tell a tool to stop once its turn is cancelled or its time is up."""
+    await wait_for(cancelled, seconds)
+    stop.set()
 
 
 def _as_shown(job: Job, mask: Mask) -> Job:

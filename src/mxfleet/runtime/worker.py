@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from mxfleet.concurrency import until_cancelled
 from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.policy.approvals import waiting
 from mxfleet.core.turn.next_step import quarantine
@@ -14,7 +15,7 @@ from mxfleet.core.values import places
 from mxfleet.core.values.actions import Amend, Announce
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.people import SenderType
-from mxfleet.runtime.active_turn import ActiveTurn, SharedState, retry_until_stored, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn, SharedState, retry_until_stored
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.effects import run_turn
 from mxfleet.runtime.live_message import LiveMessage

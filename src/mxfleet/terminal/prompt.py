@@ -3,12 +3,12 @@
 import sys
 from contextlib import suppress
 
+from mxfleet.concurrency import until_cancelled
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.values.workspace import WRITE
 from mxfleet.core.wording import terminal as say
 from mxfleet.core.wording.workspace import USAGE
-from mxfleet.runtime.active_turn import until_cancelled
 from mxfleet.terminal.keyboard import Interrupted
 from mxfleet.terminal.session import Session
 

@@ -6,6 +6,7 @@ import secrets
 import sys
 from dataclasses import dataclass, field
 
+from mxfleet.concurrency import until_cancelled
 from mxfleet.core.planning import planner
 from mxfleet.core.policy import approvals
 from mxfleet.core.render import results
@@ -19,7 +20,7 @@ from mxfleet.core.values.people import TERMINAL, Sender
 from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import terminal as say
 from mxfleet.runtime import abandoned
-from mxfleet.runtime.active_turn import ActiveTurn, until_cancelled
+from mxfleet.runtime.active_turn import ActiveTurn
 from mxfleet.runtime.worker import Worker
 from mxfleet.terminal.keyboard import Interrupted, Keyboard
 from mxfleet.terminal.screen import Screen
@@ -102,6 +103,6 @@ class Session:
             pass  # The turn says that it has expired.
         else:
             if not self.interrupted.is_set():
-                yes = (answer or "").strip().lower() in command_parser.YES
+                yes = str(answer).strip().lower() in command_parser.YES
                 typed = f"{'!approve' if yes else '!deny'} {request.code}"
                 await self._control(typed, Vote(yes, request.code))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from mxfleet.concurrency import until_cancelled
 from mxfleet.config import Fleet
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Ended, Turn
@@ -18,7 +19,6 @@ from mxfleet.fleet.process.lock import AlreadyRunning
 from mxfleet.fleet.supervision.agent_run import Running, serve
 from mxfleet.fleet.supervision.hot_reload import differs
 from mxfleet.matrix import AccountError
-from mxfleet.runtime.active_turn import until_cancelled
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import State
 

@@ -1,0 +1,79 @@
+"""Waiting, retrying and cancelling, for every package that does IO."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from typing import TypeVar
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Exception)
+
+CLEANUP_TIMEOUT = 1.0  # For cancelled work, which may ignore its cancellation.
+
+
+class Interruption(Enum):
+    """Why work was stopped before it had a result."""
+
+    TIMEOUT = auto()
+    CANCEL = auto()
+
+
+async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
+    """Wait until the event is set or the time is up. The result is whether it is set."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+async def until_cancelled(
+    cancelled: asyncio.Event, work: Awaitable[T], *, timeout: float | None = None, grace: float = 0
+) -> T | Interruption:
+    """The work's result, unless the event or the timeout comes first.
+
+    With `grace`, the work gets that many more seconds to notice the event and return by itself.
+    Without it, work is not started if the event is already set.
+    """
+    working, watching = asyncio.ensure_future(work), asyncio.ensure_future(cancelled.wait())
+    try:
+        if grace or not cancelled.is_set():
+            first = asyncio.FIRST_COMPLETED
+            await asyncio.wait([working, watching], timeout=timeout, return_when=first)
+        if grace and not working.done():
+            await asyncio.wait([working], timeout=grace)
+        if working.cancelled():  # Passed on, it would end the caller's task silently.
+            raise RuntimeError("the work cancelled itself")
+        if working.done():
+            return working.result()
+        return Interruption.CANCEL if cancelled.is_set() else Interruption.TIMEOUT
+    finally:
+        watching.cancel()
+        if working.cancel():
+            await asyncio.wait([working], timeout=CLEANUP_TIMEOUT)
+
+
+def backoff(first: float, longest: float, *, jitter: bool = False) -> Iterator[float]:
+    """Endless pauses that double up to `longest`. Jitter shortens each by up to a half."""
+    while True:
+        yield first * random.uniform(0.5, 1) if jitter else first
+        first = min(2 * first, longest)
+
+
+async def retry(
+    attempt: Callable[[], Awaitable[T]],
+    on: type[E] | tuple[type[E], ...],
+    pauses: Iterable[float],
+    failed: Callable[[E], float | None] = lambda error: None,
+) -> T:
+    """Repeat `attempt` while it raises `on` and pauses are left. The last error is raised.
+
+    `failed` is told of each error that is retried. It may return a pause to use instead.
+    """
+    for pause in pauses:
+        try:
+            return await attempt()
+        except on as error:
+            await asyncio.sleep(failed(error) or pause)
+    return await attempt()
