@@ -1,14 +1,16 @@
 """Core values for table tests, with defaults that a test overrides where they matter."""
 
 import re
+from dataclasses import replace
 
+from mxfleet.core.policy import ssh_tools
 from mxfleet.core.policy.caller import Caller
 from mxfleet.core.values.agent import Agent, LlmPolicy
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Access, People, Sender, Trust
-from mxfleet.core.values.settings import MatrixAccount, ModelSettings, Target
-from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND, Command, SshPolicy
-from mxfleet.core.values.tool_calls import Approval, ToolSpec
+from mxfleet.core.values.settings import MatrixAccount, ModelSettings, Target, ToolSettings
+from mxfleet.core.values.ssh_policy import SSH_COMMAND, Command, SshPolicy
+from mxfleet.core.values.tool_calls import Approval, Grant
 
 ANA, BO, CY, EVE, OPS = (f"@{name}:x.org" for name in ("ana", "bo", "cy", "eve", "ops"))
 ROOM = "!room:x.org"
@@ -18,10 +20,6 @@ LLM = LlmPolicy((ModelSettings("ollama", "any"),))
 TARGETS = {
     name: Target(name, f"{name}.x.org", "deploy", tags=tags)
     for name, tags in {"web1": ("web",), "web2": ("web",), "db1": ()}.items()
-}
-SSH_SPECS = {
-    SSH: ToolSpec(SSH, "", {}, for_models=False),
-    SSH_COMMAND: ToolSpec(SSH_COMMAND, "", {"type": "object", "required": ["target", "command"]}),
 }
 
 
@@ -49,3 +47,9 @@ def message(text, user=ANA, *, power=0, **more):
 
 def caller(user=ANA, **more):
     return Caller(user, **{"rooms": frozenset([ROOM]), "trust": Trust.CROSS_SIGNED} | more)
+
+
+def ssh_specs(of, grant=None):
+    """The agent's two tools for hosts. `grant` is that of the one for models."""
+    offering = replace(of, tools=(ToolSettings(SSH_COMMAND, grant or Grant()),))
+    return {spec.name: spec for spec in ssh_tools.specs(offering)}

@@ -51,6 +51,6 @@ async def test_another_kind_of_file_is_refused_untouched(tmp_path):
 
 
 def test_a_sqlite_fleet_does_not_load_the_other_driver():
-    program = "import sys, mxfleet.fleet.launcher, mxfleet.fleet.supervision.agent_run; print(*sys.modules)"
+    program = "import sys, mxfleet.fleet.launcher; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "mxfleet.store.database" in loaded and "psycopg" not in loaded

@@ -124,7 +124,7 @@ async def record(
 
 
 async def retry_until_stored(write: Callable[[], Awaitable[T]]) -> T:
-    """Repeat a write until the store takes it, as after a full disk. Nothing may go on without it."""
+    """Repeat a write until the store takes it, for example after the disk was full."""
 
     def failed(error: StoreError) -> None:
         log.error("cannot store, so holding everything until I can", cause=str(error))

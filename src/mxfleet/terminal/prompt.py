@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from mxfleet.concurrency import until_cancelled
+from mxfleet.concurrency import Interruption, until_cancelled
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.values.workspace import WRITE
@@ -30,9 +30,9 @@ async def converse(session: Session) -> None:
 async def _line(session: Session, prompt: str, *, remember: bool = True) -> str | None:
     """A signal while it waits ends the input. At a prompt, Ctrl-C is a key and no signal."""
     session.interrupted.clear()
-    return await until_cancelled(
-        session.interrupted, session.keyboard.line(prompt, remember=remember)
-    )
+    reading = session.keyboard.line(prompt, remember=remember)
+    line = await until_cancelled(session.interrupted, reading)
+    return None if isinstance(line, Interruption) else line
 
 
 async def _obey(session: Session, line: str) -> None:

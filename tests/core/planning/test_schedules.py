@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxfleet.core.planning.schedules import key, tick
-from mxfleet.core.values.actions import Reply
+from mxfleet.core.values.actions import Consult, React, Reply
 from mxfleet.core.values.agent import Schedule
+from mxfleet.core.values.tool_calls import ToolCall
 
 NINE = Schedule("0 9 * * *", "UTC", "!room", (Reply("Good morning, from {sender}"),))
 
@@ -94,3 +95,10 @@ def test_each_time_runs_once_however_the_looks_fall(pauses):
     times = [at("08:00") + sum(pauses[:count]) for count in range(len(pauses) + 1)]
     expected = list(range(int(at("08:05")), int(times[-1]) + 1, 300))
     assert look([replace(NINE, cron="*/5 * * * *")], times) == (expected, [])
+
+
+def test_a_schedules_stored_key_never_changes():
+    call = ToolCall("ssh", {"name": "up", "target": "web", "args": {}})
+    actions = (Reply("hi"), React("👀"), Consult("why?"), call)
+    schedule = Schedule("0 9 * * *", "UTC", "#ops:x.org", actions)
+    assert key(schedule) == "2cb1e4165d87412e75a0e20ee31ed356"

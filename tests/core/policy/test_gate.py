@@ -1,5 +1,4 @@
 import shlex
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -11,12 +10,12 @@ from kit.values import (
     EVE,
     ROOM,
     SECOND_PERSON,
-    SSH_SPECS,
     TEAM,
     agent,
     caller,
     command,
     policy,
+    ssh_specs,
 )
 
 from mxfleet.core.policy import approvals, gate, ssh_resolver
@@ -41,10 +40,10 @@ FETCH = ToolSpec(
 )
 
 
-def judge(call, *commands, who=None, specs=SSH_SPECS, secrets=(), **ssh_keys):
+def judge(call, *commands, who=None, specs=None, grant=None, secrets=(), **ssh_keys):
     call = ssh_resolver.typed(command_parser.read_command(call)) if isinstance(call, str) else call
     ops = agent(ssh=policy(*commands, **ssh_keys))
-    return gate.judge(ops, specs, call, who or caller(), Mask(secrets))
+    return gate.judge(ops, specs or ssh_specs(ops, grant), call, who or caller(), Mask(secrets))
 
 
 def by_model(line, *commands, user=ANA, **more):
@@ -125,7 +124,7 @@ def test_who_asks_where_and_when_all_count(who, keys, mend):
 def test_someone_blocked_since_they_asked_is_refused():
     ops = agent(access=Access(TEAM, blocked=People((ANA,))))
     call = ssh_resolver.typed(command_parser.read_command("!note web1 x"))
-    assert "`access`" in gate.judge(ops, SSH_SPECS, call, caller(), Mask()).why
+    assert "`access`" in gate.judge(ops, ssh_specs(ops), call, caller(), Mask()).why
 
 
 def test_of_several_matches_the_strictest_decides():
@@ -151,9 +150,8 @@ APPROVALS = st.just(CONFIRM) | st.builds(
 @given(st.lists(APPROVALS, min_size=3, max_size=3), PEOPLE)
 def test_no_approval_stands_in_for_another(wanted, agreeing):
     first, second, of_tool = wanted
-    specs = {"ssh_command": replace(SSH_SPECS["ssh_command"], grant=Grant(TEAM, of_tool))}
     commands = command(approval=first), command("wipe", "note all", approval=second)
-    verdict = by_model("note all", *commands, specs=specs)
+    verdict = by_model("note all", *commands, grant=Grant(TEAM, of_tool))
     if isinstance(verdict, Refuse):
         assert "several approvals" in verdict.why and len({each.by for each in wanted}) > 1
         return
@@ -192,7 +190,7 @@ def test_a_model_runs_only_read_only_commands_unasked():
 def test_a_model_cannot_call_what_was_not_offered():
     named = ToolCall(SSH, {"target": "web1", "name": "note", "words": "x"})
     assert isinstance(judge(named, who=caller(by_model=True)), Refuse)
-    assert isinstance(by_model("note x", specs={SSH: SSH_SPECS[SSH]}), Refuse)
+    assert isinstance(by_model("note x", specs={SSH: ssh_specs(agent())[SSH]}), Refuse)
 
 
 def test_a_webhook_needs_no_device_but_cannot_confirm():

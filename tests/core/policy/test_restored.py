@@ -4,7 +4,7 @@ from kit.values import ANA, agent, caller
 from mxfleet.core.policy import gate
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.people import People
-from mxfleet.core.values.tool_calls import ASK_AGENT, Grant, Refuse, ToolCall, ToolSpec
+from mxfleet.core.values.tool_calls import Grant, Refuse, ToolCall, ToolSpec
 from mxfleet.core.values.verdict import Allow
 
 
@@ -15,7 +15,7 @@ from mxfleet.core.values.verdict import Allow
         (ToolSpec("read", "", {}, read_only=True, grant=Grant(People((ANA,)))), True),
         (ToolSpec("read", "", {}, read_only=True), False),
         (ToolSpec("a plugin's rule", "", {}, for_models=False), False),
-        (ToolSpec(ASK_AGENT, "", {}), False),
+        (ToolSpec("ask_agent", "", {}, repeatable=True), False),
     ],
 )
 def test_a_call_from_before_a_restore_runs_only_if_it_may_run_twice(spec, refused):

@@ -1,6 +1,7 @@
 """A turn: a trigger, the plan made for it, and the entries that record what has happened.
 
-Every entry has a place, as `places.py` describes. These classes are stored by name and field, so changing one is a change of format.
+Every entry has a place, as `places.py` describes. These classes are stored by name and field,
+so changing one is a change of format.
 """
 
 from dataclasses import dataclass, replace

@@ -11,7 +11,7 @@ stored, and transaction IDs are made from them, so their spelling must never cha
 | `2/0` | the action's first message; each request for approval starts another |
 | `2s.0` | the offer to save the first code block of the final answer |
 | `0?`, `0?+`, `0?=` | a call's request for approval, its long details, and its last edit |
-| `0!`, `0-`, `0+`, `0>` | in keys only: a last edit, a refusal, a file, and the tool's own messages |
+| `0!`, `0-`, `0+`, `0>` | in keys only: a last edit, a refusal, a file, and the tool's messages |
 """
 
 FIRST = "0"
@@ -77,7 +77,7 @@ def last_edit(place: str) -> str:
 
 
 def refusal(place: str) -> str:
-    """A refusal. It has its own key, since a result may have used the usual one before a restore."""
+    """A refusal has its own key, since a result may have used the usual one before a restore."""
     return f"{place}-"
 
 
