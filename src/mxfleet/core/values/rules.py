@@ -8,7 +8,7 @@ from typing import Any, assert_never
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import inline_code, markdown
 from mxfleet.core.text.command_parser import read_command
-from mxfleet.core.values import tool_calls
+from mxfleet.core.values.ssh_policy import runs_on_hosts
 from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.people import People
@@ -136,9 +136,8 @@ def matching(
 
 def _values_for(action: RuleAction, typed: Values) -> Values:
     """An SSH command gets the content of what was typed as code, as it does without a rule."""
-    match action:
-        case ToolCall(tool_calls.SSH):
-            return {name: inline_code.as_value(value) for name, value in typed.items()}
+    if isinstance(action, ToolCall) and runs_on_hosts(action.tool):
+        return {name: inline_code.as_value(value) for name, value in typed.items()}
     return typed
 
 
