@@ -40,7 +40,11 @@ async def test_a_tool_that_is_not_named_is_not_there():
 
 
 def test_heavy_libraries_load_only_when_needed():
-    code = "import sys, mxfleet.tools; print({'asyncssh', 'mcp', 'aiohttp'} & set(sys.modules))"
+    code = (
+        "import sys, mxfleet.tools.mcp, mxfleet.tools.ssh, mxfleet.tools.builtin as b;"
+        "assert all(b.declaration(name).arguments['properties'] for name in b.BUILT_IN);"
+        "print({'asyncssh', 'mcp', 'aiohttp', 'yarl', 'jsonschema'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from mxfleet.concurrency import Interruption, until_cancelled, wait_for
 from mxfleet.core.policy.caller import Caller, check_access
+from mxfleet.core.policy.delegation_tool import ASK_AGENT, spec
 from mxfleet.core.ports import CallContext, Chat, Tool
 from mxfleet.core.render.results import describe
 from mxfleet.core.turn.llm_step import consult_step
@@ -15,7 +16,7 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Cancelled, Ended, Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.settings import ToolSettings
-from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Job, Outcome, Status, ToolSpec
+from mxfleet.core.values.tool_calls import Job, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 from mxfleet.runtime import abandoned
@@ -24,7 +25,6 @@ from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 
-ASK_AGENT = "ask_agent"
 MOST_HANDOVERS = 2
 DELETION_POLL = 0.1  # Seconds.
 
@@ -43,23 +43,7 @@ class AskAgent:
             f"{name} ({about})" if worker and (about := worker.context.agent.description) else name
             for name, worker in found
         )
-        return ToolSpec(
-            ASK_AGENT,
-            f"Ask another agent a question that is complete in itself. Agents: {'; '.join(known)}.",
-            {
-                "type": "object",
-                "properties": {
-                    "agent": {"type": "string", "enum": list(self.settings.agents)},
-                    "question": {"type": "string", "minLength": 1, "maxLength": 20_000},
-                },
-                "required": ["agent", "question"],
-                "additionalProperties": False,
-            },
-            grant=self.settings.grant,
-            repeatable=True,  # The other agent's calls go through that agent's gate.
-            long_running=True,
-            cancel_grace=CLEANUP_GRACE,
-        )
+        return spec(self.settings, known)
 
     async def run(self, job: Job, call_context: CallContext) -> Outcome:
         name, trigger, language = job.arguments["agent"], call_context.trigger, self.language

@@ -12,7 +12,7 @@ from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import result_text
-from mxfleet.tools.waiting import Interruption, interrupted, within
+from mxfleet.tools.waiting import run_with_timeout
 
 log = structlog.get_logger()
 
@@ -25,10 +25,9 @@ class PluginFunction:
         self._function, self._mask, self._language = tool.function, mask, language
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
-        result = await within(TIMEOUT, context.cancelled, self._call(job.arguments))
-        if isinstance(result, Interruption):
-            return interrupted(result, TIMEOUT, self._language, effects=not self.spec.read_only)
-        return result
+        """Call the function. An exception or a timeout becomes an outcome."""
+        effects, call = not self.spec.read_only, self._call(job.arguments)
+        return await run_with_timeout(call, TIMEOUT, context, self._language, effects)
 
     async def _call(self, arguments: Json) -> Outcome:
         try:

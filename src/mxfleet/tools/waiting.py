@@ -1,48 +1,28 @@
-"""Waits for a call until it ends, its time is up or someone cancels it."""
+"""Timeouts and cancellation for tool calls, and imports that do not block the event loop."""
 
 import asyncio
-from collections.abc import Coroutine
-from enum import Enum, auto
+from collections.abc import Awaitable
 from importlib import import_module
-from typing import Any, TypeVar
 
+from mxfleet.concurrency import Interruption, until_cancelled
+from mxfleet.core.ports import CallContext
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 
-T = TypeVar("T")
 
-_TIDYING_UP = 1.0
-
-
-class Interruption(Enum):
-    TIMEOUT = auto()
-    CANCEL = auto()
-
-
-async def within(
-    seconds: float, cancelled: asyncio.Event, work: Coroutine[Any, Any, T]
-) -> T | Interruption:
-    if cancelled.is_set():
-        work.close()
-        return Interruption.CANCEL
-    working, watching = asyncio.create_task(work), asyncio.create_task(cancelled.wait())
-    try:
-        await asyncio.wait(
-            [working, watching], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
-        )
-        if working.done():
-            return working.result()
-        return Interruption.CANCEL if cancelled.is_set() else Interruption.TIMEOUT
-    finally:
-        working.cancel()
-        watching.cancel()
-        # Bounded, because a plugin may ignore its cancellation.
-        await asyncio.wait([working, watching], timeout=_TIDYING_UP)
+async def run_with_timeout(
+    work: Awaitable[Outcome], seconds: float, call: CallContext, language: Language, effects: bool
+) -> Outcome:
+    """Return the work's outcome, or an `interrupted` one after a timeout or a cancel."""
+    result = await until_cancelled(call.cancelled, work, timeout=seconds)
+    if isinstance(result, Interruption):
+        return interrupted(result, seconds, language, effects=effects)
+    return result
 
 
 def interrupted(how: Interruption, seconds: float, language: Language, *, effects: bool) -> Outcome:
-    """`effects`: something that changes the world had been set going."""
+    """The outcome of an interrupted call. `effects` means that it may have changed something."""
     if how is Interruption.CANCEL:
         why = say.CALLED_OFF_AFTER_START if effects else say.CALLED_OFF
         return Outcome(Status.CANCELLED, why=why(language))
@@ -52,5 +32,5 @@ def interrupted(how: Interruption, seconds: float, language: Language, *, effect
 
 
 async def preload(module: str) -> None:
-    """Import a heavy module off the loop, so that an `import` of it then costs nothing."""
+    """Import a slow module in a thread, so that a later `import` does not block the loop."""
     await asyncio.to_thread(import_module, module)

@@ -8,10 +8,10 @@ from typing import Any, assert_never
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import inline_code, markdown
 from mxfleet.core.text.command_parser import read_command
-from mxfleet.core.values.ssh_policy import runs_on_hosts
 from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.people import People
+from mxfleet.core.values.ssh_policy import runs_on_hosts
 from mxfleet.core.values.tool_calls import ToolCall
 
 Values = Mapping[str, str]

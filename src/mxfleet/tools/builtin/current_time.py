@@ -1,4 +1,4 @@
-"""`current_time`."""
+"""The `current_time` tool."""
 
 import asyncio
 from datetime import datetime
@@ -6,32 +6,19 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from mxfleet.core.ports import CallContext
-from mxfleet.core.values.settings import ToolSettings
-from mxfleet.core.values.tool_calls import Job, Outcome, Status, ToolSpec
-from mxfleet.core.wording import Language
+from mxfleet.core.values import schema
+from mxfleet.core.values.tool_calls import Json, Outcome, Status
 from mxfleet.core.wording import tools as say
-from mxfleet.tools import schema
+from mxfleet.tools.builtin.base import BuiltInTool, Declaration
 
 
-class CurrentTime:
-    def __init__(self, settings: ToolSettings, language: Language) -> None:
-        self._language = language
-        zone = schema.text("An IANA time zone, such as Europe/Madrid. UTC if left out.", 100)
-        self.spec = ToolSpec(
-            settings.name,
-            "Get the current date, time and weekday.",
-            schema.arguments(timezone=zone, optional=["timezone"]),
-            read_only=True,
-            grant=settings.grant,
-        )
-
-    async def run(self, job: Job, context: CallContext) -> Outcome:
-        name = job.arguments.get("timezone") or "UTC"
-        zone = await asyncio.to_thread(_find_zone, name)
-        if zone is None:
-            return Outcome(Status.FAILED, why=say.UNKNOWN_ZONE(self._language, zone=name))
-        now = datetime.now(zone)
-        return Outcome(Status.OK, f"{now.isoformat(timespec='seconds')} ({now:%A}, {zone.key})")
+async def _run(tool: BuiltInTool, arguments: Json, context: CallContext) -> Outcome:
+    name = arguments.get("timezone") or "UTC"
+    zone = await asyncio.to_thread(_find_zone, name)
+    if zone is None:
+        return tool.error(Status.FAILED, say.UNKNOWN_ZONE, zone=name)
+    now = datetime.now(zone)
+    return Outcome(Status.OK, f"{now.isoformat(timespec='seconds')} ({now:%A}, {zone.key})")
 
 
 def _find_zone(name: str) -> ZoneInfo | None:
@@ -42,3 +29,12 @@ def _find_zone(name: str) -> ZoneInfo | None:
 @cache
 def _zones() -> dict[str, str]:
     return {key.lower(): key for key in available_timezones()}
+
+
+_ZONE = schema.text("An IANA time zone, such as Europe/Madrid. The default is UTC.", 100)
+TOOL = Declaration(
+    schema.arguments(timezone=_ZONE, optional=["timezone"]),
+    "Get the current date, time and weekday.",
+    _run,
+    read_only=True,
+)

@@ -1,50 +1,40 @@
-"""`matrix_send`."""
+"""The `matrix_send` tool, which posts a message in another room."""
 
-from mxfleet.core.ports import CallContext, Chat, Undeliverable
-from mxfleet.core.text.mask import Mask
+from mxfleet.core.ports import CallContext, Undeliverable
+from mxfleet.core.values import schema
 from mxfleet.core.values.messages import Conversation, Post
-from mxfleet.core.values.settings import ToolSettings
-from mxfleet.core.values.tool_calls import Job, Outcome, Status, ToolSpec
-from mxfleet.core.wording import Language
+from mxfleet.core.values.tool_calls import Json, Outcome, Status
 from mxfleet.core.wording import tools as say
-from mxfleet.tools import schema
-from mxfleet.tools.waiting import Interruption, interrupted, within
+from mxfleet.tools.builtin.base import BuiltInTool, Declaration
+from mxfleet.tools.waiting import run_with_timeout
 
 TIMEOUT = 60
 
 
-class MatrixSend:
-    def __init__(self, settings: ToolSettings, chat: Chat, mask: Mask, language: Language) -> None:
-        self._rooms, self._chat, self._mask, self._language = settings.rooms, chat, mask, language
-        self.spec = ToolSpec(
-            settings.name,
-            f"Send a message to another Matrix room. Allowed rooms: {', '.join(settings.rooms)}.",
-            schema.arguments(
-                room=schema.text("One of the allowed rooms.", 255),
-                text={**schema.text("The message, in Markdown.", 16_000), "minLength": 1},
-            ),
-            grant=settings.grant,
-        )
+async def _run(tool: BuiltInTool, arguments: Json, context: CallContext) -> Outcome:
+    sending = _send(tool, arguments["room"], arguments["text"], context.key)
+    return await run_with_timeout(sending, TIMEOUT, context, tool.language, effects=True)
 
-    async def run(self, job: Job, context: CallContext) -> Outcome:
-        sending = self._send(job.arguments["room"], job.arguments["text"], context.key)
-        result = await within(TIMEOUT, context.cancelled, sending)
-        if isinstance(result, Interruption):
-            return interrupted(result, TIMEOUT, self._language, effects=True)
-        return result
 
-    async def _send(self, room: str, text: str, key: str) -> Outcome:
-        # Only listed aliases are looked up: a look-up carries its text to the alias's server.
-        if room not in self._rooms and room not in [
-            await self._chat.resolve(listed) for listed in self._rooms
-        ]:
-            why = say.ROOM_NOT_LISTED(self._language, room=room, rooms=", ".join(self._rooms))
-            return Outcome(Status.REFUSED, why=why)
-        room_id = await self._chat.resolve(room)
-        if room_id is None:
-            return Outcome(Status.FAILED, why=say.ROOM_NOT_FOUND(self._language, room=room))
-        try:
-            await self._chat.send(Conversation(room_id), Post(self._mask(text)), f"{key}/sent")
-        except Undeliverable:
-            return Outcome(Status.FAILED, why=say.ROOM_CLOSED(self._language, room=room))
-        return Outcome(Status.OK, say.SENT(self._language, room=room))
+async def _send(tool: BuiltInTool, room: str, text: str, key: str) -> Outcome:
+    rooms, chat = tool.settings.rooms, tool.chat
+    # Only allowed aliases are resolved, because a lookup sends the alias's text to its server.
+    if room not in rooms and room not in [await chat.resolve(listed) for listed in rooms]:
+        return tool.error(Status.REFUSED, say.ROOM_NOT_LISTED, room=room, rooms=tool.allowed)
+    room_id = await chat.resolve(room)
+    if room_id is None:
+        return tool.error(Status.FAILED, say.ROOM_NOT_FOUND, room=room)
+    try:
+        await chat.send(Conversation(room_id), Post(tool.mask(text)), f"{key}/sent")
+    except Undeliverable:
+        return tool.error(Status.FAILED, say.ROOM_CLOSED, room=room)
+    return Outcome(Status.OK, say.SENT(tool.language, room=room))
+
+
+_TEXT = {**schema.text("The message, in Markdown.", 16_000), "minLength": 1}
+TOOL = Declaration(
+    schema.arguments(room=schema.text("One of the allowed rooms.", 255), text=_TEXT),
+    "Send a message to another Matrix room.",
+    _run,
+    scope="rooms",
+)

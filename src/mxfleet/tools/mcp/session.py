@@ -23,7 +23,7 @@ from mxfleet.tools.mcp.names import Namer
 from mxfleet.tools.mcp.results import text_of
 from mxfleet.tools.mcp.transports import Fault, over_http, over_stdio
 from mxfleet.tools.text import cause, clean, result_text
-from mxfleet.tools.waiting import Interruption, interrupted, within
+from mxfleet.tools.waiting import run_with_timeout
 
 log = structlog.get_logger()
 
@@ -151,12 +151,10 @@ class _McpTool:
             return self._not_reached(ConnectionError("the connection has closed"))
         session.calls += 1
         try:
-            result = await within(timeout, context.cancelled, self._call(job.arguments))
+            call, effects = self._call(job.arguments), not self.spec.read_only
+            return await run_with_timeout(call, timeout, context, session.language, effects)
         finally:
             session.calls -= 1
-        if isinstance(result, Interruption):
-            return interrupted(result, timeout, session.language, effects=not self.spec.read_only)
-        return result
 
     async def _call(self, arguments: Json) -> Outcome:
         try:

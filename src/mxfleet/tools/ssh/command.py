@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 import asyncssh
 from asyncssh import SSHClientChannel, SSHClientConnection
 
+from mxfleet.concurrency import Interruption, until_cancelled
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.tool_calls import HostResult, Job, Status
 from mxfleet.core.wording import Language
@@ -15,7 +16,6 @@ from mxfleet.tools.ssh.connections import Connections, Link
 from mxfleet.tools.ssh.login import NotConnected, address
 from mxfleet.tools.ssh.output import Output
 from mxfleet.tools.text import cause, clean
-from mxfleet.tools.waiting import Interruption, within
 
 STALE_AFTER = 5  # A reused connection that opens no channel in this time is given up.
 GRACE = 1.5  # For a signalled command to end.
@@ -93,7 +93,8 @@ class Command:
         deadline = loop.time() + self._job.timeout
         with ExitStack() as held:
             try:
-                result = await within(self._job.timeout, cancelled, self._run(connections, held))
+                running = self._run(connections, held)
+                result = await until_cancelled(cancelled, running, timeout=self._job.timeout)
                 if isinstance(result, Interruption):
                     return await self._stop(result, address(connections.targets[self._host]))
                 return result

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mxfleet.core.ports import CallContext
 from mxfleet.core.render.discovery import State, describe
-from mxfleet.core.values import workspace
+from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, Outcome, Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.store import discoveries
@@ -12,14 +12,17 @@ from mxfleet.workspace.context import context as context_for
 from mxfleet.workspace.discovery.runs import discover
 from mxfleet.workspace.paths import Obstacle
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import TEXT, Reader, WorkspaceContext, takes
+from mxfleet.workspace.tools.workspace_context import TEXT, Reader, WorkspaceContext
 
 _STATUS = {State.COMPLETED: Status.OK, State.CANCELLED: Status.CANCELLED}
 
 
 def tools(desk: WorkspaceContext) -> list[Reader]:
-    task, about = takes(task=TEXT), "Find the repo's files that matter for a task, best first."
-    room = takes(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
+    task, about = (
+        schema.arguments(task=TEXT),
+        "Find the repo's files that matter for a task, best first.",
+    )
+    room = schema.arguments(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
     return [
         Reader(
             desk,

@@ -4,14 +4,14 @@ import asyncio
 
 from mxfleet.core.ports import CallContext
 from mxfleet.core.text import markdown
-from mxfleet.core.values import workspace
+from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import Json, Outcome, Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace import reading
 from mxfleet.workspace.child import in_child
 from mxfleet.workspace.paths import Obstacle, as_typed, name_of
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import PATH, Reader, WorkspaceContext, takes
+from mxfleet.workspace.tools.workspace_context import PATH, Reader, WorkspaceContext
 
 SEARCH_SECONDS = 20
 
@@ -23,19 +23,19 @@ def tools(desk: WorkspaceContext) -> list[Reader]:
         _list: desk.reader(
             workspace.LIST,
             "List a folder of the repo. All paths start at the repo's root.",
-            takes(path=PATH, optional=["path"]),
+            schema.arguments(path=PATH, optional=["path"]),
         ),
         _read: desk.reader(
             workspace.READ,
             "Read a file of the repo, from a line on.",
-            takes(path=PATH, line=line, optional=["line"]),
+            schema.arguments(path=PATH, line=line, optional=["line"]),
         ),
         _search: desk.reader(
             workspace.SEARCH,
             "Search the repo's lines and file names for a text or regex, in any letter case.",
-            takes(pattern=pattern, path=PATH, optional=["path"]),
+            schema.arguments(pattern=pattern, path=PATH, optional=["path"]),
         ),
-        _choose: desk.reader(workspace.CHOOSE, "", takes(name=PATH), offered=False),
+        _choose: desk.reader(workspace.CHOOSE, "", schema.arguments(name=PATH), offered=False),
     }
     return [Reader(desk, spec, answer) for answer, spec in specs.items()]
 

@@ -1,6 +1,6 @@
 """What the repo tools share: an agent's repos, and which one a conversation works in."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from mxfleet.core.ports import CallContext, Model
@@ -63,13 +63,3 @@ class Reader:
             return await self.answer(self.desk, repo, job.arguments, context)
         except (Obstacle, OSError) as error:
             return self.desk.outcome_of(error, job.arguments.get("path", "."))
-
-
-def takes(*, optional: Collection[str] = (), **properties: Json) -> Json:
-    required = [name for name in properties if name not in optional]
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": required,
-        "additionalProperties": False,
-    }

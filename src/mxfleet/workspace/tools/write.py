@@ -7,7 +7,7 @@ from typing import get_args
 
 from mxfleet.core.ports import CallContext
 from mxfleet.core.text.excerpts import Claim, is_excerpt
-from mxfleet.core.values import workspace
+from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.messages import Trigger
 from mxfleet.core.values.tool_calls import Job, Outcome, Proposal, Status, ToolSpec
 from mxfleet.core.wording import workspace as say
@@ -16,21 +16,24 @@ from mxfleet.workspace.changes import Change
 from mxfleet.workspace.discovery.cache import forget_files
 from mxfleet.workspace.paths import Obstacle, locate, name_of
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import PATH, TEXT, WorkspaceContext, takes
+from mxfleet.workspace.tools.workspace_context import PATH, TEXT, WorkspaceContext
 
 # Set by the offer to save a code block, which may turn out to be an excerpt.
 _BLOCK = {"enum": list(get_args(Claim)), "description": "Leave this out."}
 _TOOLS = {
     workspace.WRITE: (
         "Create or replace a whole file.",
-        takes(optional=["block"], path=PATH, content=TEXT, block=_BLOCK),
+        schema.arguments(optional=["block"], path=PATH, content=TEXT, block=_BLOCK),
     ),
     workspace.EDIT: (
         "Replace `old`, which must stand once in the file, with `new`. An empty `old` appends.",
-        takes(path=PATH, old=TEXT, new=TEXT),
+        schema.arguments(path=PATH, old=TEXT, new=TEXT),
     ),
-    workspace.COPY: ("Copy a file, or a folder's files.", takes(path=PATH, to=PATH)),
-    workspace.MOVE: ("Move or rename a file, or a folder's files.", takes(path=PATH, to=PATH)),
+    workspace.COPY: ("Copy a file, or a folder's files.", schema.arguments(path=PATH, to=PATH)),
+    workspace.MOVE: (
+        "Move or rename a file, or a folder's files.",
+        schema.arguments(path=PATH, to=PATH),
+    ),
 }
 
 # Two approved changes to one file must not both find it as it was.

@@ -1,0 +1,7 @@
+"""Declares the built-in tools that are implemented elsewhere: in tools/ssh/ and in runtime/."""
+
+from mxfleet.core.policy import delegation_tool, ssh_tools
+from mxfleet.tools.builtin.base import Declaration
+
+SSH_COMMAND = Declaration(ssh_tools.MODEL_ARGUMENTS)
+ASK_AGENT = Declaration(delegation_tool.ARGUMENTS, scope="agents")
