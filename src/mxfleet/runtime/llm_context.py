@@ -88,7 +88,7 @@ async def _context(active: ActiveTurn, step: AskModel, opening: Request) -> str:
     room = int(CONTEXT_SHARE * (context_window.window_of(agent.llm.models[0]) - used))
     found = any(isinstance(each, ToolCall) and each.tool in (FIND, FOUND) for each in turn.plan)
     asked = turn.trigger.text if found and isinstance(turn.trigger, Message) else step.prompt
-    arguments = {"tokens": max(0, room), "active": asked[:LONGEST_TASK], "found": found}
+    arguments = {"tokens": max(0, room), "task": asked[:LONGEST_TASK], "found": found}
     return await look_up(active, ToolCall(CONTEXT, arguments))
 
 
