@@ -1,6 +1,7 @@
 """`bootstrap.py EXTRA MODULE ARGUMENTS...` runs a module in the clone's own virtual environment.
 
-The stamp is there only while the environment is whole, so an interrupted set-up is begun afresh.
+The stamp file exists only while the environment is complete, so an interrupted set-up starts again
+from the beginning.
 """
 
 import fcntl
@@ -30,18 +31,19 @@ Elsewhere, install pip or uv. Then run this again."""
 
 NO_COMPILER = f"""python-olm, which does the encryption, has no wheel for Python {VERSION} on \
 {sys.platform}.
-On Linux, install Python 3.12 (such as with `uv python install 3.12`). Or install what builds it:
+On Linux, install Python 3.12 (such as with `uv python install 3.12`). Or install the build tools:
   Debian, Ubuntu:  sudo apt install build-essential cmake python3-dev
   macOS:           xcode-select --install; brew install cmake
 Then run this again."""
 
 
 def main(extra: str, module: str, *arguments: str) -> None:
+    """Install the extra if it is missing, then replace this process with the module."""
     if extra not in installed():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            with (ROOT / "cmd" / "bootstrap.sh").open() as turn:  # One set-up at a time.
-                fcntl.flock(turn, fcntl.LOCK_EX)
+            with (ROOT / "cmd" / "bootstrap.sh").open() as lock:  # One set-up at a time.
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 if extra not in installed():
                     set_up(extra)
         except KeyboardInterrupt:
@@ -54,19 +56,20 @@ def main(extra: str, module: str, *arguments: str) -> None:
 
 
 def fingerprint() -> str:
-    """The path counts, since an environment does not survive a move."""
+    """Hash what the environment depends on. That includes its path, because a move breaks it."""
     sources = (ROOT / "pyproject.toml").read_bytes() + LOCK.read_bytes()
     return hashlib.sha256(sources + os.fsencode(ROOT) + VERSION.encode()).hexdigest()
 
 
 def installed() -> list[str]:
-    """The extras that are installed and up to date."""
+    """Return the extras that are installed and up to date."""
     stamped = STAMP.read_text().split() if STAMP.exists() and PYTHON.exists() else []
     return stamped[1:] if stamped[:1] == [fingerprint()] else []
 
 
 def set_up(extra: str) -> None:
-    began, extras, current = time.monotonic(), installed(), fingerprint()
+    """Create or update the environment with uv, or with pip if uv fails."""
+    started, extras, current = time.monotonic(), installed(), fingerprint()
     builds_olm = sys.platform != "linux" or sys.version_info >= (3, 13)
     if builds_olm and not all(map(shutil.which, ("cmake", "c++", "make"))):
         sys.exit(NO_COMPILER)
@@ -78,15 +81,16 @@ def set_up(extra: str) -> None:
         venv.create(VENV, clear=True, symlinks=True)
     wanted = ["--quiet", "--constraint", LOCK.name, "--editable", f".[{extra}]"]
     if not install_with_uv(wanted):
-        say("uv could not do it. Trying pip, which is slower.")
+        say("uv failed. Trying pip, which is slower.")
         if not succeeds(*pip(), "install", *wanted):
-            hint = NO_COMPILER if builds_olm else "Mend that, then run this again."
+            hint = NO_COMPILER if builds_olm else "Fix that, then run this again."
             sys.exit(f"The installation failed, for the reason above.\n{hint}")
     STAMP.write_text(" ".join([current, *extras, extra]))
-    say(f"Installed in {time.monotonic() - began:.0f} s.")
+    say(f"Installed in {time.monotonic() - started:.0f} s.")
 
 
 def install_with_uv(wanted: list[str]) -> bool:
+    """Install with uv, fetching uv first if needed. Return whether it succeeded."""
     uv = shutil.which("uv") or str(VENV / "bin" / "uv")
     if not Path(uv).exists():
         say("Fetching uv, a fast installer.")
@@ -96,7 +100,10 @@ def install_with_uv(wanted: list[str]) -> bool:
 
 
 def pip() -> list[str]:
-    """A pip that installs into the environment. Python's own is quicker than making another."""
+    """Return a pip command that installs into the environment.
+
+    The system's pip is preferred, because installing another one is slow.
+    """
     with suppress(PackageNotFoundError):
         if int(version("pip").partition(".")[0]) >= 23:
             return [sys.executable, "-m", "pip", "--python", str(PYTHON)]
@@ -106,7 +113,10 @@ def pip() -> list[str]:
 
 
 def mirror() -> dict[str, str]:
-    """uv does not read pip's settings, and a mirror may be the only way out of this network."""
+    """Return pip's index URL as a setting for uv.
+
+    uv does not read pip's settings, and a mirror may be the only index that this network can reach.
+    """
     command = [sys.executable, "-m", "pip", "config", "list"]
     settings = subprocess.run(command, capture_output=True, text=True).stdout
     index = os.environ.get("PIP_INDEX_URL")
@@ -116,6 +126,7 @@ def mirror() -> dict[str, str]:
 
 
 def succeeds(*command: str, quiet: bool = False, settings: dict[str, str] | None = None) -> bool:
+    """Run an installer command, and return whether it exited with status 0."""
     defaults = {
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # Without it, CMake 4 refuses to build libolm.
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -130,6 +141,7 @@ def succeeds(*command: str, quiet: bool = False, settings: dict[str, str] | None
 
 
 def say(text: str) -> None:
+    """Print progress to standard error."""
     print(text, file=sys.stderr, flush=True)
 
 

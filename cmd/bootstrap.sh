@@ -6,8 +6,8 @@ has_python() {
 }
 
 run() {
-    unset PYTHONDONTWRITEBYTECODE # Or every process would compile its libraries anew.
-    # The one that the environment was made from, if there is one.
+    unset PYTHONDONTWRITEBYTECODE # Otherwise every process would recompile its libraries.
+    # Prefer the Python that created the environment, if it exists.
     python=$(readlink -f "$here/../.venv-cmd/bin/python") || python=
     has_python "4, 0" && exec "$python" -I "$here/bootstrap.py" "$@"
     # python-olm has wheels up to 3.12, so a newer Python is the last resort.

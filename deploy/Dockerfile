@@ -17,7 +17,7 @@ RUN apt-get update \
  && useradd --uid 1000 --user-group --home-dir /fleet --no-create-home mxfleet \
  && install -d -o mxfleet -g mxfleet /fleet
 COPY --from=build /opt/mxfleet /opt/mxfleet
-# The SSH library wants a user's name, also under a --user that /etc/passwd lacks.
+# The SSH library needs a user name, even with a --user that is not in /etc/passwd.
 ENV PATH=/opt/mxfleet/bin:$PATH USER=mxfleet
 USER 1000:1000
 WORKDIR /fleet

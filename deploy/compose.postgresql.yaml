@@ -1,5 +1,5 @@
-# Two launchers that share the agents out through PostgreSQL. docs/deployment.md has the steps.
-# fleet.yaml must hold `database: ${DATABASE_URL}`.
+# Two launchers that divide the agents between them through PostgreSQL. docs/deployment.md has the steps.
+# fleet.yaml must contain `database: ${DATABASE_URL}`.
 name: mxfleet-postgresql
 
 x-mxfleet: &mxfleet
@@ -41,14 +41,15 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      # By TCP, which the image's first, temporary server does not listen on.
+      # Check over TCP, because the image's temporary set-up server does not listen on TCP.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, mxfleet]
       interval: 5s
       start_period: 60s
     restart: unless-stopped
 
-  # Sees the fleet's real data/, which the launchers do not, and keeps them from starting anew
-  # while the state is still in SQLite. To move it: docker compose run --rm state migrate
+  # Only this service sees the fleet's real data/. It stops the launchers from starting with an
+  # empty database while the state is still in SQLite.
+  # To move the state: docker compose run --rm state migrate
   state:
     <<: *mxfleet
     command: [migrate, --check]

@@ -7,7 +7,7 @@ x-synapse: &synapse
     - synapse:/data
 
 services:
-  # Writes homeserver.yaml and the signing key, where they are missing.
+  # Writes homeserver.yaml and the signing key, if they are missing.
   synapse-setup:
     <<: *synapse
     command: generate
@@ -67,7 +67,7 @@ configs:
   synapse-fleet:
     content: |
       registration_shared_secret: "${REGISTRATION_SECRET:?set it to a long random text}"
-      # At Synapse's own rate, an agent could send one message every five seconds.
+      # At Synapse's default rate limit, an agent could send only one message every five seconds.
       rc_message: {per_second: 10, burst_count: 100}
 
 volumes:

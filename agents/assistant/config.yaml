@@ -1,5 +1,5 @@
 name: Assistant
-description: Answers questions and sums things up
+description: Answers questions and summarises texts
 
 matrix:
   homeserver: ${MATRIX_HOMESERVER}
@@ -22,7 +22,7 @@ rules:
     do:
       - reply: "pong {args}"
   - when: {command: summarise}
-    help: Sum up a text in one line
+    help: Summarise a text in one line
     do:
       - llm: {prompt: "Summarise in one line: {args}"}
   - when: {regex: '(?i)^(thanks|thank you)[.!]*$', direct: true}

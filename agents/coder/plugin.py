@@ -8,6 +8,7 @@ from mxfleet import Message, rule, tool
 
 @rule(command="epoch", help="Turn a Unix time into a date")
 def epoch(message: Message) -> str:
+    """Reply to `!epoch SECONDS` with that time as a UTC date."""
     try:
         return f"{datetime.fromtimestamp(float(message.args), UTC):%Y-%m-%d %H:%M:%S} UTC"
     except (ValueError, OverflowError, OSError):

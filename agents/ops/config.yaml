@@ -39,7 +39,8 @@ ssh:
       user: ${SSH_USER}
       key_file: ${SSH_KEY_FILE}
       host_key: ${SSH_HOST_KEY}
-  # Each is typed as `!NAME TARGET ARGUMENTS`. Unasked, the model runs only the read_only ones.
+  # Each is typed as `!NAME TARGET ARGUMENTS`. The model needs confirmation to run a command,
+  # unless it is read_only.
   commands:
     uptime:
       help: Show the uptime and the load

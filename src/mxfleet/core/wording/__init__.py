@@ -1,4 +1,4 @@
-"""Every sentence that an agent says by itself, in each language, one module for each subject."""
+"""Every sentence that an agent says without a model, in each language. One module per subject."""
 
 from dataclasses import dataclass
 from string import Formatter
@@ -21,9 +21,10 @@ class _AsMarkdown(Formatter):
 
 @dataclass(frozen=True)
 class Sentence:
-    """Called, it gives Markdown.
+    """A message template in English and Spanish. Calling it returns Markdown.
 
-    `{name}` is filled in as text, `{name:code}` as a code span, `{name:markdown}` as it is.
+    `{name}` is escaped as text, `{name:code}` becomes a code span, and `{name:markdown}` is
+    inserted unchanged.
     """
 
     en: str

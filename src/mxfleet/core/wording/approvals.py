@@ -1,4 +1,4 @@
-"""Asking for approval, and answering votes."""
+"""Messages that ask for approval, and replies to `!approve` and `!deny`."""
 
 from mxfleet.core.wording import Sentence
 
@@ -28,7 +28,7 @@ APPROVERS = Sentence(
     "Hace falta que {count} de estas personas lo aprueben en esta sala, en {time}: {people}",
 )
 TOO_FEW_APPROVERS = Sentence(
-    "Too few other people may approve it. The operator can name more.",
+    "Too few other people may approve it. The operator can add more approvers.",
     "No hay bastantes personas más que puedan aprobarlo. Quien me administra puede nombrar más.",
 )
 ABSENT = Sentence(
@@ -75,7 +75,7 @@ COUNTED = Sentence(
     "Anotado. Aprobaciones que faltan para {code:code}: {count}.",
 )
 NO_CODE = Sentence(
-    "Give the one code that the request shows, and nothing else.",
+    "Send only the code that the request shows, and nothing else.",
     "Escribe el código que muestra la solicitud, y nada más.",
 )
 NO_CODE_TO_DENY = Sentence(
@@ -83,17 +83,17 @@ NO_CODE_TO_DENY = Sentence(
     "Escribe el código que muestra la solicitud. Puedes añadir un motivo después.",
 )
 UNKNOWN_CODE = Sentence(
-    "No request with the code {code:code} is waiting in this room. "
-    "It may be settled or out of time, or the code mistyped.",
-    "En esta sala no espera ninguna solicitud con el código {code:code}. "
-    "Puede que ya esté resuelta o fuera de plazo, o que el código esté mal escrito.",
+    "No request with the code {code:code} is waiting in this room. It may be decided already or "
+    "out of time, or the code may be mistyped.",
+    "En esta sala no espera ninguna solicitud con el código {code:code}. Puede que ya esté "
+    "resuelta o fuera de plazo, o que el código esté mal escrito.",
 )
 OWN_REQUEST = Sentence(
     "You cannot approve your own request. Someone else must.",
     "No puedes aprobar tu propia solicitud. Debe hacerlo otra persona.",
 )
 NOT_AN_APPROVER = Sentence(
-    "{user} has no say in this request. These people do: {people}",
+    "{user} is not an approver of this request. These people are: {people}",
     "{user} no decide sobre esta solicitud. Deciden estas personas: {people}",
 )
 ALREADY_COUNTED = Sentence(

@@ -1,4 +1,4 @@
-"""The built-in commands, and what an agent says when it has no better answer."""
+"""Replies and help texts of the built-in commands, and replies to messages that are not handled."""
 
 from mxfleet.core.wording import Sentence
 
@@ -10,11 +10,12 @@ NO_MODEL = Sentence(
 )
 UNKNOWN_COMMAND = Sentence("I have no command {name:code}.", "No tengo el comando {name:code}.")
 NOT_FOR_YOU = Sentence(
-    "{name:code} does not apply to you here, or not with those words.",
-    "{name:code} no se aplica a ti aquí, o no con esas palabras.",
+    "{name:code} does not apply to you here, or not with those arguments.",
+    "{name:code} no se aplica a ti aquí, o no con esos argumentos.",
 )
 FLOOD = Sentence(
-    "{user} sent more than {limit} messages in a minute. I will skip theirs until that slows down.",
+    "{user} sent more than {limit} messages in a minute. I will skip their messages until they "
+    "slow down.",
     "{user} envió más de {limit} mensajes en un minuto. Omitiré los suyos hasta que baje el ritmo.",
 )
 FORGOTTEN = Sentence("I have forgotten this conversation.", "He olvidado esta conversación.")
@@ -47,7 +48,7 @@ HELP = {
         "Run one of these by its command line", "Ejecuta uno de estos por su línea de comandos"
     ),
     "shell": Sentence("Run any command line", "Ejecuta cualquier línea de comandos"),
-    "hosts": Sentence("The hosts that you may reach", "Las máquinas a tu alcance"),
+    "hosts": Sentence("The hosts that you may use", "Las máquinas a tu alcance"),
     "audit": Sentence("The last commands", "Los últimos comandos"),
     "approve": Sentence("Approve a request", "Aprueba una solicitud"),
     "deny": Sentence(
@@ -57,7 +58,7 @@ HELP = {
     "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
     "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),
     "repos": Sentence("My repos", "Mis repositorios"),
-    "repo": Sentence("Work in another one here", "Trabaja aquí en otro"),
+    "repo": Sentence("Switch to another repo", "Cambia a otro repositorio"),
     "ls": Sentence("List a folder", "Lista una carpeta"),
     "read": Sentence("Show a file", "Muestra un archivo"),
     "find": Sentence("The files that matter for a task", "Los archivos que importan en una tarea"),

@@ -1,4 +1,4 @@
-"""How a search for a task's files is going, and how it ended."""
+"""Messages about file discovery: its progress, results, cost and errors."""
 
 from mxfleet.core.wording import Sentence
 
@@ -30,7 +30,7 @@ NOTHING = Sentence(
 )
 SO_FAR = Sentence("The best files so far:", "Los mejores archivos hasta ahora:")
 PAUSED = Sentence("Paused at the {stage} stage.", "En pausa en la etapa de {stage}.")
-TO_RESUME = Sentence("To go on: {command:code}", "Para continuar: {command:code}")
+TO_RESUME = Sentence("To resume: {command:code}", "Para continuar: {command:code}")
 CANCELLED = Sentence(
     "The search was cancelled at the {stage} stage.",
     "La búsqueda se canceló en la etapa de {stage}.",
@@ -53,10 +53,10 @@ REUSED = Sentence(
 )
 
 AT_FAULT = {
-    "input": Sentence("The input is at fault.", "El fallo está en la entrada."),
-    "stage": Sentence("The {stage} stage is at fault.", "El fallo está en la etapa de {stage}."),
-    "billing": Sentence("Billing is at fault.", "El fallo está en la facturación."),
-    "system": Sentence("The system is at fault.", "El fallo está en el sistema."),
+    "input": Sentence("The problem is in the input.", "El fallo está en la entrada."),
+    "stage": Sentence("The {stage} stage failed.", "El fallo está en la etapa de {stage}."),
+    "billing": Sentence("The problem is with billing.", "El fallo está en la facturación."),
+    "system": Sentence("The problem is in the system.", "El fallo está en el sistema."),
 }
 NO_TASK = Sentence(
     "There is no task. Say in a few words what the files are for.",
@@ -95,6 +95,8 @@ STAGE_TOO_SLOW = Sentence(
     "Superó los {limit:g} s. Sube su límite en `workspace.discovery` y reanuda la ejecución.",
 )
 BROKE = Sentence(
-    "The search broke down: {cause:code}. Check the machine's memory and disk, and try again.",
-    "La búsqueda se averió: {cause:code}. Revisa la memoria y el disco, y vuelve a intentarlo.",
+    "The search failed with an error: {cause:code}. Check the machine's memory and disk, and try "
+    "again.",
+    "La búsqueda falló con un error: {cause:code}. Revisa la memoria y el disco, y vuelve a "
+    "intentarlo.",
 )

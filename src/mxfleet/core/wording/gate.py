@@ -1,4 +1,4 @@
-"""Why the gate refuses a call, and the mend."""
+"""Messages that say why the gate refused a call, and how to fix it."""
 
 from mxfleet.core.wording import Sentence
 
@@ -11,7 +11,7 @@ NO_SUCH_TOOL = Sentence(
     "Ahora mismo no tengo ninguna herramienta llamada {tool:code}.",
 )
 BAD_ARGUMENTS = Sentence(
-    "The arguments do not fit {tool:code}: {fault:code}",
+    "The arguments are not valid for {tool:code}: {fault:code}",
     "Los argumentos no valen para {tool:code}: {fault:code}",
 )
 NOT_AN_OBJECT = Sentence(
@@ -47,10 +47,8 @@ IDENTITY_CHANGED = Sentence(
     "confirme que fuiste tú, puede aceptarla con {command:code}.",
 )
 TOO_OLD = Sentence(
-    "I got to {line:code} {age} after it was sent, and the limit is {limit}. "
-    "Send it again if you still want it.",
-    "Llegué a {line:code} {age} después de su envío, y el límite es {limit}. "
-    "Envíalo de nuevo si aún lo quieres.",
+    "{line:code} was sent {age} ago, and the limit is {limit}. Send it again if you still want it.",
+    "{line:code} se envió hace {age}, y el límite es {limit}. Envíalo de nuevo si aún lo quieres.",
 )
 BEFORE_RESTORE = Sentence(
     "{line:code} was asked for before I was restored from a backup, so it may have run already. "
@@ -59,7 +57,7 @@ BEFORE_RESTORE = Sentence(
     "Compruébalo, y envíalo de nuevo si aún lo quieres.",
 )
 WRONG_ROOM = Sentence(
-    "I take no commands in this room. Ask in one that the operator lists under `ssh.rooms`.",
+    "I do not run commands in this room. Ask in one that the operator lists under `ssh.rooms`.",
     "No acepto comandos en esta sala. Pídelo en una de las que figuran en `ssh.rooms`.",
 )
 NO_HOSTS = Sentence(
@@ -70,7 +68,7 @@ TOO_LONG = Sentence(
     "That is longer than {limit} characters.", "Eso tiene más de {limit} caracteres."
 )
 OPEN_QUOTE = Sentence(
-    "A quote is left open. Close it and send this again.",
+    "A closing quote is missing. Add it and send this again.",
     "Falta cerrar unas comillas. Ciérralas y envía esto de nuevo.",
 )
 MISSING_WORDS = Sentence("Something is missing.", "Falta algo.")
@@ -90,11 +88,11 @@ WRONG_TARGET = Sentence(
     "{name:code} no puede ejecutarse en {target:code}. Se ejecuta en: {allowed}.",
 )
 NO_SUCH_COMMAND = Sentence(
-    "{line:code} is none of my commands.", "{line:code} no es ninguno de mis comandos."
+    "{line:code} is not an allowed command.", "{line:code} no es un comando permitido."
 )
 SEE_HELP = Sentence("`!help` shows what you may do.", "`!help` muestra lo que puedes hacer.")
 HIDDEN_CHARACTER = Sentence(
-    "{value:code} holds a control or text-direction character. Type it again on one line.",
+    "{value:code} contains a control or text-direction character. Type it again on one line.",
     "{value:code} lleva un carácter de control o de dirección. Escríbelo de nuevo en una línea.",
 )
 CANNOT_QUOTE = Sentence(
@@ -110,7 +108,7 @@ AMBIGUOUS_BACKTICKS = Sentence(
     "Escribe como código toda la línea o nada, y usa `$(...)` para la salida de un comando.",
 )
 LOOKS_LIKE_OPTION = Sentence(
-    "{value:code} opens with a dash, so the program could take it for an option.",
+    "{value:code} starts with a dash, so the program could read it as an option.",
     "{value:code} empieza por un guion, y el programa podría tomarlo por una opción.",
 )
 NOT_A_CHOICE = Sentence(
@@ -124,7 +122,7 @@ SLOW_PATTERN = Sentence(
     "administra que simplifique su expresión regular.",
 )
 NO_FIT = Sentence(
-    "{value:code} does not fit {name:code}, which must match {pattern:code}.",
+    "{value:code} is not valid for {name:code}, which must match {pattern:code}.",
     "{value:code} no vale para {name:code}, que debe cumplir {pattern:code}.",
 )
 NOBODY_CAN_CONFIRM = Sentence(
@@ -134,8 +132,8 @@ NOBODY_CAN_CONFIRM = Sentence(
     "Una persona puede pedirlo aquí.",
 )
 APPROVALS_CLASH = Sentence(
-    "{line:code} falls under several approvals, and too few people may give them all. "
-    "The operator can name the same approvers in each.",
+    "{line:code} needs several approvals, and too few people may give them all. The operator can "
+    "name the same approvers in each.",
     "{line:code} depende de varias aprobaciones, y no hay bastantes personas que puedan darlas "
     "todas. Quien me administra puede nombrar a las mismas en cada una.",
 )
@@ -150,14 +148,14 @@ NO_APPROVERS_HERE = Sentence(
     "Pídelo en una sala.",
 )
 TOO_LONG_TO_SHOW = Sentence(
-    "It needs approval, and is too long to show whole (over {limit} bytes). Make it shorter.",
+    "It needs approval, and is too long to show in full (over {limit} bytes). Make it shorter.",
     "Necesita aprobación y es demasiado largo para mostrarlo entero (más de {limit} bytes). "
     "Acórtalo.",
 )
 SECRET_IN_REQUEST = Sentence(
-    "It needs approval, but holds a secret that I may not show. Keep the secret on the host.",
-    "Necesita aprobación, pero lleva un secreto que no puedo mostrar. "
-    "Guarda el secreto en la máquina.",
+    "It needs approval, but contains a secret that I may not show. Keep the secret on the host.",
+    "Necesita aprobación, pero lleva un secreto que no puedo mostrar. Guarda el secreto en la "
+    "máquina.",
 )
 CONFIG_CHANGED = Sentence(
     "My config changed while this waited, and the approval no longer covers it. Ask again.",

@@ -1,4 +1,4 @@
-"""A model's turn: its progress, and why it was stopped."""
+"""Messages about a model's turn: its progress, and why it was stopped."""
 
 from mxfleet.core.wording import Sentence
 
@@ -7,29 +7,29 @@ SUMMING_UP = Sentence("Summing up", "Resumen")
 HISTORY = Sentence("Steps: {count}", "Pasos: {count}")
 EARLIER = Sentence("Earlier steps", "Pasos anteriores")
 STARTING_OVER = Sentence(
-    "That model broke off, so I am asking the next…",
+    "That model stopped partway, so I am asking the next one…",
     "Ese modelo se interrumpió, así que pregunto al siguiente…",
 )
 STEP_LIMIT = Sentence(
-    "I reached the limit of {limit} steps. Ask me to go on, or ask for less at once.",
+    "I reached the limit of {limit} steps. Ask me to continue, or ask for less at once.",
     "Llegué al límite de {limit} pasos. Pídeme que siga, o pide menos de una vez.",
 )
 REPEATED = Sentence(
-    "The model asked for the same calls again. Try putting the question another way.",
+    "The model asked for the same calls again. Try rephrasing the question.",
     "El modelo volvió a pedir las mismas llamadas. Prueba a plantear la pregunta de otro modo.",
 )
 DUPLICATE = Sentence(
-    "The same call stands earlier in this step.", "La misma llamada ya figura en este paso."
+    "This step already has the same call.", "La misma llamada ya figura en este paso."
 )
 TOO_MANY_CALLS = Sentence(
-    "A step may hold at most {limit} calls.", "Un paso admite como máximo {limit} llamadas."
+    "A step may have at most {limit} calls.", "Un paso admite como máximo {limit} llamadas."
 )
 ALL_FAILED = Sentence(
     "Every call failed in two steps in a row. The steps below say why.",
     "Todas las llamadas fallaron en dos pasos seguidos. Los pasos de abajo dicen por qué.",
 )
 DEADLINE = Sentence(
-    "This took longer than {limit}. Ask me to go on, or ask for less at once.",
+    "This took longer than {limit}. Ask me to continue, or ask for less at once.",
     "Esto tardó más de {limit}. Pídeme que siga, o pide menos de una vez.",
 )
 AGENT_BUDGET = Sentence(
@@ -45,7 +45,7 @@ EMPTY = Sentence(
     "La respuesta del modelo estaba vacía. Prueba a preguntar de nuevo.",
 )
 CUT_OFF = Sentence(
-    "The answer reached the model's output limit. Ask me to go on.",
+    "The answer reached the model's output limit. Ask me to continue.",
     "La respuesta llegó al límite de salida del modelo. Pídeme que siga.",
 )
 FILE_UNAVAILABLE = Sentence(
@@ -65,7 +65,7 @@ AGENT_REFUSES = Sentence(
     "{user} no puede hablar aquí con {agent:code}. Quien lo administra lo concede en su `access`.",
 )
 TOO_DEEP = Sentence(
-    "A question may be handed on at most {limit} times, and never back.",
+    "A question may be passed to another agent at most {limit} times, and never back.",
     "Una pregunta puede pasarse como máximo {limit} veces, y nunca de vuelta.",
 )
 AFTER_UNKNOWN = Sentence(

@@ -1,50 +1,49 @@
-"""What an agent says about a message that it cannot read, check or take part in."""
+"""Replies to Matrix events that an agent cannot decrypt, verify or take part in."""
 
 from mxfleet.core.wording import Sentence
 
 NO_KEY = Sentence(
-    en="I could not decrypt a message from {user}: its key never reached me, so I did nothing. "
-    "Send it again. If that fails too, type `/discardsession` here in Element first.",
-    es="No pude descifrar un mensaje de {user}: su clave no me llegó, así que no hice nada. "
-    "Envíalo de nuevo. Si vuelve a fallar, escribe antes `/discardsession` aquí en Element.",
+    "I could not decrypt a message from {user}: its key never reached me, so I did nothing. Send "
+    "it again. If that fails too, type `/discardsession` here in Element first.",
+    "No pude descifrar un mensaje de {user}: su clave no me llegó, así que no hice nada. Envíalo "
+    "de nuevo. Si vuelve a fallar, escribe antes `/discardsession` aquí en Element.",
 )
 WITHHELD = Sentence(
-    en="I could not decrypt a message from {user}, so I did nothing: their client withheld the "
-    "key ({reason:code}). Check its encryption settings, then send the message again.",
-    es="No pude descifrar un mensaje de {user}, así que no hice nada: su cliente retuvo la clave "
+    "I could not decrypt a message from {user}, so I did nothing: their client withheld the key "
+    "({reason:code}). Check its encryption settings, then send the message again.",
+    "No pude descifrar un mensaje de {user}, así que no hice nada: su cliente retuvo la clave "
     "({reason:code}). Revisa sus ajustes de cifrado y envía el mensaje de nuevo.",
 )
 WITHHELD_UNVERIFIED = Sentence(
-    en="I could not decrypt a message from {user}, so I did nothing: their client gives keys to "
+    "I could not decrypt a message from {user}, so I did nothing: their client gives keys to "
     "verified devices only ({reason:code}). Allow unverified devices in this room's security "
     "settings, then send the message again.",
-    es="No pude descifrar un mensaje de {user}, así que no hice nada: su cliente solo da claves a "
+    "No pude descifrar un mensaje de {user}, así que no hice nada: su cliente solo da claves a "
     "dispositivos verificados ({reason:code}). Permite los dispositivos sin verificar en los "
     "ajustes de seguridad de esta sala y envía el mensaje de nuevo.",
 )
 GARBLED = Sentence(
-    en="I could not decrypt a message from {user}: it is damaged, or encrypted in a way that I do "
-    "not know, so I did nothing. Send it again.",
-    es="No pude descifrar un mensaje de {user}: está dañado o cifrado de un modo que no conozco, "
-    "así que no hice nada. Envíalo de nuevo.",
+    "I could not decrypt a message from {user}: it is damaged, or encrypted in a way that I do not "
+    "know, so I did nothing. Send it again.",
+    "No pude descifrar un mensaje de {user}: está dañado o cifrado de un modo que no conozco, así "
+    "que no hice nada. Envíalo de nuevo.",
 )
 KEYS_UNREACHABLE = Sentence(
-    en="I cannot check who sent this, because the homeserver {server:code} did not answer when I "
-    "asked for your keys. The fault is on the server's side. Send it again in a moment.",
-    es="No puedo comprobar quién envió esto, porque el servidor {server:code} no respondió cuando "
+    "I cannot check who sent this, because the homeserver {server:code} did not answer when I "
+    "asked for your keys. The problem is on the server's side. Send it again in a moment.",
+    "No puedo comprobar quién envió esto, porque el servidor {server:code} no respondió cuando "
     "pedí tus claves. El fallo es del servidor. Envíalo de nuevo en un momento.",
 )
 NO_VERIFICATION = Sentence(
-    en="I declined the verification, because nobody is at my end to compare the emoji. Our "
+    "I declined the verification, because there is no person on my side to compare the emoji. Our "
     "messages and your commands work without it.",
-    es="Rechacé la verificación, porque de mi lado no hay nadie que compare los emojis. Nuestros "
+    "Rechacé la verificación, porque de mi lado no hay nadie que compare los emojis. Nuestros "
     "mensajes y tus comandos funcionan sin ella.",
 )
 NO_CALLS = Sentence(
-    en="I cannot take calls. Write to me instead.",
-    es="No puedo atender llamadas. Escríbeme.",
+    "I cannot take calls. Write to me instead.", "No puedo atender llamadas. Escríbeme."
 )
 NO_POLLS = Sentence(
-    en="I cannot vote in polls. Send me the question as a message.",
-    es="No puedo votar en encuestas. Envíame la pregunta como un mensaje.",
+    "I cannot vote in polls. Send me the question as a message.",
+    "No puedo votar en encuestas. Envíame la pregunta como un mensaje.",
 )

@@ -1,4 +1,4 @@
-"""The word that opens a result, and what goes with it."""
+"""The status word at the start of a result, and the explanations that follow it."""
 
 from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import Sentence
@@ -26,12 +26,14 @@ INTERRUPTED = Sentence(
     "No lo repetiré: compruébalo antes de repetirlo tú.",
 )
 BROKE = Sentence(
-    "The tool broke down. The operator will find the cause in my log.",
-    "La herramienta se averió. Quien me administra encontrará la causa en mi registro.",
+    "The tool had an internal error. The operator will find the cause in my log.",
+    "La herramienta tuvo un error interno. Quien me administra encontrará la causa en mi registro.",
 )
 BROKE_MIDWAY = Sentence(
-    "The tool broke down and may have done part of its work: check before you repeat it.",
-    "La herramienta se averió y pudo hacer parte del trabajo: compruébalo antes de repetirlo.",
+    "The tool had an internal error and may have done part of its work: check before you repeat "
+    "it.",
+    "La herramienta tuvo un error interno y pudo hacer parte del trabajo: compruébalo antes de "
+    "repetirlo.",
 )
 NOT_STARTED = Sentence("It had not started.", "No había empezado.")
 CANCELLED_MIDWAY = Sentence(
@@ -43,10 +45,11 @@ DELETED = Sentence(
     "Me detuve porque se borró el mensaje que lo pedía.",
 )
 UNDELIVERED = Sentence(
-    "The room would not take my message, so it had not started.",
-    "La sala no aceptó mi mensaje, así que no había empezado.",
+    "I could not post my message in the room, so it was not started.",
+    "No pude publicar mi mensaje en la sala, así que no se inició.",
 )
-# These follow a result that was shown by an edit. A phone's notification shows only them.
+# These are sent after a result that was delivered as an edit, because a phone shows no
+# notification for an edit.
 LATE_SUCCESS = Sentence("✅ {user}: this has finished.", "✅ {user}: esto ha terminado.")
 LATE_FAILURE = Sentence("❌ {user}: this did not succeed.", "❌ {user}: esto no salió bien.")
 LATE_UNKNOWN = Sentence(
@@ -54,10 +57,10 @@ LATE_UNKNOWN = Sentence(
     "⚠️ {user}: no sé cómo terminó esto. Compruébalo, por favor.",
 )
 QUARANTINED = Sentence(
-    "I crashed each time I dealt with {text:code}, so I have set it aside. "
-    "The operator will find the cause in my log.",
-    "Fallé cada vez que atendí {text:code}, así que lo he apartado. "
-    "Quien me administra encontrará la causa en mi registro.",
+    "I crashed each time I handled {text:code}, so I have set it aside and will not retry it. The "
+    "operator will find the cause in my log.",
+    "Fallé cada vez que atendí {text:code}, así que lo he apartado y no lo reintentaré. Quien me "
+    "administra encontrará la causa en mi registro.",
 )
 EVENT = {
     "requested": Sentence("requested", "solicitado"),

@@ -1,16 +1,16 @@
-"""What is said only in a terminal."""
+"""Messages that only `mxfleet chat` shows."""
 
 from mxfleet.core.wording import Sentence
 
 HINT = Sentence(
-    "`help` lists the commands, Ctrl-C cancels an answer, and exit leaves.",
-    "`help` muestra los comandos, Ctrl-C cancela una respuesta, y salir termina.",
+    "`help` lists the commands, Ctrl-C cancels an answer, and `exit` quits.",
+    "`help` muestra los comandos, Ctrl-C cancela una respuesta, y `salir` termina.",
 )
 REPO_WORDS = Sentence(
-    "Here these need no `!`: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. "
-    "`write PATH` saves what you type next, and `exit` leaves.",
-    "Aquí no necesitan `!`: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. "
-    "`write PATH` guarda lo que escribas después, y `exit` o salir termina.",
+    "These commands need no `!` here: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. "
+    "`write PATH` saves what you type next, and `exit` quits.",
+    "Aquí no necesitan `!`: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. `write PATH` "
+    "guarda lo que escribas después, y `exit` o salir termina.",
 )
 NO_MODEL = Sentence("no model", "sin modelo")
 SAVE_IT = Sentence("Make this change? [y/N]", "¿Hago este cambio? [s/N]")

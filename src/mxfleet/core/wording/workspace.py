@@ -1,4 +1,4 @@
-"""Repos: picking one, reading it and changing it."""
+"""Messages about choosing, reading and changing a repo."""
 
 from mxfleet.core.wording import Sentence
 
@@ -23,11 +23,11 @@ REUSING = Sentence(
 )
 
 OUTSIDE = Sentence(
-    "{path:code} leads out of the repo. Give a path inside it, from its root.",
+    "{path:code} is outside the repo. Give a path inside it, relative to its root.",
     "{path:code} sale del repositorio. Indica una ruta dentro de él, desde su raíz.",
 )
 IN_GIT = Sentence(
-    "{path:code} leads into `.git`, which I never touch.",
+    "{path:code} is inside `.git`, which I never touch.",
     "{path:code} entra en `.git`, que nunca toco.",
 )
 SECRET = Sentence(
@@ -56,16 +56,16 @@ NOT_A_FILE = Sentence(
     "{path:code} no es un archivo normal. Indica un archivo.",
 )
 BELOW_A_FILE = Sentence(
-    "{path:code} takes a file for a folder. Name another place.",
-    "{path:code} toma un archivo por una carpeta. Indica otro lugar.",
+    "{path:code} uses a file as if it were a folder. Give another path.",
+    "{path:code} usa un archivo como si fuera una carpeta. Indica otra ruta.",
 )
 NAME_TOO_LONG = Sentence(
     "{path:code} is too long a name. Use a shorter one.",
     "{path:code} es un nombre demasiado largo. Usa uno más corto.",
 )
 TOO_LARGE = Sentence(
-    "{path:code} is over {limit} MB, which is more than I take at once.",
-    "{path:code} pasa de {limit} MB, que es más de lo que manejo de una vez.",
+    "{path:code} is over {limit} MB, which is too large for me.",
+    "{path:code} pasa de {limit} MB, que es demasiado grande para mí.",
 )
 UNUSABLE = Sentence(
     "I cannot use {path:code}: {cause}. The operator can check its owner and mode.",
@@ -73,12 +73,14 @@ UNUSABLE = Sentence(
 )
 EMPTY = Sentence("(empty)", "(vacío)")
 GOES_ON = Sentence(
-    "[It goes on at line {line}, of {total}.]", "[Sigue en la línea {line}, de {total}.]"
+    "[It continues at line {line} of {total}.]", "[Sigue en la línea {line}, de {total}.]"
 )
 PAST_THE_END = Sentence(
     "{path:code} ends at line {total}.", "{path:code} termina en la línea {total}."
 )
-MORE = Sentence("[There are more. Ask for less.]", "[Hay más. Pide menos.]")
+MORE = Sentence(
+    "[There are more results. Narrow the request.]", "[Hay más resultados. Acota la petición.]"
+)
 NO_MATCH = Sentence("Nothing matches.", "No hay coincidencias.")
 SLOW_SEARCH = Sentence(
     "The search took over {seconds} s. Try a simpler pattern, or one folder.",
@@ -90,16 +92,17 @@ NO_SUCH_TEXT = Sentence(
     "Ese texto no está en {path:code}. Lee el archivo y copia el texto tal cual.",
 )
 AMBIGUOUS = Sentence(
-    "That text is in {path:code} {count} times. Give more of it, so that it is there once.",
+    "That text is in {path:code} {count} times. Include more of the text around it, so that it "
+    "matches only once.",
     "Ese texto aparece {count} veces en {path:code}. Da más texto, para que aparezca solo una.",
 )
 INTO_ITSELF = Sentence(
-    "{path:code} cannot go onto or into itself. Name another place.",
-    "{path:code} no puede ir sobre sí mismo ni dentro de sí. Indica otro lugar.",
+    "{path:code} cannot be copied or moved onto or into itself. Give another path.",
+    "{path:code} no se puede copiar ni mover sobre sí mismo ni dentro de sí. Indica otra ruta.",
 )
 NO_FILES = Sentence("{path:code} has no files.", "{path:code} no tiene archivos.")
 TOO_MANY = Sentence(
-    "{path:code} has over {limit} files. Take it one folder at a time.",
+    "{path:code} has over {limit} files. Do one folder at a time.",
     "{path:code} tiene más de {limit} archivos. Hazlo carpeta a carpeta.",
 )
 DIFF_TOO_LONG = Sentence(
@@ -107,10 +110,10 @@ DIFF_TOO_LONG = Sentence(
     "El diff pasa de {limit} KB, demasiado para que alguien lo revise. Hazlo en cambios menores.",
 )
 SECRET_IN_DIFF = Sentence(
-    "The change touches a line with a secret, so it cannot be shown for approval. "
-    "Edit round that line, or change it by hand.",
-    "El cambio toca una línea con un secreto, así que no se puede mostrar para aprobarlo. "
-    "Edita sin tocar esa línea, o cámbiala a mano.",
+    "The change touches a line with a secret, so it cannot be shown for approval. Leave that line "
+    "out of the edit, or change it by hand.",
+    "El cambio toca una línea con un secreto, así que no se puede mostrar para aprobarlo. Edita "
+    "sin tocar esa línea, o cámbiala a mano.",
 )
 CHANGED = Sentence(
     "The files changed after the diff was shown, so nothing was written. Ask again for a new one.",
