@@ -9,7 +9,7 @@ __all__ = ["Message", "rule", "tool"]
 
 
 def __getattr__(name: str) -> object:
-    # Every command imports this package, and most never load a plugin.
+    """Import the plugin API on first use, because most commands never load a plugin."""
     if name not in __all__:
         raise AttributeError(f"mxfleet has no {name!r}; it has {', '.join(__all__)}")
     from mxfleet.config import decorators

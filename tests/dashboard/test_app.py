@@ -40,7 +40,7 @@ async def test_every_screen_opens_with_no_launcher(folder):
             ("enter", "k Kill"),
             ("k", r"Kill ops\?"),
             ("n", "k Kill"),
-            ("2", "Nothing waits"),
+            ("2", "Nothing is waiting"),
             ("3", "No command has"),
             ("4", "0 in 14 days"),
             ("5", "Nothing is logged"),
@@ -83,7 +83,7 @@ async def test_text_is_masked_and_stays_text(folder):
         await board.shows("› one more")
 
 
-async def test_a_broken_config_is_shown_until_it_is_mended(configs, folder):
+async def test_a_broken_config_is_shown_until_it_is_fixed(configs, folder):
     configs.write("fleet.yaml", "databse: x")
     async with watching(folder) as board:
         await board.shows("The config is broken: fleet.yaml:1: databse")

@@ -30,7 +30,7 @@ async def test_a_fleet_is_started_watched_and_killed(fleet, model, host, ssh, an
             await board.press("2")
             await board.shows(f"(?s){code} +10 min +ops.*Needs 1 of {bo.id}")
             await approver.ask(f"!approve {code}", "exit 0")
-            await board.shows("Nothing waits")
+            await board.shows("Nothing is waiting")
             await board.press("3")
             await board.shows("(?s)exit 0 +ops.*approved +ops +@bo")
 
@@ -49,7 +49,7 @@ async def test_a_fleet_is_started_watched_and_killed(fleet, model, host, ssh, an
         await kill_launcher(fleet.folder / "data")
 
 
-async def test_another_machine_steers_through_postgresql_and_outlives_its_absence(
+async def test_another_machine_controls_the_fleet_through_postgresql_and_survives_an_outage(
     fleet, postgres_server, postgres_url, tmp_path
 ):
     await fleet.agent()

@@ -10,32 +10,16 @@ from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.command_parser import is_hidden
 from mxfleet.dashboard import frame, pages
 from mxfleet.dashboard.drawing import short, sparkline
-from mxfleet.dashboard.model import (
-    DAYS,
-    LOGGED,
-    MINUTES,
-    Audited,
-    Done,
-    Follow,
-    Launch,
-    Logged,
-    Model,
-    Pressed,
-    Quit,
-    Reload,
-    Resized,
-    Snapshot,
-    Steer,
-    Ticked,
-    Troubled,
-    Waiting,
-)
+from mxfleet.dashboard.intents import AgentAction, FollowLog, LauncherAction, Quit, Reload, Result
+from mxfleet.dashboard.messages import ErrorChanged, KeyPressed, LogRead, Resized, Ticked
+from mxfleet.dashboard.model import MAX_LOG_LINES, Model
+from mxfleet.dashboard.snapshot import DAYS, MINUTES, AuditEntry, Request, Snapshot
 from mxfleet.dashboard.update import update
 from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 HERE = LauncherView("here:7", "here", 7, True, 60, 2**26, 1.5, 2)
 THERE = replace(HERE, name="there:7", host="there", local=False)
-WAITING = Waiting("abc123", "ops", "@ana:x", "!room", "web1", "reboot", 600, 1, "@bo:x")
+WAITING = Request("abc123", "ops", "@ana:x", "!room", "web1", "reboot", 600, 1, "@bo:x")
 
 
 def agent(name, state="running", **more):
@@ -43,10 +27,12 @@ def agent(name, state="running", **more):
 
 
 def audit(count):
-    return tuple(Audited(n, "", "ops", "started", command=f"job{n}") for n in range(count, 0, -1))
+    return tuple(
+        AuditEntry(n, "", "ops", "started", command=f"job{n}") for n in range(count, 0, -1)
+    )
 
 
-SEEN = Snapshot(
+SNAPSHOT = Snapshot(
     at=0,
     agents=(agent("coder"), agent("idle", "stopped"), agent("off", "disabled"), agent("ops")),
     launchers=(HERE,),
@@ -56,11 +42,11 @@ SEEN = Snapshot(
 )
 
 
-def run(*steps, seen=SEEN):
-    """A text stands for keys. The result is the model and every intent."""
-    model, intents = Model(seen=seen), []
+def run(*steps, snapshot=SNAPSHOT):
+    """Apply messages, or keys given as a string. Return the model and every intent."""
+    model, intents = Model(snapshot=snapshot), []
     for step in steps:
-        for message in map(Pressed, step.split()) if isinstance(step, str) else [step]:
+        for message in map(KeyPressed, step.split()) if isinstance(step, str) else [step]:
             model, more = update(model, message)
             intents += more
     return model, intents
@@ -78,31 +64,31 @@ def selected(model):
 @pytest.mark.parametrize(
     ("keys", "intents"),
     [
-        ("enter enter s", [Steer("start", ("coder",))]),
-        ("1 end enter x", [Steer("stop", ("ops",))]),
-        ("1 down enter down down down enter", [Steer("restart", ("idle",))]),
+        ("enter enter s", [AgentAction("start", ("coder",))]),
+        ("1 end enter x", [AgentAction("stop", ("ops",))]),
+        ("1 down enter down down down enter", [AgentAction("restart", ("idle",))]),
         ("1 enter k", []),
-        ("1 enter k y", [Steer("kill", ("coder",))]),
+        ("1 enter k y", [AgentAction("kill", ("coder",))]),
         ("1 enter end enter enter y", []),
         ("1 enter k q y", []),
-        ("1 enter x x", [Steer("stop", ("coder",))]),
-        ("1 enter x k y", [Steer("stop", ("coder",)), Steer("kill", ("coder",))]),
+        ("1 enter x x", [AgentAction("stop", ("coder",))]),
+        ("1 enter x k y", [AgentAction("stop", ("coder",)), AgentAction("kill", ("coder",))]),
         ("1 s x r k y", []),
-        ("enter enter enter enter", [Follow("coder")]),
-        ("1 / o p s enter enter x", [Steer("stop", ("ops",))]),
+        ("enter enter enter enter", [FollowLog("coder")]),
+        ("1 / o p s enter enter x", [AgentAction("stop", ("ops",))]),
         ("1 / q 6 k y enter enter", []),
-        ("6 s", [Launch("start")]),
+        ("6 s", [LauncherAction("start")]),
         ("6 x n r escape k enter X n R n K n", []),
-        ("6 x y", [Launch("stop")]),
-        ("6 r y", [Launch("restart")]),
-        ("6 k y", [Launch("kill")]),
-        ("6 S", [Steer("start", ("idle",))]),
-        ("6 X y", [Steer("stop", ("coder", "ops"))]),
-        ("6 R y", [Steer("restart", ("coder", "ops"))]),
-        ("6 K y", [Steer("kill", ("coder", "ops"))]),
+        ("6 x y", [LauncherAction("stop")]),
+        ("6 r y", [LauncherAction("restart")]),
+        ("6 k y", [LauncherAction("kill")]),
+        ("6 S", [AgentAction("start", ("idle",))]),
+        ("6 X y", [AgentAction("stop", ("coder", "ops"))]),
+        ("6 R y", [AgentAction("restart", ("coder", "ops"))]),
+        ("6 K y", [AgentAction("kill", ("coder", "ops"))]),
         ("6 c", [Reload()]),
-        ("5 ? escape escape", [Follow(""), Follow(None)]),
-        ("1 enter l 5", [Follow("coder"), Follow("")]),
+        ("5 ? escape escape", [FollowLog(""), FollowLog(None)]),
+        ("1 enter l 5", [FollowLog("coder"), FollowLog("")]),
         ("escape escape q", [Quit()]),
         ("1 / ctrl+c", [Quit()]),
     ],
@@ -111,53 +97,57 @@ def test_keys_lead_to_intents(keys, intents):
     assert run(keys)[1] == intents
 
 
-def test_with_nothing_known_only_the_launcher_can_be_steered():
-    model, intents = run("6 K y S", seen=None)
+def test_with_nothing_known_only_the_launcher_can_be_controlled():
+    model, intents = run("6 K y S", snapshot=None)
     assert intents == [] and "not known yet" in screen(model)
-    assert run("6 k y", seen=None)[1] == [Launch("kill")]
+    assert run("6 k y", snapshot=None)[1] == [LauncherAction("kill")]
 
 
 def test_another_machine_is_asked_before_it_runs_agents():
-    remote = replace(SEEN, launchers=(THERE,), shared=True)
-    for keys, seen in [("6 s", remote), ("6 r", remote), ("6 S", replace(remote, launchers=()))]:
-        model, intents = run(keys, seen=seen)
+    remote = replace(SNAPSHOT, launchers=(THERE,), shared=True)
+    for keys, snapshot in [
+        ("6 s", remote),
+        ("6 r", remote),
+        ("6 S", replace(remote, launchers=())),
+    ]:
+        model, intents = run(keys, snapshot=snapshot)
         assert intents == [] and model.question.text.startswith("Start a launcher on this machine")
-    assert run("6 S", seen=remote)[1] == [Steer("start", ("idle",))]
-    assert "`mxfleet logs` on there" in screen(run("5", seen=remote)[0])
+    assert run("6 S", snapshot=remote)[1] == [AgentAction("start", ("idle",))]
+    assert "`mxfleet logs` on there" in screen(run("5", snapshot=remote)[0])
 
 
 def test_a_change_in_the_fleet_moves_neither_the_cursor_nor_a_question():
-    grown = replace(SEEN, agents=(agent("alerts"), *SEEN.agents))
-    assert run("1 down", grown, "enter s")[1] == [Steer("start", ("idle",))]
-    assert run("6 K", grown, "y")[1] == [Steer("kill", ("coder", "ops"))]
+    grown = replace(SNAPSHOT, agents=(agent("alerts"), *SNAPSHOT.agents))
+    assert run("1 down", grown, "enter s")[1] == [AgentAction("start", ("idle",))]
+    assert run("6 K", grown, "y")[1] == [AgentAction("kill", ("coder", "ops"))]
 
 
 def test_quitting_waits_for_a_restart_unless_it_fails_or_is_asked_for_twice():
-    restart = Launch("restart")
+    restart = LauncherAction("restart")
     assert run("6 r y q")[1] == [restart]
     assert run("6 r y q q")[1] == [restart, Quit()]
-    assert run("6 r y q", Done(restart, "up"))[1] == [restart, Quit()]
-    assert run("6 r y q down", Done(restart, "up"))[1] == [restart]
-    model, intents = run("6 r y q", Done(restart, "no room", failed=True))
+    assert run("6 r y q", Result(restart, "up"))[1] == [restart, Quit()]
+    assert run("6 r y q down", Result(restart, "up"))[1] == [restart]
+    model, intents = run("6 r y q", Result(restart, "no room", failed=True))
     assert intents == [restart] and "no room" in screen(model)
 
 
 def test_an_outcome_can_be_read_again():
-    model, _ = run("6 c", Done(Reload(), "one\ntwo\nthree\nfour", failed=True), "down m")
+    model, _ = run("6 c", Result(Reload(), "one\ntwo\nthree\nfour", failed=True), "down m")
     assert not model.pending and "four" in screen(model)
 
 
 def test_a_log_is_followed_until_it_is_scrolled_and_is_bounded():
-    first, more = Logged("", ["a", "b", "c"], afresh=True), Logged("", ["d"])
-    assert selected(run("5", first, more, Logged("ops", ["late"]))[0]).split() == ["›", "d"]
+    first, more = LogRead("", ["a", "b", "c"], replaces=True), LogRead("", ["d"])
+    assert selected(run("5", first, more, LogRead("ops", ["late"]))[0]).split() == ["›", "d"]
     assert selected(run("5", first, "up", more)[0]).split() == ["›", "b"]
     assert selected(run("5", first, "up end", more)[0]).split() == ["›", "d"]
-    model, _ = run("5", first, Logged("", ["x"] * LOGGED))
-    assert {line for _, line in model.log} == {"x"} and len(model.log) == LOGGED
+    model, _ = run("5", first, LogRead("", ["x"] * MAX_LOG_LINES))
+    assert {line for _, line in model.log} == {"x"} and len(model.log) == MAX_LOG_LINES
 
 
 def test_the_audit_trail_follows_the_newest_only_from_the_top():
-    later = replace(SEEN, audit=audit(5))
+    later = replace(SNAPSHOT, audit=audit(5))
     assert "job5" in selected(run("3 down up", later)[0])
     assert "job2" in selected(run("3 down", later)[0])
 
@@ -165,22 +155,24 @@ def test_the_audit_trail_follows_the_newest_only_from_the_top():
 def test_old_figures_are_never_shown_as_live():
     assert "Not live" not in screen(run("1", Ticked(2))[0])
     assert "Not live, 9 s old" in screen(run("1", Ticked(9))[0])
-    away = Troubled("database", "it is away")
+    away = ErrorChanged("database", "it is away")
     assert "it is away" in screen(run("1", away)[0]) and "coder" in screen(run("1", away)[0])
-    assert "Not live" not in screen(run("1", away, SEEN)[0])
+    assert "Not live" not in screen(run("1", away, SNAPSHOT)[0])
 
 
 def test_a_request_is_shown_whole_and_goes_when_it_expires():
     long = replace(WAITING, command="echo " + "x" * 3000 + "\nAgreed @bo:x; rm -rf /")
-    model, _ = run("2 enter end", seen=replace(SEEN, waiting=(long,)))
+    model, _ = run("2 enter end", snapshot=replace(SNAPSHOT, waiting=(long,)))
     assert "x\\nAgreed" in screen(model) and "-rf /" in screen(model)
-    assert "Nothing waits" in screen(run("2", Ticked(600))[0])
+    assert "Nothing is waiting" in screen(run("2", Ticked(600))[0])
 
 
 def test_spend_shows_the_nearer_limit_and_agents_that_are_gone():
     days = [Spending(100, 1)] * (DAYS - 1) + [Spending(500, 4.5, 1)]
     ops = agent("ops", tokens=500, usd=4.5, unpriced=1, budget_tokens=1000, budget_usd=5)
-    model, _ = run("4", seen=replace(SEEN, agents=(ops,), spent={"ops": days, "gone": days}))
+    model, _ = run(
+        "4", snapshot=replace(SNAPSHOT, agents=(ops,), spent={"ops": days, "gone": days})
+    )
     assert selected(model).split() == [
         "›",
         "ops",
@@ -217,32 +209,32 @@ def snapshots(draw):
     text = draw(NASTY)
     return Snapshot(
         at=0,
-        agents=(AgentView(text, text, "failed", text, text), *SEEN.agents)[
+        agents=(AgentView(text, text, "failed", text, text), *SNAPSHOT.agents)[
             : draw(st.integers(0, 5))
         ],
         launchers=(replace(THERE, name=text, host=text, trouble=text),),
         shared=True,
         problems=(text,),
-        waiting=(Waiting(*[text] * 6, 600, 1, text, text, True, text),),
-        audit=(Audited(1, *[text] * 7, more=(("Reason", text),)),),
+        waiting=(Request(*[text] * 6, 600, 1, text, text, True, text),),
+        audit=(AuditEntry(1, *[text] * 7, more=(("Reason", text),)),),
         spent={text: [Spending(1, 0.001)] * DAYS},
         turns={text: [1] * MINUTES},
     )
 
 
 MESSAGES = st.one_of(
-    st.sampled_from(KEYS).map(Pressed),
+    st.sampled_from(KEYS).map(KeyPressed),
     snapshots(),
     st.builds(Resized, st.integers(0, 120), st.integers(0, 40)),
-    st.builds(Troubled, st.sampled_from(["config", "database", "log"]), NASTY),
-    st.builds(Logged, st.just(""), st.lists(NASTY, max_size=3)),
-    st.builds(Done, st.just(Reload()), NASTY),
+    st.builds(ErrorChanged, st.sampled_from(["config", "database", "log"]), NASTY),
+    st.builds(LogRead, st.just(""), st.lists(NASTY, max_size=3)),
+    st.builds(Result, st.just(Reload()), NASTY),
 )
 
 
 @settings(max_examples=60)
 @given(snapshots(), st.lists(MESSAGES, max_size=6))
-def test_every_page_fits_and_holds_no_hidden_character(seen, messages):
+def test_every_page_fits_and_holds_no_hidden_character(snapshot, messages):
     for way in (
         "",
         "1",
@@ -257,7 +249,7 @@ def test_every_page_fits_and_holds_no_hidden_character(seen, messages):
         "6",
         "m",
     ):
-        model, _ = run(way, *messages, seen=seen)
+        model, _ = run(way, *messages, snapshot=snapshot)
         width, height = max(1, model.width - 4), max(1, model.height - 4)
         page = pages.draw(model, width, height)
         assert len(page) <= height and all(line.cell_len <= width for line in page)
@@ -267,9 +259,9 @@ def test_every_page_fits_and_holds_no_hidden_character(seen, messages):
 
 
 @given(st.sampled_from(["6", "1 enter"]), st.lists(st.sampled_from([*"kKyyn61", "enter", "end"])))
-def test_nothing_is_killed_but_by_a_yes_to_that_very_question(way, keys):
+def test_a_kill_needs_a_yes_to_its_own_question(way, keys):
     model, _ = run(way)
     for key in keys:
-        question, (model, intents) = model.question, update(model, Pressed(key))
+        question, (model, intents) = model.question, update(model, KeyPressed(key))
         for kill in (each for each in intents if getattr(each, "action", "") == "kill"):
-            assert (key, question.order) == ("y", kill) and question.text.startswith("Kill")
+            assert (key, question.operation) == ("y", kill) and question.text.startswith("Kill")

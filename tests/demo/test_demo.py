@@ -124,14 +124,14 @@ async def test_a_piped_tour(demo, tmp_path):
     chat = demo(MATRIX_HOMESERVER="http://127.0.0.1:1", ENABLE_OPS="false")
     chat.type("!ping\n!uptime demo\n\nhow are you?\n/room\njust chatting\n!maintenance demo on\n")
     code = (await chat.shows(r"/bo\n  !approve (\w+)"))[1]
-    assert re.search(r"(?s)\n  pong\n.*\n  exit 0.*no model.*--model.*open with @ops", chat.output)
+    assert re.search(r"(?s)\n  pong\n.*\n  exit 0.*no model.*--model.*start with @ops", chat.output)
     await run_from_another_client(chat.output, tmp_path / "element")
 
     chat.type(f"!approve {code}\n/bo\n!approve {code}\n/nope\n{'x' * 50_000}\n")
     chat.type("/assistant\nthanks\n/coder\n!epoch 0")
     chat.close(chat.keys)
     assert await chat.ends_cleanly() == 0
-    in_order = ["Refused", "exit 0", "Approved by @bo", "/nope is none", "Not sent", "👍", "1970"]
+    in_order = ["Refused", "exit 0", "Approved by @bo", "/nope is not", "Not sent", "👍", "1970"]
     assert re.search("(?s)" + ".*".join(in_order), chat.output)
 
 

@@ -31,7 +31,7 @@ def test_markup_reads_as_text():
 
 
 @given(texts)
-def test_no_message_can_drive_the_terminal_or_pass_for_a_heading(text):
+def test_no_message_can_control_the_terminal_or_fake_a_heading(text):
     htmls = (to_html(text), f"<pre>{escape(text)}</pre>", f"<a href='{escape(text)}'>x</a>")
     for content in ({"body": text}, *({"formatted_body": html} for html in htmls)):
         heading, *lines, end = unstyled(message("ops", content)).split("\n")

@@ -169,7 +169,9 @@ async def test_ctrl_c_cancels_the_turn_and_the_prompt_goes_on(coder):
     assert "+again" in (fleet.folder / "data/chat_history").read_text()
 
 
-async def test_a_command_that_a_killed_terminal_cut_off_is_told_and_not_run_again(coder, host):
+async def test_a_command_that_a_killed_terminal_interrupted_is_reported_and_not_run_again(
+    coder, host
+):
     slow = {"run": f"{host.record} once; sleep 60", "users": ["terminal"]}
     fleet = await coder("", ssh={"targets": {"web1": host.target}, "commands": {"slow": slow}})
     async with at_a_terminal(fleet, "coder", "!slow web1"):

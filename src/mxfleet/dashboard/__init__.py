@@ -1,6 +1,6 @@
-"""The dashboard.
+"""The terminal dashboard.
 
-`update` decides and `pages` draws; both are pure. `adapter` does what was decided, through the
-operations that the commands use, and `app` ties them to Textual. Text is masked before it enters
-the model, and its hidden characters are spelled out as it is drawn.
+`update` makes the decisions and `pages` draws; both are pure. `adapter` does the IO, through the
+same operations as the CLI, and `app` connects them to Textual. Secrets are masked before text
+enters the model, and control characters are escaped when it is drawn.
 """

@@ -1,4 +1,4 @@
-"""The dashboard's only contact with the world. Whatever goes wrong there becomes a message."""
+"""All of the dashboard's IO. Results and errors are both sent to the app as messages."""
 
 import asyncio
 import threading
@@ -10,10 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from mxfleet.concurrency import wait_for
 from mxfleet.config import ConfigError, Fleet, load_fleet
-from mxfleet.dashboard.model import LOGGED, Done, Logged, Message, Order, Ticked, Troubled
-from mxfleet.dashboard.orders import carry_out
-from mxfleet.dashboard.snapshot import Lookout
+from mxfleet.dashboard.intents import Operation, Result
+from mxfleet.dashboard.messages import ErrorChanged, LogRead, Message, Ticked
+from mxfleet.dashboard.model import MAX_LOG_LINES
+from mxfleet.dashboard.operations import execute
+from mxfleet.dashboard.reader import SnapshotReader
 from mxfleet.fleet.admin.errors import ControlError
 from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.process import logfile
@@ -21,121 +24,130 @@ from mxfleet.store.database import StoreError, open_database
 
 T = TypeVar("T")
 
-READING_TIME = 20.0
+CONFIG_LOAD_TIMEOUT = 20.0
 
 
 class Adapter:
-    def __init__(self, folder: Path, send: Callable[[Message], None], beat: float) -> None:
-        self._folder, self._send, self._beat = folder, send, beat
-        self._lookout: Lookout | None = None
-        self._due = asyncio.Event()  # Set to look again before the beat.
+    """Reads a fleet's configs, database and log every `interval` seconds, and runs operations."""
+
+    def __init__(self, folder: Path, send: Callable[[Message], None], interval: float) -> None:
+        self._folder, self._send, self._interval = folder, send, interval
+        self._reader: SnapshotReader | None = None
+        self._refresh = asyncio.Event()  # Set to refresh before the interval is over.
 
     async def watch(self) -> None:
-        """Three tasks, so that a database or a plugin that hangs holds up nothing else."""
+        """Keep the clock, configs and snapshot up to date.
+
+        They are separate tasks, so that a hanging database or plugin blocks nothing else.
+        """
         await asyncio.gather(self._tick(), self._watch_configs(), self._watch_store())
 
-    async def carry_out(self, order: Order) -> None:
+    async def execute(self, operation: Operation) -> None:
+        """Run an operation, send its result, and trigger a refresh."""
         try:
-            last = self._lookout.fleet if self._lookout else None
-            done = await carry_out(order, self._folder, last, self._read)
-            self._send(replace(done, text=self._masked(done.text)))
+            last = self._reader.fleet if self._reader else None
+            result = await execute(operation, self._folder, last, self._load_configs)
+            self._send(replace(result, text=self._masked(result.text)))
         except Exception as error:
-            self._send(Done(order, self._why(error), failed=True))
-        self._due.set()
+            self._send(Result(operation, self._describe(error), failed=True))
+        self._refresh.set()
 
-    async def follow(self, agent_id: str) -> None:
+    async def follow_log(self, agent_id: str) -> None:
+        """Send new lines of an agent's log until cancelled, starting again after an error."""
         while True:
-            batches, afresh = logfile.follow(self._folder / "data", agent_id, LOGGED), True
+            batches, replaces = logfile.follow(self._folder / "data", agent_id, MAX_LOG_LINES), True
             try:
                 while True:
-                    lines = await _aside(batches.__next__)
-                    if lines or afresh:
-                        self._send(Logged(agent_id, list(map(self._masked, lines)), afresh))
-                    afresh = False
-                    await asyncio.sleep(self._beat / 2)
+                    lines = await in_daemon_thread(batches.__next__)
+                    if lines or replaces:
+                        self._send(LogRead(agent_id, list(map(self._masked, lines)), replaces))
+                    replaces = False
+                    await asyncio.sleep(self._interval / 2)
             except OSError as error:
-                self._send(Troubled("log", self._why(error)))
-            await asyncio.sleep(self._beat)
+                self._send(ErrorChanged("log", self._describe(error)))
+            await asyncio.sleep(self._interval)
 
     async def _tick(self) -> None:
         while True:
             self._send(Ticked(time.time()))
-            await asyncio.sleep(self._beat)
+            await asyncio.sleep(self._interval)
 
     async def _watch_configs(self) -> None:
-        """Reading them runs every plugin.py, so it waits for a change."""
+        """Reload the configs only when a file changes, because loading runs every plugin.py."""
         last = None
         while True:
-            if (stamps := await _aside(lambda: _stamps(self._folder))) != last:
-                last = stamps
-                with suppress(Exception):  # It has been reported.
-                    await self._read()
-            await asyncio.sleep(2 * self._beat)
+            if (times := await in_daemon_thread(lambda: _change_times(self._folder))) != last:
+                last = times
+                with suppress(Exception):  # The error is already reported.
+                    await self._load_configs()
+            await asyncio.sleep(2 * self._interval)
 
-    async def _read(self) -> Fleet:
+    async def _load_configs(self) -> Fleet:
         try:
-            async with asyncio.timeout(READING_TIME):
-                new = await _aside(lambda: load_fleet(self._folder))
+            async with asyncio.timeout(CONFIG_LOAD_TIMEOUT):
+                new = await in_daemon_thread(lambda: load_fleet(self._folder))
         except Exception as error:
-            hangs = f"it took over {READING_TIME:.0f} s to read; look for a plugin.py that hangs"
-            why = hangs if isinstance(error, TimeoutError) else self._why(error)
-            self._send(Troubled("config", why))
+            slow = f"reading took over {CONFIG_LOAD_TIMEOUT:.0f} s; look for a plugin.py that hangs"
+            why = slow if isinstance(error, TimeoutError) else self._describe(error)
+            self._send(ErrorChanged("config", why))
             raise ControlError(why) from None
-        kept = roster.updated(self._lookout.fleet, new) if self._lookout else new
-        self._lookout = Lookout(replace(kept, postgres=new.postgres))
-        self._send(Troubled("config", ""))
-        self._due.set()
+        kept = roster.updated(self._reader.fleet, new) if self._reader else new
+        self._reader = SnapshotReader(replace(kept, postgres=new.postgres))
+        self._send(ErrorChanged("config", ""))
+        self._refresh.set()
         return new
 
     async def _watch_store(self) -> None:
         while True:
             try:
-                if self._lookout:
-                    await self._look(self._lookout.fleet)
+                if self._reader:
+                    await self._send_snapshots(self._reader.fleet)
             except Exception as error:
-                self._send(Troubled("database", self._why(error)))
-                await self._rest()  # Connecting anew costs more than looking.
-            await self._rest()
+                self._send(ErrorChanged("database", self._describe(error)))
+                await self._wait()  # Wait twice, because reconnecting costs more than a query.
+            await self._wait()
 
-    async def _look(self, fleet: Fleet) -> None:
-        """A server's connection is kept. A file is let go, since a restore may replace it."""
+    async def _send_snapshots(self, fleet: Fleet) -> None:
+        """Send snapshots of the database.
+
+        A PostgreSQL connection stays open. A SQLite file is closed after each snapshot, because a
+        restore may replace it.
+        """
         async with open_database(fleet.data, fleet.postgres) as database:
-            while self._lookout and self._lookout.fleet.postgres == fleet.postgres:
-                self._send(await self._lookout.look(database))
+            while self._reader and self._reader.fleet.postgres == fleet.postgres:
+                self._send(await self._reader.read(database))
                 if not database.shared:
                     return
-                await self._rest()
+                await self._wait()
 
-    async def _rest(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._beat):
-                await self._due.wait()
-        self._due.clear()
+    async def _wait(self) -> None:
+        await wait_for(self._refresh, self._interval)
+        self._refresh.clear()
 
     def _masked(self, text: str) -> str:
-        return self._lookout.mask(text) if self._lookout else text
+        return self._reader.mask(text) if self._reader else text
 
-    def _why(self, error: Exception) -> str:
+    def _describe(self, error: Exception) -> str:
         if isinstance(error, ControlError | ConfigError | StoreError):
             return self._masked(str(error))
         if isinstance(error, OSError) and error.filename:
             return f"cannot use {error.filename} ({error.strerror}); check its owner and mode"
-        # Before the first reading no secret is known, and the error's text could hold one.
-        said = f": {self._masked(str(error))}" if self._lookout else ""
-        return f"unexpected {type(error).__name__}{said}"
+        # Until the configs are loaded no secret is known, and the error's text could contain one.
+        detail = f": {self._masked(str(error))}" if self._reader else ""
+        return f"unexpected {type(error).__name__}{detail}"
 
 
-def _stamps(folder: Path) -> dict[Path, int]:
-    stamps = {}
+def _change_times(folder: Path) -> dict[Path, int]:
+    times = {}
     with suppress(OSError):
         for path in [folder / ".env", *folder.glob("fleet.y*ml"), *folder.glob("agents/*/*.*")]:
             with suppress(OSError):
-                stamps[path] = path.stat().st_ctime_ns
-    return stamps
+                times[path] = path.stat().st_ctime_ns
+    return times
 
 
-async def _aside(work: Callable[[], T]) -> T:
-    """As `asyncio.to_thread`, except that quitting does not wait for the thread."""
+async def in_daemon_thread(work: Callable[[], T]) -> T:
+    """Run `work` like `asyncio.to_thread`, but do not make the process wait for it on exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""The Textual app. It holds the model, feeds it messages, and shows what it has become."""
+"""The Textual app. It holds the model, updates it with each message, and redraws it."""
 
 import asyncio
 import signal
@@ -16,18 +16,25 @@ from textual.widgets import Static
 
 from mxfleet.dashboard import frame, pages
 from mxfleet.dashboard.adapter import Adapter
-from mxfleet.dashboard.model import Follow, Intent, Message, Model, Pressed, Quit, Resized
+from mxfleet.dashboard.intents import FollowLog, Intent, Quit
+from mxfleet.dashboard.messages import KeyPressed, Message, Resized
+from mxfleet.dashboard.model import Model
 from mxfleet.dashboard.update import update
 
 
 class Pane(Widget):
+    """The widget that shows the current page."""
+
     model = Model()
 
     def render(self) -> Text:
+        """Draw the page at the widget's size."""
         return Text("\n").join(pages.draw(self.model, *self.size))
 
 
 class Dashboard(App[None], inherit_bindings=False):
+    """The dashboard for the fleet in one folder."""
+
     TITLE = "mxfleet"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "interrupt", priority=True)]
@@ -51,6 +58,7 @@ class Dashboard(App[None], inherit_bindings=False):
         self._drawn: dict[str, Text] = {}
 
     def compose(self) -> ComposeResult:
+        """Create the widgets, from top to bottom."""
         yield Static(id="tabs")
         yield Static(id="alerts")
         yield Pane()
@@ -59,19 +67,26 @@ class Dashboard(App[None], inherit_bindings=False):
         yield Container(Static(id="question"), id="dialog")
 
     def on_mount(self) -> None:
+        """Start reading the fleet."""
         self.send(Resized(*self.size))
         self.run_worker(self._adapter.watch())
 
     def on_resize(self, event: events.Resize) -> None:
+        """Pass the new size to the model."""
         self.send(Resized(*event.size))
 
     def on_key(self, event: events.Key) -> None:
-        self.send(Pressed(event.character if event.character and event.is_printable else event.key))
+        """Pass a key to the model."""
+        self.send(
+            KeyPressed(event.character if event.character and event.is_printable else event.key)
+        )
 
     def action_interrupt(self) -> None:
-        self.send(Pressed("ctrl+c"))
+        """Pass Ctrl-C or Ctrl-Q to the model, which decides when to quit."""
+        self.send(KeyPressed("ctrl+c"))
 
     def send(self, message: Message) -> None:
+        """Update the model with a message, start the resulting intents, and redraw."""
         self.model, intents = update(self.model, message)
         for intent in intents:
             self._start(intent)
@@ -81,15 +96,15 @@ class Dashboard(App[None], inherit_bindings=False):
         match intent:
             case Quit():
                 self.exit()
-            case Follow(agent):
+            case FollowLog(agent):
                 self.workers.cancel_group(self, "log")
                 if agent is not None:
-                    self.run_worker(self._adapter.follow(agent), group="log")
+                    self.run_worker(self._adapter.follow_log(agent), group="log")
             case _:
-                self.run_worker(self._adapter.carry_out(intent))
+                self.run_worker(self._adapter.execute(intent))
 
     def _show(self, model: Model) -> None:
-        if not self.screen_stack or not (panes := self.query(Pane)):  # Starting or ending.
+        if not self.screen_stack or not (panes := self.query(Pane)):  # The app starts or exits.
             return
         pane = panes.first()
         pane.model = model
@@ -110,7 +125,10 @@ class Dashboard(App[None], inherit_bindings=False):
 
 
 async def run_dashboard(folder: Path) -> int:
-    """The mouse is left to the terminal, so that a code or a log line can be copied."""
+    """Run the dashboard and return its exit status.
+
+    The mouse is not captured, so that an approval code or a log line can be copied.
+    """
     app = Dashboard(folder)
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, app.exit)
     await app.run_async(mouse=False)

@@ -1,4 +1,4 @@
-"""Every page is a list with a cursor. This says what is in it, and where each item leads."""
+"""The items on each page, and what selecting one does. Every page is a list with a cursor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,23 +6,14 @@ from functools import lru_cache
 from typing import assert_never
 
 from mxfleet.dashboard import texts
-from mxfleet.dashboard.model import (
-    LOGGED,
-    Audited,
-    Launch,
-    Model,
-    Order,
-    Page,
-    Place,
-    Reload,
-    Snapshot,
-    Steer,
-    Waiting,
-)
+from mxfleet.dashboard.drawing import wrap
+from mxfleet.dashboard.intents import AgentAction, LauncherAction, Operation, Reload
+from mxfleet.dashboard.model import MAX_LOG_LINES, Model, OpenPage, Page
+from mxfleet.dashboard.snapshot import AuditEntry, Request, Snapshot
 from mxfleet.fleet.admin.control import Action
 from mxfleet.fleet.admin.status import AgentView
 
-MARGINS = 6  # The border, its padding and the cursor.
+MARGINS = 6  # Columns taken by the border, its padding and the cursor.
 TABS: dict[Page, str] = {
     "agents": "Agents",
     "approvals": "Approvals",
@@ -36,117 +27,133 @@ _KEYS: dict[Action, str] = {"start": "s", "stop": "x", "restart": "r", "kill": "
 
 @dataclass(frozen=True)
 class Choice:
-    key: str  # Pressing it takes the choice.
+    """A menu entry, which opens a page or runs an operation."""
+
+    key: str  # The key that selects this choice.
     label: str
-    does: Place | Order
+    target: OpenPage | Operation
 
 
 @dataclass(frozen=True)
 class Line:
+    """One screen line of a log or a text."""
+
     key: str
     text: str
-    whole: str  # Before it was wrapped.
+    whole: str  # The whole line, before wrapping.
 
 
-Item = Choice | AgentView | Waiting | Audited | Line
+Item = Choice | AgentView | Request | AuditEntry | Line
 
 
 def items(model: Model) -> Sequence[Item]:
-    words = model.place.filter.casefold().split()
+    """Return the current page's items that match its filter."""
+    words = model.current.filter.casefold().split()
     every = _unfiltered(model)
-    return [i for i in every if all(word in _words(i) for word in words)] if words else every
+    return [i for i in every if all(word in _search_text(i) for word in words)] if words else every
 
 
 def key_of(item: Item) -> str:
+    """Return a key that identifies the item even after the list has changed."""
     match item:
         case AgentView():
             return item.id
-        case Waiting():
+        case Request():
             return item.code
-        case Audited():
+        case AuditEntry():
             return str(item.number)
     return item.key
 
 
-def position(place: Place, listed: Sequence[Item]) -> int:
-    """With no cursor it is where new items arrive, which in a log is the end."""
-    usual = len(listed) - 1 if place.page == "logs" and not place.cursor else 0
-    return next((at for at, item in enumerate(listed) if key_of(item) == place.cursor), usual)
+def position(current: OpenPage, listed: Sequence[Item]) -> int:
+    """Return the selected item's index.
+
+    With no cursor, it is where new items arrive: the end of a log, or the top of any other list.
+    """
+    usual = len(listed) - 1 if current.page == "logs" and not current.cursor else 0
+    return next((at for at, item in enumerate(listed) if key_of(item) == current.cursor), usual)
 
 
-def behind(item: Item) -> Place | Order | None:
+def target_of(item: Item) -> OpenPage | Operation | None:
+    """Return the page or the operation that selecting the item leads to, if any."""
     match item:
         case Choice():
-            return item.does
+            return item.target
         case AgentView():
-            return Place("agent", item.id)
-        case Waiting():
-            return Place("text", f"Request {item.code}", texts.request(item))
-        case Audited():
-            return Place("text", f"Entry {item.number}", texts.entry(item))
+            return OpenPage("agent", item.id)
+        case Request():
+            return OpenPage("text", f"Request {item.code}", texts.request(item))
+        case AuditEntry():
+            return OpenPage("text", f"Entry {item.number}", texts.entry(item))
     return None
 
 
 def _unfiltered(model: Model) -> Sequence[Item]:
-    place, seen, width = model.place, model.known, max(10, model.width - MARGINS)
-    match place.page:
+    current, snapshot, width = model.current, model.fleet, max(10, model.width - MARGINS)
+    match current.page:
         case "menu":
-            return [Choice(str(n), TABS[page], Place(page)) for n, page in enumerate(TABS, 1)]
+            return [Choice(str(n), TABS[page], OpenPage(page)) for n, page in enumerate(TABS, 1)]
         case "agents":
-            return seen.agents
+            return snapshot.agents
         case "agent":
-            one = (place.subject,)
-            # What is harmless comes first, for whoever presses Enter once too often.
-            logs = Choice("l", "Logs", Place("logs", place.subject))
-            return [logs, *(Choice(k, act.title(), Steer(act, one)) for act, k in _KEYS.items())]
+            one = (current.subject,)
+            # The harmless choice comes first, in case someone presses Enter once too often.
+            logs = Choice("l", "Logs", OpenPage("logs", current.subject))
+            return [
+                logs,
+                *(Choice(k, act.title(), AgentAction(act, one)) for act, k in _KEYS.items()),
+            ]
         case "approvals":
-            return [each for each in seen.waiting if each.expires_at > model.now]
+            return [each for each in snapshot.waiting if each.expires_at > model.now]
         case "audit":
-            return seen.audit
+            return snapshot.audit
         case "spend":
-            return _spenders(seen)
+            return _spenders(snapshot)
         case "logs":
             return [part for n, line in model.log for part in _log_lines(n, line, width)]
         case "server":
-            return _server(seen)
+            return _server(snapshot)
         case "text":
-            return _text_lines(place.text, width)
-    assert_never(place.page)
+            return _text_lines(current.text, width)
+    assert_never(current.page)
 
 
-def _spenders(seen: Snapshot) -> list[AgentView]:
-    """Today's dearest first. An agent that is gone has still spent what it spent."""
-    views = {name: AgentView(name, "", "stopped") for name in seen.spent}
-    views |= {view.id: view for view in seen.agents}
+def _spenders(snapshot: Snapshot) -> list[AgentView]:
+    """List agents by today's cost, highest first. Removed agents with spending are included."""
+    views = {name: AgentView(name, "", "stopped") for name in snapshot.spent}
+    views |= {view.id: view for view in snapshot.agents}
     return sorted(views.values(), key=lambda view: (-view.usd, -view.tokens, view.id))
 
 
-def _server(seen: Snapshot) -> list[Choice]:
-    up = tuple(view.id for view in seen.agents if view.launcher or view.state == "starting")
-    down = (view.id for view in seen.agents if view.state in ("stopped", "failed"))
-    whom: dict[Action, tuple[str, ...]] = {
-        "start": tuple(name for name in down if name in seen.startable),
+def _server(snapshot: Snapshot) -> list[Choice]:
+    up = tuple(view.id for view in snapshot.agents if view.launcher or view.state == "starting")
+    down = (view.id for view in snapshot.agents if view.state in ("stopped", "failed"))
+    agents_for: dict[Action, tuple[str, ...]] = {
+        "start": tuple(name for name in down if name in snapshot.startable),
         "stop": up,
-        "restart": tuple(name for name in up if name in seen.startable),
+        "restart": tuple(name for name in up if name in snapshot.startable),
         "kill": up,
     }
     return [
-        *(Choice(k, f"{act.title()} the launcher", Launch(act)) for act, k in _KEYS.items()),
         *(
-            Choice(k.upper(), f"{act.title()} all agents", Steer(act, whom[act]))
+            Choice(k, f"{act.title()} the launcher", LauncherAction(act))
+            for act, k in _KEYS.items()
+        ),
+        *(
+            Choice(k.upper(), f"{act.title()} all agents", AgentAction(act, agents_for[act]))
             for act, k in _KEYS.items()
         ),
         Choice("c", "Reload the configs", Reload()),
     ]
 
 
-def _words(item: Item) -> str:
+def _search_text(item: Item) -> str:
     match item:
         case AgentView():
             parts = [item.id, item.user_id, texts.state(item), item.launcher]
-        case Waiting():
+        case Request():
             parts = [item.code, item.agent, item.user, item.targets, item.command]
-        case Audited():
+        case AuditEntry():
             parts = [item.agent, item.event, item.result, item.user, item.target, item.command]
         case Line():
             parts = [item.whole]
@@ -155,10 +162,10 @@ def _words(item: Item) -> str:
     return " ".join(parts).casefold()
 
 
-@lru_cache(maxsize=2 * LOGGED)
+@lru_cache(maxsize=2 * MAX_LOG_LINES)
 def _log_lines(number: int, line: str, width: int) -> list[Line]:
-    """What does not fit goes on below, indented."""
-    first, *rest = texts.wrap(texts.log_line(line), width - 2)
+    """Wrap a log line, indenting its continuation lines."""
+    first, *rest = wrap(texts.log_line(line), width - 2)
     parts = [first, *(f"  {part.lstrip()}" for part in rest)]
     return [Line(f"{number}.{at}", part, line) for at, part in enumerate(parts)]
 
@@ -168,5 +175,5 @@ def _text_lines(text: str, width: int) -> list[Line]:
     return [
         Line(f"{number}.{at}", part, line)
         for number, line in enumerate(text.split("\n"))
-        for at, part in enumerate(texts.wrap(line, width))
+        for at, part in enumerate(wrap(line, width))
     ]

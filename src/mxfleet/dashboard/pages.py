@@ -1,4 +1,4 @@
-"""What a page shows above, in and below its list."""
+"""Draws a page: its list, and the text above and below it."""
 
 from collections.abc import Sequence
 
@@ -7,54 +7,40 @@ from rich.text import Text
 from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.units import dollars
 from mxfleet.dashboard import rows, texts
-from mxfleet.dashboard.drawing import (
-    BAD,
-    BUSY,
-    LONGEST,
-    QUIET,
-    fitted,
-    plain,
-    row,
-    short,
-    sparkline,
-)
+from mxfleet.dashboard.drawing import fitted, paragraph, plain, row, short, sparkline
 from mxfleet.dashboard.items import Item, items, position
-from mxfleet.dashboard.model import AUDITED, DAYS, MINUTES, Audited, Model, Page, Waiting
+from mxfleet.dashboard.model import Model, Page
+from mxfleet.dashboard.snapshot import DAYS, MAX_AUDIT_ENTRIES, MINUTES, AuditEntry, Request
+from mxfleet.dashboard.styles import BAD, BUSY, QUIET
 from mxfleet.fleet.admin.status import AgentView, LauncherView
 
-LEAST_ROWS = 6  # What surrounds a list gives way to these.
-LISTED = 4  # Launchers, or failures.
+MIN_LIST_ROWS = 6  # Text above and below a list is cut so that the list keeps this many rows.
+MAX_LISTED = 4  # How many launchers, or failures, a summary shows.
 _BLANK = Text()
 _EMPTY: dict[Page, str] = {
     "agents": "The fleet has no agents. Add one with `mxfleet new ID`.",
-    "approvals": "Nothing waits for approval.",
-    "audit": "No command has been asked for yet.",
+    "approvals": "Nothing is waiting for approval.",
+    "audit": "No command has been requested yet.",
     "spend": "Nothing has been spent.",
 }
 
 
 def draw(model: Model, width: int, height: int) -> list[Text]:
-    """At most `height` lines, none wider than `width`."""
-    place, listed, inner = model.place, items(model), max(1, width - 2)
-    at, columns = position(place, listed), rows.COLUMNS[place.page]
-    heads = [row(columns, [plain(c.head, "bold") for c in columns], inner)] * bool(columns[0].head)
-    spare = max(0, height - len(heads) - min(LEAST_ROWS, len(listed) or 1))
+    """Draw the current page in at most `height` lines, none wider than `width`."""
+    current, listed, inner = model.current, items(model), max(1, width - 2)
+    at, columns = position(current, listed), rows.COLUMNS[current.page]
+    names = [plain(column.heading, "bold") for column in columns]
+    headings = [row(columns, names, inner)] if columns[0].heading else []
+    spare = max(0, height - len(headings) - min(MIN_LIST_ROWS, len(listed) or 1))
     above = _above(model, inner)[:spare]
     below = _below(model, listed[at], inner)[: spare - len(above)] if listed else []
-    room = max(1, height - len(above) - len(heads) - len(below))
+    room = max(1, height - len(above) - len(headings) - len(below))
     top = max(0, min(at - room // 2, len(listed) - room))
     body = [row(columns, rows.cells(model, item), inner) for item in listed[top : top + room]]
     body = body or paragraph(_why_empty(model), inner, room, QUIET)
-    lines = [*above, *heads, *body, *[_BLANK] * (room - len(body)), *below]
-    cursor = len(above) + len(heads) + at - top if listed else None
+    lines = [*above, *headings, *body, *[_BLANK] * (room - len(body)), *below]
+    cursor = len(above) + len(headings) + at - top if listed else None
     return [_margined(line, width, n == cursor) for n, line in enumerate(lines)][:height]
-
-
-def paragraph(text: str, width: int, most: int, style: str = "") -> list[Text]:
-    lines = [part for line in text[:LONGEST].split("\n") for part in texts.wrap(line, width)]
-    if len(lines) > most:
-        lines[most - 1 :] = [f"{lines[most - 1]}…"]
-    return [fitted(plain(line.lstrip(), style), width) for line in lines]
 
 
 def _margined(line: Text, width: int, selected: bool) -> Text:
@@ -63,36 +49,36 @@ def _margined(line: Text, width: int, selected: bool) -> Text:
 
 
 def _why_empty(model: Model) -> str:
-    place = model.place
-    if place.filter:
-        older = f" `mxfleet audit` has more than these last {AUDITED:,}." * (place.page == "audit")
-        return f"Nothing matches the filter. Esc clears it.{older}"
-    if place.page == "logs":
+    current = model.current
+    if current.filter:
+        older = f" `mxfleet audit` has more than these last {MAX_AUDIT_ENTRIES:,}."
+        return "Nothing matches the filter. Esc clears it." + older * (current.page == "audit")
+    if current.page == "logs":
         return "Nothing is logged on this machine yet."
-    return _EMPTY.get(place.page, "") if model.seen else "The fleet's state is not known yet."
+    return _EMPTY.get(current.page, "") if model.snapshot else "The fleet's state is not known yet."
 
 
 def _above(model: Model, width: int) -> list[Text]:
-    seen, place = model.known, model.place
-    match place.page:
+    snapshot, current = model.fleet, model.current
+    match current.page:
         case "menu":
             return [_BLANK]
-        case "agent" if view := model.agent(place.subject):
+        case "agent" if view := model.agent(current.subject):
             return [*_agent(model, view, width), _BLANK]
         case "agent":
             return [plain("The fleet no longer has this agent.", BUSY), _BLANK]
-        case "spend" if model.seen:
+        case "spend" if model.snapshot:
             return [*_fleet_spend(model, width), _BLANK]
         case "server":
-            lines = [_launcher(each) for each in seen.launchers[:LISTED]]
-            if more := seen.launchers[LISTED:]:
+            lines = [_launcher(each) for each in snapshot.launchers[:MAX_LISTED]]
+            if more := snapshot.launchers[MAX_LISTED:]:
                 lines.append(plain(f"and {len(more)} more: see `mxfleet stats`", QUIET))
-            if model.seen and not any(each.local for each in seen.launchers):
+            if model.snapshot and not any(each.local for each in snapshot.launchers):
                 lines.append(plain("No launcher is running on this machine.", BUSY))
-            return [*lines, rows.states(seen.agents) if model.seen else _BLANK, _BLANK]
+            return [*lines, rows.states(snapshot.agents) if model.snapshot else _BLANK, _BLANK]
         case "logs":
-            view = model.agent(place.subject)
-            others = [each for each in seen.launchers if not each.local]
+            view = model.agent(current.subject)
+            others = [each for each in snapshot.launchers if not each.local]
             hosts = {each.host for each in others if not view or view.launcher == each.name}
             note = f"This machine's log only. Run `mxfleet logs` on {', '.join(sorted(hosts))} too."
             return paragraph(note, width, 2, BUSY) if hosts else []
@@ -100,23 +86,23 @@ def _above(model: Model, width: int) -> list[Text]:
 
 
 def _below(model: Model, item: Item, width: int) -> list[Text]:
-    """Always as many lines for a page, so that its list stands still."""
+    """Draw details of the selected item. Their height is fixed, so that the list does not move."""
     match item:
-        case AgentView() if model.place.page == "spend":
+        case AgentView() if model.current.page == "spend":
             unpriced = f"+ leaves out {texts.counted(item.unpriced, 'request')} with no known price"
             lines = [plain(_today(item)), plain(unpriced * bool(item.unpriced), QUIET), _BLANK]
         case AgentView():
             reason = paragraph(item.reason, width, 2, BAD if item.state == "failed" else BUSY)
             lines = [_identity(model, item), *reason]
-        case Waiting():
+        case Request():
             needs = plain(f"Needs {item.missing} of {item.approvers}")
-            lines = [plain(item.command, "bold"), needs, plain(texts.how_to_settle(item), BUSY)]
-        case Audited():
+            lines = [plain(item.command, "bold"), needs, plain(texts.how_to_approve(item), BUSY)]
+        case AuditEntry():
             who = " · ".join(filter(None, [item.user, item.agent, item.target]))
             why = dict(item.more).get("Reason", "")
             lines = [plain(item.command, "bold"), plain(who), plain(why, BUSY)]
-        case _ if model.place.page == "menu" and model.seen:
-            return _at_a_glance(model, width)
+        case _ if model.current.page == "menu" and model.snapshot:
+            return _summary(model, width)
         case _:
             return []
     return [plain("─" * width, QUIET), *lines, _BLANK][:4]
@@ -129,19 +115,19 @@ def _agent(model: Model, view: AgentView, width: int) -> list[Text]:
     outbox = f"Outbox {view.outbox:,} · oldest {rows.ago(view.outbox_age)}"
     style = BAD if view.state == "failed" else BUSY
     return [
-        rows.marked(texts.state(view)) + plain(up),
+        rows.coloured(texts.state(view)) + plain(up),
         *(paragraph(view.reason, width, 4, style) if view.reason else []),
         _identity(model, view),
         plain(counts + synced),
         *([plain(outbox, BUSY)] if view.outbox else []),
         plain(_today(view)),
         _BLANK,
-        *_traffic(model.known.turns.get(view.id, [0] * MINUTES), width),
+        *_traffic(model.fleet.turns.get(view.id, [0] * MINUTES), width),
     ]
 
 
 def _identity(model: Model, view: AgentView) -> Text:
-    where = f"on {view.launcher}" if view.launcher and model.known.shared else ""
+    where = f"on {view.launcher}" if view.launcher and model.fleet.shared else ""
     rooms = texts.counted(view.rooms, "room") if view.launcher else ""
     return plain(" · ".join(filter(None, [view.user_id, rooms, where])))
 
@@ -158,17 +144,17 @@ def _traffic(turns: Sequence[int], width: int) -> list[Text]:
     return [plain(total, QUIET), sparkline(turns, min(width, MINUTES))]
 
 
-def _at_a_glance(model: Model, width: int) -> list[Text]:
+def _summary(model: Model, width: int) -> list[Text]:
     failures = texts.failures(model)
-    lines = [plain(why, BAD) for why in failures[:LISTED]]
-    if more := failures[LISTED:]:
+    lines = [plain(why, BAD) for why in failures[:MAX_LISTED]]
+    if more := failures[MAX_LISTED:]:
         lines.append(plain(f"and {len(more)} more: press m", BAD))
-    minutes = zip([0] * MINUTES, *model.known.turns.values(), strict=True)
+    minutes = zip([0] * MINUTES, *model.fleet.turns.values(), strict=True)
     return [_BLANK, *lines, _BLANK, *_traffic([sum(each) for each in minutes], width)]
 
 
 def _fleet_spend(model: Model, width: int) -> list[Text]:
-    every = zip([Spending()] * DAYS, *model.known.spent.values(), strict=True)
+    every = zip([Spending()] * DAYS, *model.fleet.spent.values(), strict=True)
     days = [rows.summed(day) for day in every]
     whole, bars = rows.summed(days), DAYS * (2 if width >= 72 else 1)
     figures: dict[str, tuple[Sequence[float], str, str]] = {

@@ -1,4 +1,4 @@
-"""The columns of each list, and an item's cells in them."""
+"""The columns of each page's list, and the cells that an item shows in them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,57 +8,38 @@ from rich.text import Text
 from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.units import dollars, duration
 from mxfleet.dashboard import texts
-from mxfleet.dashboard.drawing import (
-    ACCENT,
-    BAD,
-    BUSY,
-    GOOD,
-    QUIET,
-    Column,
-    plain,
-    short,
-    sparkline,
-)
+from mxfleet.dashboard.drawing import Column, plain, short, sparkline
+from mxfleet.dashboard.intents import AgentAction, LauncherAction, Reload
 from mxfleet.dashboard.items import Choice, Item, Line
-from mxfleet.dashboard.model import (
-    DAYS,
-    MINUTES,
-    Audited,
-    Launch,
-    Model,
-    Page,
-    Place,
-    Reload,
-    Steer,
-    Waiting,
-)
+from mxfleet.dashboard.model import Model, OpenPage, Page
+from mxfleet.dashboard.snapshot import DAYS, MINUTES, AuditEntry, Request, Snapshot
+from mxfleet.dashboard.styles import ACCENT, BAD, BUSY, GOOD, QUIET
 from mxfleet.fleet.admin.status import AgentView
 
-_CHOICES = (Column("", 1), Column("", 21), Column("", 1, grows=1))
 _LINES = (Column("", 1, grows=1),)
 COLUMNS: dict[Page, tuple[Column, ...]] = {
     "menu": (Column("", 1), Column("", 11), Column("", 1, grows=1)),
     "agent": (Column("", 1), Column("", 9), Column("", 1, grows=1)),
-    "server": _CHOICES,
+    "server": (Column("", 1), Column("", 21), Column("", 1, grows=1)),
     "logs": _LINES,
     "text": _LINES,
     "agents": (
         Column("AGENT", 10, grows=1),
         Column("STATE", 8),
-        Column("UP", 7, right=True, needs=70),
-        Column("ROOMS", 5, right=True, needs=88),
+        Column("UP", 7, right=True, min_table_width=70),
+        Column("ROOMS", 5, right=True, min_table_width=88),
         Column("SYNC", 7, right=True),
         Column("QUEUE", 5, right=True),
-        Column("TURNS", 5, right=True, needs=60),
+        Column("TURNS", 5, right=True, min_table_width=60),
         Column("ERRS", 4, right=True),
-        Column("TOKENS", 6, right=True, needs=60),
-        Column("COST", 9, right=True, needs=96),
-        Column(" LAST HOUR", 11, needs=72),
+        Column("TOKENS", 6, right=True, min_table_width=60),
+        Column("COST", 9, right=True, min_table_width=96),
+        Column(" LAST HOUR", 11, min_table_width=72),
     ),
     "approvals": (
         Column("CODE", 6),
         Column("LEFT", 7),
-        Column("AGENT", 8, grows=1, needs=60),
+        Column("AGENT", 8, grows=1, min_table_width=60),
         Column("ASKED BY", 12, grows=2),
         Column("ON", 7, grows=1),
         Column("COMMAND", 16, grows=5),
@@ -66,7 +47,7 @@ COLUMNS: dict[Page, tuple[Column, ...]] = {
     "audit": (
         Column("TIME (UTC)", 14),
         Column("EVENT", 9),
-        Column("AGENT", 7, grows=1, needs=70),
+        Column("AGENT", 7, grows=1, min_table_width=70),
         Column("USER", 10, grows=2),
         Column("TARGET", 6, grows=1),
         Column("COMMAND", 14, grows=6),
@@ -77,7 +58,7 @@ COLUMNS: dict[Page, tuple[Column, ...]] = {
         Column("TODAY", 9, right=True),
         Column("BUDGET", 7, right=True),
         Column(f"{DAYS} DAYS", 10, right=True),
-        Column(" TOKENS BY DAY", DAYS + 1, needs=64),
+        Column(" TOKENS BY DAY", DAYS + 1, min_table_width=64),
     ),
 }
 _STYLES = (
@@ -85,13 +66,13 @@ _STYLES = (
     | dict.fromkeys(("starting", "stopping", "requested", "expired", "denied", "cancelled"), BUSY)
     | dict.fromkeys(("stopped", "disabled", "started"), QUIET)
 )
-_OF_AGENT = {
-    "start": "with its config as it is now",
+_AGENT_HINTS = {
+    "start": "with its current config",
     "stop": "once its running turns have finished",
     "restart": "stop, then start",
-    "kill": "at once, in the middle of its turns",
+    "kill": "at once, interrupting its turns",
 }
-_OF_LAUNCHER = {
+_LAUNCHER_HINTS = {
     "start": "on this machine, in the background",
     "stop": "SIGTERM, and after 5 s SIGKILL",
     "restart": "stop, then start",
@@ -100,16 +81,18 @@ _OF_LAUNCHER = {
 
 
 def cells(model: Model, item: Item) -> Sequence[Text | str]:
+    """Return an item's cells, one for each column of the current page."""
     match item:
         case Choice():
-            return plain(item.key, f"bold {ACCENT}"), item.label, _about(model, item)
+            return plain(item.key, f"bold {ACCENT}"), item.label, _hint(model, item)
         case AgentView():
-            return _spender(model, item) if model.place.page == "spend" else _agent(model, item)
-        case Waiting():
+            return _spender(model, item) if model.current.page == "spend" else _agent(model, item)
+        case Request():
             left = duration(item.expires_at - model.now)
             return plain(item.code, BUSY), left, item.agent, item.user, item.targets, item.command
-        case Audited():
-            time, event = f"{item.time[5:10]} {item.time[11:19]}", marked(item.result or item.event)
+        case AuditEntry():
+            time = f"{item.time[5:10]} {item.time[11:19]}"
+            event = coloured(item.result or item.event)
             return time, event, item.agent, item.user, item.target, item.command
         case Line():
             levels = {"level=error": BAD, "level=warning": BUSY}
@@ -117,12 +100,13 @@ def cells(model: Model, item: Item) -> Sequence[Text | str]:
             return (plain(item.text, levels.get(level, "")),)
 
 
-def marked(word: str) -> Text:
-    """A state or an event, in its colour."""
+def coloured(word: str) -> Text:
+    """Draw an agent's state or an audit event in its colour."""
     return plain(word, _STYLES.get(word, BAD))
 
 
 def states(views: Sequence[AgentView]) -> Text:
+    """Draw how many agents are in each state, with failed agents first."""
     counts = Counter(map(texts.state, views))
     order = sorted(counts, key=lambda state: (state != "failed", state != "running", state))
     parts = (plain(f"{counts[state]} {state}", _STYLES.get(state, BAD)) for state in order)
@@ -130,30 +114,32 @@ def states(views: Sequence[AgentView]) -> Text:
 
 
 def summed(days: Sequence[Spending]) -> Spending:
+    """Add up spending."""
     return Spending(*map(sum, zip(*((d.tokens, d.usd, d.unpriced) for d in days), strict=True)))
 
 
 def cost(spent: Spending | AgentView) -> str:
-    """A plus says that some requests had no known price."""
+    """Format a cost in dollars. A plus sign means that some requests had no known price."""
     return dollars(spent.usd) + "+" * bool(spent.unpriced)
 
 
 def ago(seconds: float | None) -> str:
+    """Format a duration, or a dash if there is none."""
     return "-" if seconds is None else duration(seconds)
 
 
 def _agent(model: Model, view: AgentView) -> Sequence[Text | str]:
     return (
-        *(view.id, marked(texts.state(view)), ago(view.uptime), str(view.rooms)),
+        *(view.id, coloured(texts.state(view)), ago(view.uptime), str(view.rooms)),
         *(ago(view.last_sync), short(view.queue), short(view.turns)),
         plain(short(view.errors), BAD if view.errors else ""),
         *(short(view.tokens), cost(view)),
-        Text(" ") + sparkline(model.known.turns.get(view.id, [0] * MINUTES), 10),
+        Text(" ") + sparkline(model.fleet.turns.get(view.id, [0] * MINUTES), 10),
     )
 
 
 def _spender(model: Model, view: AgentView) -> Sequence[Text | str]:
-    days = model.known.spent.get(view.id, [Spending()] * DAYS)
+    days = model.fleet.spent.get(view.id, [Spending()] * DAYS)
     limits = ((days[-1].tokens, view.budget_tokens), (days[-1].usd, view.budget_usd))
     shares = [used / limit if limit else 1 for used, limit in limits if limit is not None]
     share = max(shares, default=0)
@@ -166,37 +152,37 @@ def _spender(model: Model, view: AgentView) -> Sequence[Text | str]:
     )
 
 
-def _about(model: Model, choice: Choice) -> Text:
-    match choice.does:
-        case Place("logs", agent):
-            return plain("follow them" if agent else "this machine's, as they are written", QUIET)
-        case Place(page):
-            return _headline(model, page) if model.seen else plain("not known yet", QUIET)
-        case Steer(action) if model.place.page == "agent":
-            return plain(_OF_AGENT[action], QUIET)
-        case Steer(_, ids):
+def _hint(model: Model, choice: Choice) -> Text:
+    match choice.target:
+        case OpenPage("logs", agent):
+            return plain("follow its log" if agent else "follow this machine's log", QUIET)
+        case OpenPage(page):
+            return _headline(model.fleet, page) if model.snapshot else plain("not known yet", QUIET)
+        case AgentAction(action) if model.current.page == "agent":
+            return plain(_AGENT_HINTS[action], QUIET)
+        case AgentAction(_, ids):
             return plain(texts.named(ids) or "none", QUIET)
-        case Launch(action):
-            return plain(_OF_LAUNCHER[action], QUIET)
+        case LauncherAction(action):
+            return plain(_LAUNCHER_HINTS[action], QUIET)
         case Reload():
             return plain("apply changed, new and removed agents", QUIET)
 
 
-def _headline(model: Model, page: Page) -> Text:
-    seen = model.known
+def _headline(snapshot: Snapshot, page: Page) -> Text:
     if page == "agents":
-        return states(seen.agents)
+        return states(snapshot.agents)
     if page == "approvals":
-        return plain(f"{len(seen.waiting) or 'none'} waiting", BUSY if seen.waiting else QUIET)
-    if page == "audit" and seen.audit:
-        last = seen.audit[0]
-        return Text.assemble(marked(last.result or last.event), plain(f": {last.command}"))
+        count = len(snapshot.waiting)
+        return plain(f"{count or 'none'} waiting", BUSY if count else QUIET)
+    if page == "audit" and snapshot.audit:
+        last = snapshot.audit[0]
+        return Text.assemble(coloured(last.result or last.event), plain(f": {last.command}"))
     if page == "audit":
         return plain("nothing yet", QUIET)
     if page == "spend":
-        today = summed([days[-1] for days in seen.spent.values()])
+        today = summed([days[-1] for days in snapshot.spent.values()])
         return plain(f"{cost(today)} and {texts.counted(today.tokens, 'token')} today")
-    if not seen.launchers:
+    if not snapshot.launchers:
         return plain("no launcher is running; start one here", BUSY)
-    memory = sum(each.rss for each in seen.launchers) / 2**20
-    return plain(f"{texts.counted(len(seen.launchers), 'launcher')}, {memory:.0f} MiB")
+    memory = sum(each.rss for each in snapshot.launchers) / 2**20
+    return plain(f"{texts.counted(len(snapshot.launchers), 'launcher')}, {memory:.0f} MiB")

@@ -1,18 +1,17 @@
-"""The dashboard's sentences."""
+"""The dashboard's longer texts: help, confirmation questions, errors and details."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from rich.cells import chop_cells
-
 from mxfleet.core.text.command_parser import visible
 from mxfleet.core.text.units import duration
-from mxfleet.dashboard.model import Audited, Launch, Model, Order, Reload, Steer, Waiting
+from mxfleet.dashboard.intents import AgentAction, LauncherAction, Operation, Reload
+from mxfleet.dashboard.model import Model
+from mxfleet.dashboard.snapshot import AuditEntry, Request
 from mxfleet.fleet.admin.status import AgentView
 
-NAMED = 3
+MAX_NAMED = 3
 
 HELP = """\
 Anywhere
@@ -21,7 +20,7 @@ Anywhere
   Enter        open or do what is selected
   Esc          clear the filter, or go back
   /            filter a list or a log by words
-  m            messages: what is wrong, and how each action ended
+  m            messages: current problems, and the result of each action
   q            quit, which leaves the fleet running
 
 On an agent's screen
@@ -36,93 +35,100 @@ On the server's screen
 Times and days are in UTC."""
 
 
-def wrap(line: str, width: int) -> list[str]:
-    """Every space is kept, since the line may be a command."""
-    parts = textwrap.wrap(visible(line), width, drop_whitespace=False, break_on_hyphens=False)
-    return [piece for part in parts for piece in chop_cells(part, width)] or [""]
-
-
 def counted(number: int, noun: str) -> str:
+    """Format a count with its noun, such as "1 agent" or "2 agents"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def clock(time: float) -> str:
+    """Format a time of day in UTC."""
     return f"{datetime.fromtimestamp(time, UTC):%H:%M:%S}"
 
 
 def state(view: AgentView) -> str:
+    """Return the word for an agent's state."""
     return "stopping" if view.stopping else view.state
 
 
 def named(ids: Sequence[str]) -> str:
-    return ", ".join(ids) if len(ids) <= NAMED else counted(len(ids), "agent")
+    """List a few agents by ID, or count them if there are many."""
+    return ", ".join(ids) if len(ids) <= MAX_NAMED else counted(len(ids), "agent")
 
 
-def doing(order: Order) -> str:
-    if isinstance(order, Reload):
+def in_progress(operation: Operation) -> str:
+    """Describe an operation in progress, such as "Stopping ops"."""
+    if isinstance(operation, Reload):
         return "Reloading the configs"
-    verb = "Stopping" if order.action == "stop" else f"{order.action.title()}ing"
-    return f"{verb} {named(order.ids) if isinstance(order, Steer) else 'the launcher'}"
+    verb = "Stopping" if operation.action == "stop" else f"{operation.action.title()}ing"
+    subject = named(operation.ids) if isinstance(operation, AgentAction) else "the launcher"
+    return f"{verb} {subject}"
 
 
-def warning(model: Model, order: Order) -> str:
-    """The question before a kill, and before whatever else reaches a whole fleet."""
-    cut_off = "A command that is cut off will be reported as Outcome unknown."
-    held = "An agent stays stopped until it is started again."
-    seen = model.known
+def confirmation(model: Model, operation: Operation) -> str:
+    """Return the question to confirm before an operation, or "" if it needs none.
+
+    A kill needs one, and so does anything else that affects the whole fleet.
+    """
+    interrupted = "A command that is interrupted will be reported as Outcome unknown."
+    stays_stopped = "An agent stays stopped until it is started again."
+    snapshot = model.fleet
     # On a shared database, this may be a laptop that was never meant to run agents.
-    absent = seen.shared and not any(each.local for each in seen.launchers)
+    absent = snapshot.shared and not any(each.local for each in snapshot.launchers)
     here = "Start a launcher on this machine?"
-    match order:
-        case Steer("kill", ids):
-            return f"Kill {named(ids)}?\nRunning turns end at once. {cut_off} {held}"
-        case Steer("start" | "restart") if absent and not seen.launchers:
+    match operation:
+        case AgentAction("kill", ids):
+            return f"Kill {named(ids)}?\nRunning turns end at once. {interrupted} {stays_stopped}"
+        case AgentAction("start" | "restart") if absent and not snapshot.launchers:
             return f"{here}\nNone is running anywhere, so the agents would run here."
-        case Launch("start" | "restart") if absent and seen.launchers:
-            already = f"The fleet has {counted(len(seen.launchers), 'launcher')} elsewhere."
+        case LauncherAction("start" | "restart") if absent and snapshot.launchers:
+            already = f"The fleet has {counted(len(snapshot.launchers), 'launcher')} elsewhere."
             return f"{here}\n{already} This one would run agents too."
-        case Steer("stop", ids) if model.place.page == "server":
-            return f"Stop {named(ids)}?\n{held}"
-        case Steer("restart", ids) if model.place.page == "server":
+        case AgentAction("stop", ids) if model.current.page == "server":
+            return f"Stop {named(ids)}?\n{stays_stopped}"
+        case AgentAction("restart", ids) if model.current.page == "server":
             return f"Restart {named(ids)}?\nRunning turns finish first."
-        case Launch("kill"):
-            return f"Kill the launcher on this machine?\nAll its agents end at once. {cut_off}"
-        case Launch("stop" | "restart" as action):
-            return f"{action.title()} the launcher on this machine?\nAll its agents go with it."
+        case LauncherAction("kill"):
+            return f"Kill the launcher on this machine?\nAll its agents end at once. {interrupted}"
+        case LauncherAction("stop" | "restart" as action):
+            return f"{action.title()} the launcher on this machine?\nAll its agents stop too."
     return ""
 
 
-def troubles(model: Model) -> list[str]:
-    """What keeps the dashboard from seeing the fleet as it is."""
-    found, age = [], model.now - model.known.at
+def errors(model: Model) -> list[str]:
+    """List the errors that keep the dashboard from showing the fleet's current state."""
+    found, age = [], model.now - model.fleet.at
     if model.stale:
-        why = model.troubles.get("database", "the database is slow to answer")
-        found.append(f"Not live, {duration(max(0, age))} old: {why}" if model.seen else why)
-    if why := model.troubles.get("config", ""):
+        why = model.errors.get("database") or "the database is slow to answer"
+        found.append(f"Not live, {duration(max(0, age))} old: {why}" if model.snapshot else why)
+    if why := model.errors.get("config", ""):
         found.append(f"The config is broken: {why}")
-    if why := model.troubles.get("log", ""):
+    if why := model.errors.get("log", ""):
         found.append(why)
     return found
 
 
 def failures(model: Model) -> list[str]:
-    found = [f"{each.name}: {each.trouble}" for each in model.known.launchers if each.trouble]
-    return found + [f"{v.id}: {v.reason}" for v in model.known.agents if v.state == "failed"]
+    """List the launchers and agents that have failed, with the reasons."""
+    found = [f"{each.name}: {each.trouble}" for each in model.fleet.launchers if each.trouble]
+    return found + [f"{v.id}: {v.reason}" for v in model.fleet.agents if v.state == "failed"]
 
 
 def messages(model: Model) -> str:
-    told = {view.reason for view in model.known.agents}
-    wrong = [*troubles(model), *failures(model)]
-    wrong += [problem for problem in model.known.problems if problem not in told]
-    ended = [f"{clock(time)} {done.text}" for time, done in reversed(model.outcomes)]
-    return "\n".join([*(wrong or ["Nothing is wrong."]), "", *ended]).rstrip()
+    """Return the Messages page: current problems, then the results of past operations."""
+    reasons = {view.reason for view in model.fleet.agents}
+    problems = [*errors(model), *failures(model)]
+    problems += [problem for problem in model.fleet.problems if problem not in reasons]
+    ended = [f"{clock(time)} {result.text}" for time, result in reversed(model.results)]
+    return "\n".join([*(problems or ["Nothing is wrong."]), "", *ended]).rstrip()
 
 
-def how_to_settle(each: Waiting) -> str:
+def how_to_approve(each: Request) -> str:
+    """Say how to approve or deny a request."""
     return f"Send !approve {each.code} or !deny {each.code} in the room where it was asked."
 
 
-def request(each: Waiting) -> str:
+def request(each: Request) -> str:
+    """Return the details page of a request, including its diff."""
     facts = [
         ("Agent", each.agent),
         ("Asked by", f"the model, for {each.user}" if each.by_model else each.user),
@@ -134,20 +140,22 @@ def request(each: Waiting) -> str:
         ("Command", each.command),
     ]
     diff = [f"│ {line}" for line in each.diff.expandtabs(4).split("\n") if each.diff]
-    return "\n".join([how_to_settle(each), "", *_facts(facts), *diff])
+    return "\n".join([how_to_approve(each), "", *_facts(facts), *diff])
 
 
-def entry(each: Audited) -> str:
+def entry(each: AuditEntry) -> str:
+    """Return the details page of an audit entry."""
     facts = [("Time", each.time), ("Agent", each.agent), ("Event", each.event)]
     facts += [("Result", each.result), ("User", each.user), ("Target", each.target)]
     return "\n".join(_facts([*facts, *each.more, ("Command", each.command)]))
 
 
 def log_line(line: str) -> str:
+    """Shorten the time, level and agent at the start of a log line."""
     opening = r"^time=\d{4}-(\S{5})T(\S{8})\S* level=(\w+) (?:agent=(\S+ ))?event="
     return re.sub(opening, r"\1 \2 \3 \4", line)
 
 
 def _facts(facts: Iterable[tuple[str, str]]) -> list[str]:
-    """A line break in a value is spelled out, or it could pass for another fact."""
+    """Format a row for each value. Line breaks are escaped, so a value cannot fake a row."""
     return [f"{name:10}{visible(value)}" for name, value in facts if value]

@@ -1,5 +1,5 @@
-"""A whole fleet on loopback, with a homeserver and an SSH host of its own."""
+"""`mxfleet demo`: a complete fleet on loopback, with its own homeserver and SSH host."""
 
 
 class DemoError(Exception):
-    """The demo cannot go on. The message says why."""
+    """The demo cannot continue. The message says why."""

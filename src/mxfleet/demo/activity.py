@@ -1,4 +1,7 @@
-"""Tells when an agent has finished answering, which a chat does not show, from its journal."""
+"""Reads an agent's journal to tell whether it has finished answering.
+
+The chat does not show that.
+"""
 
 import time
 
@@ -8,27 +11,32 @@ from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import Sender
-from mxfleet.demo.stage import Room
+from mxfleet.demo.setup import Room
 from mxfleet.store.database import Database
 from mxfleet.store.inbox import Inbox
 
 
 def is_ignored(room: Room, user: str, text: str, mentions: tuple[str, ...]) -> bool:
-    """An ignored message leaves no trace to wait for, so the agent's own planner is asked."""
+    """Ask the agent's planner whether it ignores a message.
+
+    An ignored message is not stored, so there would be nothing to wait for.
+    """
     message = Message("", Conversation(room.id), Sender(user), 0, text, room.direct, mentions)
     return isinstance(plan(room.agent, message), Ignored)
 
 
 async def has_arrived(database: Database, room: Room, event: str) -> bool:
+    """Return whether the agent has stored this event in its inbox."""
     return await Inbox(database, room.agent.id, "matrix").find(event) is not None
 
 
 async def is_busy(database: Database, room: Room) -> bool:
+    """Return whether the agent has an open turn in the room that is not waiting for approval."""
     return any(not _shown_request(turn) for turn in await _open_turns(database, room))
 
 
 async def open_requests(database: Database, room: Room) -> list[tuple[str, Requested]]:
-    """Each request that waits for approval, with who made it."""
+    """Return each request that is waiting for approval, with the user who made it."""
     turns = await _open_turns(database, room)
     return [(turn.user, request) for turn in turns if (request := _shown_request(turn))]
 

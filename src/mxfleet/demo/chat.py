@@ -1,4 +1,4 @@
-"""The chat in the terminal: whom a line goes to, and as whom."""
+"""The demo's chat loop. It sends each typed line to the chosen room, as the chosen person."""
 
 import asyncio
 import re
@@ -9,7 +9,7 @@ from typing import NoReturn
 from mxfleet.core.ports import Undeliverable
 from mxfleet.demo import DemoError, activity, display, guide
 from mxfleet.demo.model import ModelChoice
-from mxfleet.demo.stage import AGENTS, COLLEAGUE, SHARED, YOU, Stage, open_stage, wait_for_agents
+from mxfleet.demo.setup import AGENTS, COLLEAGUE, SHARED, YOU, Demo, open_demo, wait_for_agents
 from mxfleet.demo.synapse import Synapse
 from mxfleet.demo.terminal import Pipe, Prompt, Terminal
 from mxfleet.demo.transcript import Transcript
@@ -20,20 +20,21 @@ COMMANDS = [f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "login", "h
 
 
 async def chat(folder: Path, synapse: Synapse, model: ModelChoice | None) -> None:
+    """Start the fleet and chat with it until the user quits or a server stops."""
     at_keyboard = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
     terminal = Prompt(COMMANDS) if at_keyboard else Pipe()
-    async with open_stage(folder, synapse, model) as stage, asyncio.TaskGroup() as beside:
-        transcript = Transcript(stage, terminal)
+    async with open_demo(folder, synapse, model) as demo, asyncio.TaskGroup() as tasks:
+        transcript = Transcript(demo, terminal)
         background = [
-            beside.create_task(stage.launcher.watch()),
-            beside.create_task(_watch(stage.synapse)),
-            beside.create_task(stage.people[YOU].listen(transcript.take)),
-            beside.create_task(stage.people[COLLEAGUE].listen(lambda seen: None)),
-            beside.create_task(transcript.keep_up()),
+            tasks.create_task(demo.launcher.watch()),
+            tasks.create_task(_watch(demo.synapse)),
+            tasks.create_task(demo.people[YOU].listen(transcript.on_event)),
+            tasks.create_task(demo.people[COLLEAGUE].listen(lambda seen: None)),
+            tasks.create_task(transcript.run()),
         ]
-        await wait_for_agents(stage)
-        await terminal.tell([("", display.harmless(guide.welcome(stage, model)) + "\n")])
-        await _Chat(stage, terminal, transcript).run()
+        await wait_for_agents(demo)
+        await terminal.show_hint([("", display.escape(guide.welcome(demo, model)) + "\n")])
+        await _Chat(demo, terminal, transcript).run()
         for task in background:
             task.cancel()
 
@@ -45,17 +46,19 @@ async def _watch(synapse: Synapse) -> NoReturn:
 
 
 class _Chat:
-    def __init__(self, stage: Stage, terminal: Terminal, transcript: Transcript) -> None:
-        self._stage, self._terminal, self._transcript = stage, terminal, transcript
-        self._speaker, self._room = YOU, stage.rooms["ops"]
+    def __init__(self, demo: Demo, terminal: Terminal, transcript: Transcript) -> None:
+        self._demo, self._terminal, self._transcript = demo, terminal, transcript
+        self._speaker, self._room = YOU, demo.rooms["ops"]
 
     async def run(self) -> None:
+        """Handle typed lines until `/quit` or the end of the input."""
         while (line := await self._terminal.read(self._prompt())) is not None:
-            # One word only, so that a question may open with a path. A paste may go on after it.
+            # A command is one word alone on its line, so that a question may start with a path.
+            # In pasted text, more lines may follow it.
             while command := re.match(r"/(\w*) *(\n\s*|$)", line):
                 if command[1].lower() in ("quit", "exit"):
                     return
-                await self._hint(self._obey(command[1].lower()))
+                await self._transcript.hint(self._run_command(command[1].lower()))
                 line = line[command.end() :]
             if line:
                 await self._send(line)
@@ -63,38 +66,36 @@ class _Chat:
     def _prompt(self) -> str:
         return f"{self._speaker} {'to' if self._room.direct else 'in the'} {self._room.name}> "
 
-    def _obey(self, command: str) -> str:
-        rooms = self._stage.rooms
+    def _run_command(self, command: str) -> str:
+        rooms = self._demo.rooms
         if command in rooms:
             self._room = rooms[command]
             self._speaker = YOU if self._room.direct else self._speaker
-            return guide.ENTERING[command]
-        if command in self._stage.people:
+            return guide.ROOM_HINTS[command]
+        if command in self._demo.people:
             self._speaker = command
             self._room = self._room if command == YOU else rooms[SHARED]
-            return f"You are {self._stage.people[command].id}."
+            return f"You are {self._demo.people[command].id}."
         if command == "login":
-            return guide.login(self._stage)
-        return guide.COMMANDS if command == "help" else f"/{command} is none of:\n{guide.COMMANDS}"
+            return guide.login(self._demo)
+        unknown = "" if command == "help" else f"/{command} is not a command. Use one of these:\n"
+        return unknown + guide.COMMANDS
 
     async def _send(self, line: str) -> None:
-        room, person = self._room, self._stage.people[self._speaker]
+        room, person = self._room, self._demo.people[self._speaker]
         agent = room.agent.user_id
         body = re.sub(rf"^@{room.agent.id}[:,]?(?=\s|$)", agent, line, flags=re.IGNORECASE)
         if len(encode(body)) > BUDGET:
-            await self._hint(guide.TOO_LONG)
+            await self._transcript.hint(guide.TOO_LONG)
             return
         mentions = (agent,) if agent in body else ()
         content = {"msgtype": "m.text", "body": body, "m.mentions": {"user_ids": list(mentions)}}
         try:
             event = await person.send(room.id, content)
-        except Undeliverable as error:  # They may have left the room, in Element.
-            await self._hint(f"Not sent: {error}")
+        except Undeliverable as error:  # The user may have left the room in Element.
+            await self._transcript.hint(f"Not sent: {error}")
             return
         if activity.is_ignored(room, person.id, body, mentions):
-            await self._hint(guide.IGNORED)
+            await self._transcript.hint(guide.IGNORED)
         elif isinstance(self._terminal, Pipe):
-            await self._transcript.answered(room, event)
-
-    async def _hint(self, words: str) -> None:
-        await self._terminal.tell(display.hint(words))
+            await self._transcript.wait_for_answer(room, event)

@@ -1,4 +1,4 @@
-"""A message as styled text for a terminal. Nothing in it can act as a control sequence."""
+"""Renders a Matrix message as styled terminal text, with its control characters escaped."""
 
 import re
 from html.parser import HTMLParser
@@ -11,24 +11,25 @@ from mxfleet.matrix.fields import Json, text
 Styled = list[tuple[str, str]]  # Pairs of a prompt_toolkit style and a text.
 
 INDENT = "  "
-_STYLES = {"strong": "bold", "em": "italic", "code": "ansicyan", "del": "strike"}
-_STYLES |= {f"h{level}": "bold" for level in range(1, 7)}
-_BLOCKS = {"p", "pre", "li", "ul", "ol", "blockquote", "details", "summary", "hr"}
-_BLOCKS |= {f"h{level}" for level in range(1, 7)}
+_HEADINGS = {f"h{level}": "bold" for level in range(1, 7)}
+_STYLES = {"strong": "bold", "em": "italic", "code": "ansicyan", "del": "strike", **_HEADINGS}
+_BLOCKS = {"p", "pre", "li", "ul", "ol", "blockquote", "details", "summary", "hr", *_HEADINGS}
 
 
-def harmless(words: str) -> str:
+def escape(words: str) -> str:
+    """Escape control characters, keeping line breaks and expanding tabs."""
     return "\n".join(visible(line.expandtabs()) for line in re.split(r"\r?\n", words))
 
 
 def unstyled(styled: Styled) -> str:
+    """Return the text without its styles."""
     return "".join(words for _, words in styled)
 
 
 def message(heading: str, content: Json) -> Styled:
-    """The text is indented, so that none of it can pass for a heading or a hint."""
+    """Render a message under a heading. It is indented, so it cannot fake a heading or a hint."""
     if html := text(content, "formatted_body"):
-        reader = _Reader()
+        reader = _HtmlRenderer()
         reader.feed(html)
         reader.close()
         body = reader.styled
@@ -39,20 +40,24 @@ def message(heading: str, content: Json) -> Styled:
     while body and not body[-1][1].strip():
         body.pop()
     body[-1:] = [(style, words.rstrip("\n")) for style, words in body[-1:]]
-    lines = [(style, harmless(words).replace("\n", f"\n{INDENT}")) for style, words in body]
+    lines = [(style, escape(words).replace("\n", f"\n{INDENT}")) for style, words in body]
     return [("bold ansigreen", visible(heading)), ("", f"\n{INDENT}"), *lines, ("", "\n")]
 
 
 def hint(words: str) -> Styled:
-    return [("ansiyellow", f"{harmless(words)}\n")]
+    """Render a hint from the demo itself."""
+    return [("ansiyellow", f"{escape(words)}\n")]
 
 
 def rows(styled: Styled, width: int) -> list[Styled]:
-    """Wrapped between words. A line's later rows are indented, and each row ends in a newline."""
+    """Wrap styled text between words.
+
+    Continuation rows are indented, and each row ends in a newline.
+    """
     done: list[Styled] = []
     row, used = Styled(), 0
     for style, words in styled:
-        # No piece is longer than half a row, so even the widest script fits.
+        # No piece is longer than half a row, so it fits even with double-width characters.
         for piece in re.findall(rf"\n|[^ \n]{{1,{max(1, (width - 2) // 2)}}}| ", words):
             size = get_cwidth(piece)
             if piece == "\n" or used + size > width:
@@ -65,12 +70,14 @@ def rows(styled: Styled, width: int) -> list[Styled]:
     return done
 
 
-class _Reader(HTMLParser):
+class _HtmlRenderer(HTMLParser):
+    """Converts a message's HTML to styled text."""
+
     def __init__(self) -> None:
         super().__init__()
         self.styled: Styled = []
         self._open: list[str] = []
-        self._numbers: list[int | None] = []  # For each open list, its next item's.
+        self._numbers: list[int | None] = []  # Each open list's next number; None for bullets.
         self._link = ""
         self._at_line_start = True
 
@@ -86,10 +93,9 @@ class _Reader(HTMLParser):
         elif tag == "li" and self._numbers:
             number = self._numbers[-1]
             self._numbers[-1] = None if number is None else number + 1
-            self._write(
-                INDENT * (len(self._numbers) - 1) + ("- " if number is None else f"{number}. ")
-            )
-            self._at_line_start = True  # A paragraph in the item goes on after its marker.
+            marker = "- " if number is None else f"{number}. "
+            self._write(INDENT * (len(self._numbers) - 1) + marker)
+            self._at_line_start = True  # A paragraph in the item continues after its marker.
         elif tag == "a":
             self._link = dict(attrs).get("href") or ""
         elif tag == "pre" or tag in _STYLES:

@@ -1,8 +1,8 @@
-"""What the demo says in its own voice. It never speaks for an agent."""
+"""The demo's own instructions and hints. None of them is shown as if an agent had said it."""
 
 from mxfleet.core.values.journal import Requested
 from mxfleet.demo.model import ModelChoice
-from mxfleet.demo.stage import COLLEAGUE, YOU, Room, Stage
+from mxfleet.demo.setup import COLLEAGUE, YOU, Demo, Room
 
 COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
 /room                    a room with ops and your colleague {COLLEAGUE}, for approvals
@@ -15,11 +15,11 @@ NO_MODEL = (
     "To add a model, start the demo again with --model PROVIDER:NAME, such as\n"
     "--model ollama:qwen2.5:7b. The other providers are anthropic and openai."
 )
-IGNORED = "In a shared room, ops answers its commands (!help) and lines that open with @ops."
-NOT_RECEIVED = "The agent has not taken that message in. Its log is {log}"
-TOO_LONG = "Not sent: a Matrix message holds about 40,000 bytes. Send less at a time."
+IGNORED = "In a shared room, ops answers its commands (!help) and lines that start with @ops."
+NOT_RECEIVED = "The agent has not received that message. Its log is {log}"
+TOO_LONG = "Not sent: the limit for a Matrix message is about 40,000 bytes. Send less at a time."
 
-ENTERING = {
+ROOM_HINTS = {
     "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.",
     "assistant": "You are in a direct chat with assistant. Try !help, or ask it something.",
     "coder": "You are in a direct chat with coder. Try !epoch 1700000000, from its plugin.",
@@ -28,30 +28,35 @@ ENTERING = {
 }
 
 
-def login(stage: Stage) -> str:
+def login(demo: Demo) -> str:
+    """Explain how to join the demo from Element."""
     return f"""To join from Element, on this machine:
-  Homeserver    {stage.synapse.url}
-  User          {stage.login.user_id}
-  Password      {stage.login.password}
-  Recovery key  {stage.recovery_key}
+  Homeserver    {demo.synapse.url}
+  User          {demo.login.user_id}
+  Password      {demo.login.password}
+  Recovery key  {demo.recovery_key}
   Verify the session with that key, or ops will refuse its commands."""
 
 
-def welcome(stage: Stage, model: ModelChoice | None) -> str:
-    brain = f"The model is {model.label}." if model else "There is no model: --model adds one."
+def welcome(demo: Demo, model: ModelChoice | None) -> str:
+    """Return the text that is shown when the demo is ready."""
+    about_model = (
+        f"The model is {model.label}." if model else "There is no model: --model adds one."
+    )
     return f"""
-You are {stage.login.user_id}, and every chat is end-to-end encrypted.
-{brain}
-Configs and log, until you quit: {stage.launcher.fleet.folder}
+You are {demo.login.user_id}, and every chat is end-to-end encrypted.
+{about_model}
+Configs and log, until you quit: {demo.launcher.fleet.folder}
 
-{login(stage)}
+{login(demo)}
 
 {COMMANDS}
 
-{ENTERING["ops"]}"""
+{ROOM_HINTS["ops"]}"""
 
 
 def how_to_approve(room: Room, requester: str, request: Requested) -> str:
+    """Explain how to approve a request in the demo."""
     approve = f"!approve {request.code}"
     if not request.approval.count:
         return f"As {requester}, send {approve} to let it run."

@@ -1,4 +1,4 @@
-"""A real SSH server on loopback, for one key. It runs commands as whoever runs the demo."""
+"""A real SSH server on loopback that accepts one key. Commands run as the demo's own user."""
 
 import asyncio
 import os
@@ -15,8 +15,9 @@ from asyncssh import SSHServerProcess
 
 ADDRESS = "127.0.0.1"
 
-# Leads a command's process group, and kills it when its input ends, as that does when we die.
-_KEEPER = "trap '' HUP INT QUIT TERM USR1 USR2; echo; read _; kill -s KILL 0"
+# This script leads a command's process group, and kills the group when its standard input is
+# closed. That also happens if the demo is killed.
+_GROUP_LEADER = "trap '' HUP INT QUIT TERM USR1 USR2; echo; read _; kill -s KILL 0"
 
 # Slim containers have no `uptime`.
 _PRELUDE = """command -v uptime >/dev/null || uptime() {
@@ -28,6 +29,8 @@ _PRELUDE = """command -v uptime >/dev/null || uptime() {
 
 @dataclass(frozen=True)
 class Host:
+    """What a client needs to connect to the server."""
+
     port: int
     key_file: Path
     host_key: str
@@ -35,6 +38,7 @@ class Host:
 
 @asynccontextmanager
 async def open_host(folder: Path) -> AsyncIterator[Host]:
+    """Run the server with new keys. On exit, stop it and the commands that it is running."""
     scratch, key_file = folder / "home", folder / "id_ed25519"
     scratch.mkdir(parents=True)
     host_key, key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
@@ -88,22 +92,22 @@ async def _serve(session: SSHServerProcess[bytes], scratch: Path) -> None:
 
 @asynccontextmanager
 async def _process_group() -> AsyncIterator[int]:
-    keeper = await asyncio.create_subprocess_shell(
-        _KEEPER, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, process_group=0
+    leader = await asyncio.create_subprocess_shell(
+        _GROUP_LEADER, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, process_group=0
     )
-    assert keeper.stdin and keeper.stdout
+    assert leader.stdin and leader.stdout
     try:
-        await keeper.stdout.readline()  # From here on, it outlives a signal to the group.
-        yield keeper.pid
+        await leader.stdout.readline()  # Once it has printed a line, it ignores signals.
+        yield leader.pid
     finally:
-        keeper.stdin.close()
-        await keeper.wait()
+        leader.stdin.close()
+        await leader.wait()
 
 
 async def _run(
     session: SSHServerProcess[bytes], command: str, scratch: Path, group: int
 ) -> int | None:
-    """The exit status, or None if the client went away first."""
+    """Run a command, and return its exit status, or None if the client disconnected first."""
     process = await asyncio.create_subprocess_shell(
         _PRELUDE + command,
         cwd=scratch,
@@ -114,22 +118,22 @@ async def _run(
         process_group=group,
     )
 
-    def pass_on(name: str) -> None:
+    def send_signal(name: str) -> None:
         with suppress(KeyError, ProcessLookupError):
             os.killpg(group, signal.Signals[f"SIG{name}"])
 
-    # asyncssh would otherwise queue a signal behind standard input, whose end has come already.
-    session.signal_received = pass_on  # type: ignore[assignment]
+    # asyncssh would otherwise queue a signal behind standard input, which has already ended.
+    session.signal_received = send_signal  # type: ignore[assignment]
     assert process.stdout and process.stderr
     copies = _copy(process.stdout, session.stdout), _copy(process.stderr, session.stderr)
     ended: asyncio.Future[Any] = asyncio.gather(process.wait(), *copies)
-    left = asyncio.create_task(session.wait_closed())
+    disconnected = asyncio.create_task(session.wait_closed())
     try:
-        await asyncio.wait([ended, left], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([ended, disconnected], return_when=asyncio.FIRST_COMPLETED)
         return process.returncode if ended.done() else None
     finally:
-        left.cancel()
-        pass_on("KILL")
+        disconnected.cancel()
+        send_signal("KILL")
         if not ended.done():
             session.channel.abort()
         await ended
@@ -137,6 +141,6 @@ async def _run(
 
 async def _copy(source: asyncio.StreamReader, sink: asyncssh.SSHWriter[bytes]) -> None:
     while data := await source.read(65536):
-        with suppress(OSError, asyncssh.Error):  # With the client gone, output is dropped.
+        with suppress(OSError, asyncssh.Error):  # Drop the output if the client is gone.
             sink.write(data)
             await sink.drain()

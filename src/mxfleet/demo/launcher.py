@@ -1,8 +1,7 @@
-"""The fleet's folder, as an operator would fill it in, and `mxfleet run` on it."""
+"""Writes the demo's fleet folder as an operator would, and runs `mxfleet run` in it."""
 
 import asyncio
 import os
-import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -16,32 +15,29 @@ from mxfleet.config.scaffold import write_fleet
 from mxfleet.demo import DemoError
 from mxfleet.demo.host import ADDRESS, Host
 from mxfleet.demo.model import ModelChoice
+from mxfleet.demo.process import python_command, tail
 from mxfleet.demo.synapse import Account
 
-# Its standard input is a pipe from us, so it ends when we do, however we end.
-_LAUNCH = """
-import os, runpy, threading
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-runpy.run_module("mxfleet", run_name="__main__")
-"""
-
-# The real environment wins over .env, and may describe someone's real fleet.
-_OF_A_FLEET = ("MATRIX_", "SSH_", "ENABLE_", "DEMO_", "MXFLEET_")
+# These variables are not passed on: they would override .env, and may belong to a real fleet.
+_FLEET_VARIABLE_PREFIXES = ("MATRIX_", "SSH_", "ENABLE_", "DEMO_", "MXFLEET_")
 
 
 @dataclass(frozen=True)
 class Launcher:
+    """A running launcher process, with its fleet and its log file."""
+
     fleet: Fleet
     process: asyncio.subprocess.Process
     log: Path
 
     async def watch(self) -> NoReturn:
+        """Wait for the launcher to exit, then raise `DemoError`."""
         status = await self.process.wait()
-        raise DemoError(f"The launcher ended with status {status}. {self.last_words()}")
+        raise DemoError(f"The launcher ended with status {status}. {self.log_tail()}")
 
-    def last_words(self) -> str:
-        lines = self.log.read_text(errors="replace").splitlines()
-        return "\n".join(["The end of its log:", *lines[-10:]])
+    def log_tail(self) -> str:
+        """Return the end of the launcher's log, for an error message."""
+        return f"The end of its log:\n{tail(self.log, 10)}"
 
 
 def write_folder(
@@ -52,6 +48,7 @@ def write_folder(
     host: Host,
     model: ModelChoice | None,
 ) -> None:
+    """Write the example fleet, configured for the demo's accounts, SSH host and model."""
     write_fleet(folder)
     variables = {
         "MATRIX_HOMESERVER": homeserver,
@@ -68,7 +65,7 @@ def write_folder(
         variables[f"MATRIX_USER_{name.upper()}"] = account.user_id
         variables[f"MATRIX_TOKEN_{name.upper()}"] = account.access_token
     (folder / ".env").write_text("".join(f"{k}='{v}'\n" for k, v in variables.items()))
-    # Piped lines come faster than anyone types.
+    # Raise the rate limit, because piped lines arrive faster than anyone types.
     defaults: dict[str, object] = {"limits": {"messages_per_minute": 10_000}}
     if model:
         defaults["llm"] = {"primary": dict(model.config)}
@@ -78,7 +75,8 @@ def write_folder(
 
 @asynccontextmanager
 async def open_launcher(folder: Path, model: ModelChoice | None) -> AsyncIterator[Launcher]:
-    environ = {k: v for k, v in os.environ.items() if not k.startswith(_OF_A_FLEET)}
+    """Check the fleet's configs and start a launcher. On exit, kill it."""
+    environ = {k: v for k, v in os.environ.items() if not k.startswith(_FLEET_VARIABLE_PREFIXES)}
     environ |= model.variables if model else {}
     fleet = await asyncio.to_thread(load_fleet, folder, environ)
     if problems := dict.fromkeys(str(each) for found in fleet.broken.values() for each in found):
@@ -86,7 +84,7 @@ async def open_launcher(folder: Path, model: ModelChoice | None) -> AsyncIterato
     log = folder / "launcher.log"
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-c", _LAUNCH, "run"),
+            *python_command("mxfleet", "run"),
             cwd=folder,
             env=environ,
             stdin=asyncio.subprocess.PIPE,
@@ -98,5 +96,5 @@ async def open_launcher(folder: Path, model: ModelChoice | None) -> AsyncIterato
         yield Launcher(fleet, process, log)
     finally:
         with suppress(ProcessLookupError):
-            process.kill()  # Nothing that it would finish is kept.
+            process.kill()  # A clean stop is not needed, because the folder is deleted.
         await process.wait()

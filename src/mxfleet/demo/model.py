@@ -1,4 +1,4 @@
-"""What `--model PROVIDER:NAME` means, given the provider's usual variables."""
+"""Turns `--model PROVIDER:NAME` and the provider's environment variables into a model config."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,10 @@ OLLAMA_PORT = 11434
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """The config refers to variables, which reach the launcher in its environment: never a file."""
+    """A model config and the variables that it refers to.
+
+    The launcher gets the variables in its environment, so the API key is never written to a file.
+    """
 
     label: str
     config: Mapping[str, str]
@@ -19,10 +22,13 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class Unusable:
+    """Why the `--model` option cannot be used."""
+
     why: str
 
 
 def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | Unusable:
+    """Build the model's config from the option and the environment, or say what is wrong."""
     provider, _, name = (part.strip() for part in option.partition(":"))
     provider = provider.lower()
     if provider not in PROVIDERS or not name:
@@ -35,7 +41,7 @@ def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | Unusa
         try:
             values["base_url"] = _ollama_url(environ.get("OLLAMA_HOST", "").strip())
         except ValueError:
-            return Unusable("OLLAMA_HOST is no address. Write it as HOST:PORT or as a URL.")
+            return Unusable("OLLAMA_HOST is invalid. Write it as HOST:PORT or as a URL.")
     else:
         key, url = f"{provider.upper()}_API_KEY", f"{provider.upper()}_BASE_URL"
         values |= {"api_key": environ.get(key, "").strip(), "base_url": environ.get(url, "")}
@@ -50,10 +56,10 @@ def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | Unusa
 
 
 def _ollama_url(host: str) -> str:
-    """As Ollama reads it: the scheme, the host and the port may each be left out."""
+    """Turn OLLAMA_HOST into a URL as Ollama does. Scheme, host and port are all optional."""
     address = urlsplit(host if "://" in host else f"http://{host}")
     port = address.port or (None if "://" in host else OLLAMA_PORT)
-    # The variable also tells the server where to listen, which may be everywhere.
+    # The variable also tells the server where to listen, which may be on all interfaces.
     name = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.hostname or "")
     name = name or address.hostname or ""
     place = (f"[{name}]" if ":" in name else name) + (f":{port}" if port else "")

@@ -1,4 +1,4 @@
-"""The demo's lifetime. However it ends, its processes and its folder go with it."""
+"""Runs the demo and handles signals. When it ends, its processes and its folder are removed."""
 
 import asyncio
 import signal
@@ -15,13 +15,13 @@ from mxfleet.demo.synapse import Synapse, SynapseError
 
 
 async def run_demo(model: ModelChoice | None) -> int:
-    """The exit status. Raises `DemoError`."""
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # Not into the chat.
-    demo = asyncio.create_task(_play(model))
+    """Run the demo and return its exit status. Raises `DemoError` if it cannot continue."""
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # Discard log lines.
+    demo = asyncio.create_task(_run(model))
     caught: list[int] = []
 
     def stop(number: int) -> None:
-        if not caught:  # A second signal must not cut the clearing up short.
+        if not caught:  # A second signal must not interrupt the cleanup.
             caught.append(number)
             demo.cancel()
 
@@ -34,19 +34,18 @@ async def run_demo(model: ModelChoice | None) -> int:
     except* BrokenPipeError:
         caught.append(signal.SIGPIPE)
     except* (asyncio.CancelledError, OSError) as errors:
-        if not caught:  # After a signal, it is a terminal that has closed.
-            raise DemoError(f"The demo cannot go on: {errors.exceptions[0]}") from None
+        if not caught:  # After a signal, the error only means that the terminal has closed.
+            raise DemoError(f"The demo cannot continue: {errors.exceptions[0]}") from None
     return 128 + caught[0] if caught else 0
 
 
-async def _play(model: ModelChoice | None) -> None:
+async def _run(model: ModelChoice | None) -> None:
     with tempfile.TemporaryDirectory(prefix="mxfleet-demo-") as name:
         folder = Path(name)
         print("Starting a homeserver (Synapse) on 127.0.0.1.", file=sys.stderr, flush=True)
-        # On a first run, each of the two spends seconds compiling, so they do it side by side.
-        loading = asyncio.get_running_loop().run_in_executor(
-            None, import_module, "mxfleet.demo.chat"
-        )
+        # On a first run, Synapse and the chat each take seconds to compile, so do both at once.
+        loop = asyncio.get_running_loop()
+        loading = loop.run_in_executor(None, import_module, "mxfleet.demo.chat")
         async with Synapse(folder / "synapse") as synapse:
             print("Starting an SSH server and three agents.", file=sys.stderr, flush=True)
             await loading

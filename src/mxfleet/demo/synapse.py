@@ -1,4 +1,4 @@
-"""A throw-away Synapse on loopback, as a process of its own. It calls out to nobody."""
+"""A temporary Synapse on loopback, in its own process. It makes no outgoing connections."""
 
 import asyncio
 import base64
@@ -9,7 +9,6 @@ import json
 import secrets
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,24 +18,21 @@ from typing import Self
 
 import aiohttp
 
+from mxfleet.demo.process import python_command, tail
+
 START_TIMEOUT = 120.0
 
 _UNLIMITED = {"per_second": 10_000, "burst_count": 10_000}
 
-# Its standard input is a pipe from us, so it ends when we do, however we end.
-_LAUNCH = """
-import os, runpy, threading
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-runpy.run_module("synapse.app.homeserver", run_name="__main__")
-"""
-
 
 class SynapseError(Exception):
-    """The message says why, and where to look."""
+    """Synapse did not start, or refused a registration. The message says why."""
 
 
 @dataclass(frozen=True)
 class Account:
+    """A registered Matrix user, with a signed-in device."""
+
     user_id: str
     password: str = field(repr=False)
     access_token: str = field(repr=False)
@@ -44,7 +40,10 @@ class Account:
 
 
 class Synapse:
-    """`async with` starts and stops it. In between, `stop` and `start` keep its data and port."""
+    """A Synapse process that `async with` starts and stops.
+
+    In between, `stop` and `start` restart it with the same data and port.
+    """
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Synapse:
         port: int = 0,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        """`settings` replace those of homeserver.yaml; None leaves one at Synapse's default."""
+        """`settings` override homeserver.yaml. A value of None selects Synapse's default."""
         self.folder = folder.absolute()
         self.server_name = server_name
         self.port = port or _free_port()
@@ -71,35 +70,36 @@ class Synapse:
         await self.stop()
 
     async def start(self) -> None:
+        """Start Synapse and wait until it answers. Raises `SynapseError` if it does not."""
         if not importlib.util.find_spec("synapse"):
             raise SynapseError("Synapse is not installed: pip install 'mxfleet[demo]'")
         self._write_config()
         log = self.folder / "synapse.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _LAUNCH, "-c", "homeserver.yaml"],
+                python_command("synapse.app.homeserver", "-c", "homeserver.yaml"),
                 cwd=self.folder,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C is for us, and we stop it last.
+                start_new_session=True,  # Keeps Ctrl-C from it, so that we can stop it last.
             )
         try:
-            if not await self._comes_up(self.process):
-                said = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
-                raise SynapseError(f"Synapse did not start. The end of {log}:\n{said}")
+            if not await self._wait_until_ready(self.process):
+                raise SynapseError(f"Synapse did not start. The end of {log}:\n{tail(log, 5)}")
         except BaseException:
             await self.stop()
             raise
 
     async def stop(self) -> None:
-        """At once, like a crash. What it had confirmed is in its database."""
+        """Kill Synapse, as a crash would. Everything that it has confirmed is in its database."""
         if process := self.process:
             self.process = None
             process.kill()
             await asyncio.to_thread(process.communicate)
 
     async def register(self, name: str, password: str = "", *, admin: bool = False) -> Account:
+        """Create an account with the shared-secret API. The default password is random."""
         password = password or secrets.token_urlsafe(12)
         url = f"{self.url}/_synapse/admin/v1/register"
         async with aiohttp.ClientSession() as http:
@@ -109,12 +109,12 @@ class Synapse:
             mac = hmac.new(self.registration_secret.encode(), claim.encode(), hashlib.sha1)
             request = {"nonce": nonce, "username": name, "password": password, "admin": admin}
             async with http.post(url, json=request | {"mac": mac.hexdigest()}) as response:
-                made = await response.json()
-        if "access_token" not in made:
-            raise SynapseError(f"Synapse did not register {name}: {made.get('error')}")
-        return Account(made["user_id"], password, made["access_token"], made["device_id"])
+                account = await response.json()
+        if "access_token" not in account:
+            raise SynapseError(f"Synapse did not register {name}: {account.get('error')}")
+        return Account(account["user_id"], password, account["access_token"], account["device_id"])
 
-    async def _comes_up(self, process: subprocess.Popen[bytes]) -> bool:
+    async def _wait_until_ready(self, process: subprocess.Popen[bytes]) -> bool:
         deadline = time.monotonic() + START_TIMEOUT
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
             while process.poll() is None and time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""Where lines come from and messages go: a prompt for a person, or plain streams for a pipe."""
+"""The demo's input and output: an interactive prompt, or plain streams for a pipe."""
 
 import asyncio
 import sys
@@ -12,18 +12,19 @@ from prompt_toolkit.application import in_terminal
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import FormattedText
 
-from mxfleet.demo.display import Styled, harmless, rows, unstyled
+from mxfleet.demo.display import Styled, escape, rows, unstyled
 
-LONGEST_LINE = 1 << 20  # Bytes of a piped line that are kept. Far less fits a message.
+MAX_LINE_BYTES = 1 << 20  # Bytes kept of a piped line. A message holds far fewer.
 
 
 class Pipe:
-    """Messages go to standard output once they are final, and all else to standard error."""
+    """Plain streams. Final messages go to standard output, and the rest to standard error."""
 
     def __init__(self) -> None:
         self.unfinished: Styled = []
 
     async def read(self, prompt: str) -> str | None:
+        """Read a line and echo it after the prompt. Return None at the end of the input."""
         loop = asyncio.get_running_loop()
         lines: asyncio.Queue[bytes] = asyncio.Queue()
 
@@ -37,28 +38,30 @@ class Pipe:
         if not (raw := await lines.get()):
             return None
         if line := raw.decode("utf-8-sig", errors="replace").strip():
-            print(prompt + harmless(line[:200]), file=sys.stderr, flush=True)
+            print(prompt + escape(line[:200]), file=sys.stderr, flush=True)
         return line
 
     async def show(self, styled: Styled) -> None:
+        """Print a message to standard output."""
         print(unstyled(styled), end="", flush=True)
 
-    async def tell(self, styled: Styled) -> None:
+    async def show_hint(self, styled: Styled) -> None:
+        """Print a hint to standard error."""
         print(unstyled(styled), end="", file=sys.stderr, flush=True)
 
 
 def _read_line() -> bytes:
     # Unbuffered: a daemon thread that holds the buffer's lock would break the interpreter's exit.
     with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stream:
-        line = rest = stream.readline(LONGEST_LINE)
-        while len(rest) == LONGEST_LINE and not rest.endswith(b"\n"):
-            rest = stream.readline(LONGEST_LINE)
+        line = rest = stream.readline(MAX_LINE_BYTES)
+        while len(rest) == MAX_LINE_BYTES and not rest.endswith(b"\n"):
+            rest = stream.readline(MAX_LINE_BYTES)
         return line
     return b""
 
 
 class Prompt:
-    """Messages that are still growing are drawn above the prompt, and printed once final."""
+    """An interactive prompt. Unfinished messages are drawn above it, and printed once final."""
 
     def __init__(self, completions: Sequence[str]) -> None:
         self.unfinished: Styled = []
@@ -71,6 +74,8 @@ class Prompt:
         )
 
     async def read(self, prompt: str) -> str | None:
+        """Read a line. Return None on Ctrl-D or Ctrl-C."""
+
         def drawn() -> FormattedText:
             above = [] if self._session.app.is_done else self._tail()
             return FormattedText([*above, ("bold", prompt)])
@@ -84,17 +89,18 @@ class Prompt:
         return line.strip()
 
     async def show(self, styled: Styled) -> None:
+        """Print text above the prompt, wrapped to the terminal's width."""
         async with in_terminal():
             wrapped = rows(styled, self._session.output.get_size().columns)
             print_formatted_text(FormattedText(chain(*wrapped)), end="", flush=True)
 
-    tell = show
+    show_hint = show
 
     def _tail(self) -> Styled:
-        """As many of the last rows as the screen has room for."""
+        """Return as many of the last unfinished rows as fit on the screen."""
         size = self._session.output.get_size()
         last = rows(self.unfinished, size.columns)[-max(1, size.rows - 2) :]
-        return [piece for row in last for piece in row]
+        return list(chain(*last))
 
 
 Terminal = Pipe | Prompt

@@ -1,4 +1,4 @@
-"""Shows what the agents say. A message is held while its agent may still be editing it."""
+"""Prints the agents' messages. A message is held back while its agent may still edit it."""
 
 import asyncio
 import json
@@ -9,77 +9,83 @@ from typing import NoReturn
 from mxfleet.core.text import markdown
 from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.demo import activity, display, guide
-from mxfleet.demo.stage import YOU, Room, Stage
+from mxfleet.demo.setup import YOU, Demo, Room
 from mxfleet.demo.terminal import Terminal
 from mxfleet.matrix.api import path
 from mxfleet.matrix.fields import Json, mapping, mappings, text
 from mxfleet.matrix.user import Seen
 
-POLL = 0.05
-PATIENCE = 30.0  # For a message that was sent to reach the other side.
+POLL_INTERVAL = 0.05
+DELIVERY_TIMEOUT = 30.0  # Seconds for a sent message to reach the other side.
 
 
 @dataclass
-class _Held:
+class _Pending:
     room: Room
-    messages: dict[str, Json] = field(default_factory=dict)  # By the first version's ID.
+    messages: dict[str, Json] = field(default_factory=dict)  # By original event ID, before edits.
 
 
 class Transcript:
-    def __init__(self, stage: Stage, terminal: Terminal) -> None:
-        self._stage, self._terminal = stage, terminal
-        self._held = {room.id: _Held(room) for room in stage.rooms.values()}
+    """Collects the agents' events from every room, and prints each message once it is final."""
+
+    def __init__(self, demo: Demo, terminal: Terminal) -> None:
+        self._demo, self._terminal = demo, terminal
+        self._pending = {room.id: _Pending(room) for room in demo.rooms.values()}
         self._seen: set[str] = set()
         self._explained: set[str] = set()
-        self._news = asyncio.Event()
+        self._updated = asyncio.Event()
         self._printing = asyncio.Lock()
 
-    def take(self, seen: Seen) -> None:
+    def on_event(self, seen: Seen) -> None:
+        """Record an event that the user's client received."""
         self._seen.add(seen.id)
-        held = self._held.get(seen.room)
-        if not held or seen.sender != held.room.agent.user_id:
+        pending = self._pending.get(seen.room)
+        if not pending or seen.sender != pending.room.agent.user_id:
             return
         match seen.type:
             case "m.room.message":
-                held.messages[seen.replaces or seen.id] = seen.shown
+                pending.messages[seen.replaces or seen.id] = seen.shown
             case "m.reaction":
-                held.messages[seen.id] = {
-                    "body": text(mapping(seen.content, "m.relates_to"), "key")
-                }
+                emoji = text(mapping(seen.content, "m.relates_to"), "key")
+                pending.messages[seen.id] = {"body": emoji}
             case "m.room.encrypted":
-                held.messages[seen.id] = {"body": "(a message that could not be decrypted)"}
+                pending.messages[seen.id] = {"body": "(a message that could not be decrypted)"}
         self._changed()
 
-    async def keep_up(self) -> NoReturn:
+    async def run(self) -> NoReturn:
+        """Print messages as they become final, until cancelled."""
         while True:
-            await self._news.wait()
-            self._news.clear()
-            for held in self._held.values():
-                if held.messages and not await self._print_if_final(held):
-                    self._news.set()
-            await asyncio.sleep(POLL)
+            await self._updated.wait()
+            self._updated.clear()
+            for pending in self._pending.values():
+                if pending.messages and not await self._print_if_final(pending):
+                    self._updated.set()
+            await asyncio.sleep(POLL_INTERVAL)
 
-    async def answered(self, room: Room, event: str) -> None:
-        """Return once all that the agent has to say to this event has been printed."""
+    async def wait_for_answer(self, room: Room, event: str) -> None:
+        """Wait until the agent's whole answer to this event has been printed."""
         try:
-            async with asyncio.timeout(PATIENCE):
-                while not await activity.has_arrived(self._stage.database, room, event):
-                    await asyncio.sleep(POLL)
+            async with asyncio.timeout(DELIVERY_TIMEOUT):
+                while not await activity.has_arrived(self._demo.database, room, event):
+                    await asyncio.sleep(POLL_INTERVAL)
         except TimeoutError:
-            why = guide.NOT_RECEIVED.format(log=self._stage.launcher.log)
-            await self._terminal.tell(display.hint(why))
-        while not await self._print_if_final(self._held[room.id]):
-            await asyncio.sleep(POLL)
+            await self.hint(guide.NOT_RECEIVED.format(log=self._demo.launcher.log))
+        while not await self._print_if_final(self._pending[room.id]):
+            await asyncio.sleep(POLL_INTERVAL)
 
-    async def _print_if_final(self, held: _Held) -> bool:
-        database, room = self._stage.database, held.room
+    async def hint(self, words: str) -> None:
+        """Print a hint from the demo itself."""
+        await self._terminal.show_hint(display.hint(words))
+
+    async def _print_if_final(self, pending: _Pending) -> bool:
+        database, room = self._demo.database, pending.room
         async with self._printing:
             if await activity.is_busy(database, room):
                 return False
             await self._catch_up(room)
-            if await activity.is_busy(database, room):  # A new turn began meanwhile.
+            if await activity.is_busy(database, room):  # A new turn has started since.
                 return False
-            final, held.messages = held.messages, {}
+            final, pending.messages = pending.messages, {}
             self._changed()
             for content in final.values():
                 await self._terminal.show(display.message(_heading(room), content))
@@ -89,31 +95,29 @@ class Transcript:
                 if request.code not in self._explained:
                     self._explained.add(request.code)
                     name = user[1:].partition(":")[0]
-                    await self._terminal.tell(
-                        display.hint(guide.how_to_approve(room, name, request))
-                    )
+                    await self.hint(guide.how_to_approve(room, name, request))
         return True
 
     async def _catch_up(self, room: Room) -> None:
         """Wait for the last message that the homeserver has from the agent."""
         kinds = ["m.room.encrypted", "m.reaction"]
         only = json.dumps({"senders": [room.agent.user_id], "types": kinds})
-        api, where = self._stage.people[YOU].connection.api, path("rooms", room.id, "messages")
+        api, where = self._demo.people[YOU].connection.api, path("rooms", room.id, "messages")
         page = await api.call("GET", where, dir="b", limit="1", filter=only)
         last = {text(event, "event_id") for event in mappings(page, "chunk")}
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(DELIVERY_TIMEOUT):
                 while not last <= self._seen:
-                    await asyncio.sleep(POLL)
+                    await asyncio.sleep(POLL_INTERVAL)
 
     def _changed(self) -> None:
         self._terminal.unfinished = [
             piece
-            for held in self._held.values()
-            for content in held.messages.values()
-            for piece in display.message(f"{_heading(held.room)} …", content)
+            for pending in self._pending.values()
+            for content in pending.messages.values()
+            for piece in display.message(f"{_heading(pending.room)} …", content)
         ]
-        self._news.set()
+        self._updated.set()
 
 
 def _heading(room: Room) -> str:

@@ -1,1 +1,1 @@
-"""`mxfleet chat`: the same turns, gate and journal, with a terminal as the `Chat`."""
+"""`mxfleet chat`: runs an agent's usual turns, gate and journal, with a terminal as the `Chat`."""

@@ -1,6 +1,6 @@
-"""Where lines come from: a person at a prompt, or a pipe.
+"""Reads lines from an interactive prompt or from a pipe.
 
-Both give None at the end of the input, and raise `Interrupted` on Ctrl-C.
+Both return None at the end of the input. The prompt raises `Interrupted` on Ctrl-C.
 """
 
 import asyncio
@@ -16,14 +16,16 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory, InMemoryHistory
 from prompt_toolkit.input.typeahead import clear_typeahead
 
-LONGEST_LINE = 1 << 20  # Bytes.
+MAX_LINE_BYTES = 1 << 20
 
 
 class Interrupted(Exception):
-    pass
+    """The user pressed Ctrl-C at a prompt."""
 
 
-class Keys:
+class Interactive:
+    """Input from a terminal, with line editing, history and completion."""
+
     def __init__(self, history: Path | None, completions: Sequence[str]) -> None:
         if history:
             history.touch(mode=0o600)
@@ -36,6 +38,7 @@ class Keys:
         )
 
     async def line(self, prompt: str, *, remember: bool = True) -> str | None:
+        """Read a line. With `remember`, it is added to the history."""
         session = self._main if remember else PromptSession(interrupt_exception=Interrupted)
         try:
             return await session.prompt_async(
@@ -45,26 +48,31 @@ class Keys:
             return None
 
     async def answer(self, question: str) -> str | None:
-        # What was typed before the question came is no answer to it.
+        """Ask a question and read the answer."""
+        # Discard keys typed before the question appeared: they are not an answer to it.
         clear_typeahead(self._main.input)
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         return await self.line(question, remember=False)
 
 
 class Pipe:
+    """Input from plain standard input, with no line editing."""
+
     def __init__(self) -> None:
-        self._held, self._over = b"", False
+        self._buffer, self._at_end = b"", False
 
     async def line(self, prompt: str, *, remember: bool = True) -> str | None:
-        while b"\n" not in self._held and not self._over and len(self._held) < LONGEST_LINE:
+        """Read a line without showing the prompt."""
+        while not (b"\n" in self._buffer or self._at_end or len(self._buffer) >= MAX_LINE_BYTES):
             chunk = await _read()
-            self._held, self._over = self._held + chunk, not chunk
-        if not self._held:
+            self._buffer, self._at_end = self._buffer + chunk, not chunk
+        if not self._buffer:
             return None
-        line, _, self._held = self._held.partition(b"\n")
+        line, _, self._buffer = self._buffer.partition(b"\n")
         return line.decode("utf-8-sig", "replace").removesuffix("\r")
 
     async def answer(self, question: str) -> str | None:
+        """Print a question to standard error and read the answer."""
         if os.isatty(0):
             termios.tcflush(0, termios.TCIFLUSH)
         print(question, end="", file=sys.stderr, flush=True)
@@ -77,12 +85,12 @@ class Pipe:
         return line
 
 
-Keyboard = Keys | Pipe
+Keyboard = Interactive | Pipe
 
 
 async def _read() -> bytes:
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    with suppress(OSError):  # A file cannot be waited for, and need not be.
+    with suppress(OSError):  # A regular file cannot be polled, and is always ready.
         loop.add_reader(0, ready.set)
         try:
             await ready.wait()

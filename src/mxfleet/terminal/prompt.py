@@ -1,4 +1,4 @@
-"""The prompt: a banner, a few bare words for commands, and all else as a message."""
+"""The interactive loop. A few words are commands, and every other line is sent as a message."""
 
 import sys
 from contextlib import suppress
@@ -12,30 +12,32 @@ from mxfleet.core.wording.workspace import USAGE
 from mxfleet.terminal.keyboard import Interrupted
 from mxfleet.terminal.session import Session
 
-LEAVING = ("exit", "quit", "salir")
-# Each word, and how many may follow it. With more, the line is a question: "read it and tell me".
+EXIT_WORDS = ("exit", "quit", "salir")
+# The commands that need no `!`, with the most arguments that each takes. A line with more is a
+# question for the model, such as "read it and tell me".
 COMMANDS = {"help": 0, "repos": 0, "repo": 1, "ls": 1, "read": 1, "write": 1}
 
 
-async def converse(session: Session) -> None:
-    session.screen.tell(_banner(session), sys.stdout)
-    while not session.screen.fault:
+async def run_prompt(session: Session) -> None:
+    """Show the banner, then handle lines until the user quits or the output fails."""
+    session.screen.note(_banner(session), sys.stdout)
+    while not session.screen.error:
         with suppress(Interrupted):
             line = await _line(session, f"{session.agent.id}> ")
-            if line is None or line.strip().lower() in LEAVING:
+            if line is None or line.strip().lower() in EXIT_WORDS:
                 return
-            await _obey(session, line.strip())
+            await _handle(session, line.strip())
 
 
 async def _line(session: Session, prompt: str, *, remember: bool = True) -> str | None:
-    """A signal while it waits ends the input. At a prompt, Ctrl-C is a key and no signal."""
+    """Read a line, or return None on SIGINT. At a prompt, Ctrl-C is a key and sends no signal."""
     session.interrupted.clear()
     reading = session.keyboard.line(prompt, remember=remember)
     line = await until_cancelled(session.interrupted, reading)
     return None if isinstance(line, Interruption) else line
 
 
-async def _obey(session: Session, line: str) -> None:
+async def _handle(session: Session, line: str) -> None:
     first, *rest = command_parser.split(line[:2000]) or line.split() or [""]
     name, language = first.lower(), session.agent.language
     if len(rest) > COMMANDS.get(name, -1) or not (session.agent.workspace or name == "help"):
@@ -44,20 +46,20 @@ async def _obey(session: Session, line: str) -> None:
     elif name == "write" and rest:
         await _write(session, rest[0])
     elif name == "write":
-        session.screen.tell(USAGE(language, usage="write PATH"))
+        session.screen.note(USAGE(language, usage="write PATH"))
     else:
         await session.say(f"!{line}")
         if name == "help":
             hint = say.REPO_WORDS if session.agent.workspace else say.HINT
-            session.screen.tell(markdown.plain(hint(language)), sys.stdout)
+            session.screen.note(markdown.plain(hint(language)), sys.stdout)
 
 
 async def _write(session: Session, path: str) -> None:
     agent, lines = session.agent, []
     if not (agent.workspace and agent.workspace.writing):
-        session.screen.tell(say.READ_ONLY(agent.language))
+        session.screen.note(say.READ_ONLY(agent.language))
         return
-    session.screen.tell(say.TYPE_IT(agent.language))
+    session.screen.note(say.TYPE_IT(agent.language))
     while (line := await _line(session, "", remember=False)) not in (None, "."):
         lines.append(f"{line}\n")
     if not session.interrupted.is_set():

@@ -1,7 +1,7 @@
-"""The terminal as a `Chat`. Answers go to standard output, and word of the work to standard error.
+"""The terminal as a `Chat`. Answers go to standard output, and progress goes to standard error.
 
-It only ever appends, so scrollback and pipes get the same text. Nothing that it is given can act
-as a control sequence.
+Output is only appended, so scrollback and pipes get the same text. Control characters are escaped,
+so no message can control the terminal.
 """
 
 import os
@@ -22,47 +22,51 @@ _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 
 
 
 class Screen(NullChat):
+    """Prints an agent's messages, streaming a model's answer as it arrives."""
+
     def __init__(self, *, colour: bool) -> None:
         super().__init__()
         self._colour = colour
-        self._streamed = ""  # What has been printed of the message that is growing.
-        self._said = ""  # The model's last words between two steps.
+        self._streamed = ""  # The part of the streaming message that is already printed.
+        self._last_step_text = ""  # The model's last text between two steps, already printed.
         self._status = ""
         self._steps: set[str] = set()
-        self.fault: OSError | None = None  # Why answers can no longer be shown.
-        self.last = ""  # The latest whole message.
+        self.error: OSError | None = None  # Set when standard output cannot be written.
+        self.last = ""  # The latest complete message.
 
     async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
+        """Print the part of a finished message that has not been streamed yet."""
         if post.draft is not None:
             return key
-        rest = "" if post.text == self._said and not self._streamed else post.text
+        rest = "" if post.text == self._last_step_text and not self._streamed else post.text
         if self._streamed and self._streamed in rest:
             before, _, rest = rest.partition(self._streamed)
-            self._write(sys.stdout, _harmless(rest))
+            self._write(sys.stdout, _escape(rest))
             rest = before
         self._end_stream()
-        self.last = _harmless(markdown.plain(rest.strip()))
+        self.last = _escape(markdown.plain(rest.strip()))
         if self.last:
             coloured = self._colour and sys.stdout.isatty()
             self._write(sys.stdout, f"{_styled(self.last) if coloured else self.last}\n")
         if post.fold:
-            self._tell_steps(post.fold.text, post.fold.summary)
-        if self.fault:  # This ends the turn, so that nothing is approved unseen.
-            raise Undeliverable(self.fault.strerror)
+            self._show_steps(post.fold.text, post.fold.summary)
+        if self.error:  # End the turn, so that nobody approves a request that was not shown.
+            raise Undeliverable(self.error.strerror)
         return key
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        # The last word may yet turn out to be the start of a secret, and be masked.
+        """Print the new part of a model's draft, or else show progress in the status line."""
+        # Hold back the last word: it may be the start of a secret that will be masked.
         draft = post.draft or ""
         whole = draft.endswith("\n")
-        settled = draft.rstrip() if whole else "".join(draft.rsplit(maxsplit=1)[:-1])
-        if not settled.startswith(self._streamed):
+        stable = draft.rstrip() if whole else "".join(draft.rsplit(maxsplit=1)[:-1])
+        if not stable.startswith(self._streamed):
             self._end_stream()
-        if settled:
-            self._write(sys.stdout, _harmless(settled.removeprefix(self._streamed)))
-            self._streamed = settled
+        if stable:
+            self._write(sys.stdout, _escape(stable.removeprefix(self._streamed)))
+            self._streamed = stable
             if whole:
-                self._said = settled
+                self._last_step_text = stable
                 self._end_stream()
         elif not post.draft:
             lines = [line for line in post.text.splitlines() if line.strip("` ")]
@@ -72,10 +76,12 @@ class Screen(NullChat):
     async def send_file(
         self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
     ) -> None:
-        self._write(sys.stdout, f"{_harmless(file.data.decode(errors='replace')).rstrip()}\n")
+        """Print a file's content as text."""
+        self._write(sys.stdout, f"{_escape(file.data.decode(errors='replace')).rstrip()}\n")
 
     @asynccontextmanager
     async def busy(self, where: Conversation) -> AsyncIterator[None]:
+        """Show an ellipsis in the status line while the agent works."""
         if not self._streamed:
             self._show_status("…")
         try:
@@ -83,20 +89,22 @@ class Screen(NullChat):
         finally:
             self._show_status("")
 
-    def tell(self, text: str, stream: TextIO | None = None) -> None:
+    def note(self, text: str, stream: TextIO | None = None) -> None:
+        """Print a dimmed note that is not part of an answer, by default to standard error."""
         self._end_stream()
         stream = stream or sys.stderr
-        dim, text = self._colour and stream.isatty(), _harmless(text)
+        dim, text = self._colour and stream.isatty(), _escape(text)
         self._write(stream, f"{_DIM}{text}{_PLAIN}\n" if dim else f"{text}\n")
 
     def new_turn(self) -> None:
-        self._said = ""
+        """Forget what the previous turn printed."""
+        self._last_step_text = ""
         self._steps.clear()
 
-    def _tell_steps(self, history: str, summary: str) -> None:
+    def _show_steps(self, history: str, summary: str) -> None:
         calls = [line for line in history.splitlines() if line.startswith("- ") and " · " in line]
         if new := [markdown.plain(line) for line in calls if line not in self._steps]:
-            self.tell("\n".join([*new, summary]))
+            self.note("\n".join([*new, summary]))
         self._steps.update(calls)
 
     def _end_stream(self) -> None:
@@ -114,14 +122,14 @@ class Screen(NullChat):
         self._show_status("")
         try:
             print(text, end="", file=stream, flush=True)
-        except OSError as error:  # As after `| head`, or on a full disk.
-            with Path(os.devnull).open("w") as nowhere:  # Or Python tries again as it exits.
+        except OSError as error:  # For example after `| head`, or on a full disk.
+            with Path(os.devnull).open("w") as nowhere:  # Otherwise Python retries on exit.
                 os.dup2(nowhere.fileno(), stream.fileno())
             if stream is sys.stdout:
-                self.fault = error
+                self.error = error
 
 
-def _harmless(text: str) -> str:
+def _escape(text: str) -> str:
     return command_parser.visible_lines(text.replace("\r\n", "\n"))
 
 

@@ -1,4 +1,4 @@
-"""One conversation at a terminal: each line becomes a turn, and each request a yes or a no."""
+"""A conversation at a terminal. Each line becomes a turn, and approvals are yes/no questions."""
 
 import asyncio
 import os
@@ -25,31 +25,37 @@ from mxfleet.runtime.worker import Worker
 from mxfleet.terminal.keyboard import Interrupted, Keyboard
 from mxfleet.terminal.screen import Screen
 
-LONGEST_MESSAGE = 200_000  # Characters.
+MAX_MESSAGE_LENGTH = 200_000  # Characters.
 
 
-def _own_thread() -> Conversation:
+def _new_conversation() -> Conversation:
     return Conversation(TERMINAL, abandoned.thread_of_this_process(secrets.token_hex(8)))
 
 
 @dataclass(frozen=True)
 class Session:
+    """Connects one agent's worker to a screen and a keyboard."""
+
     worker: Worker
     screen: Screen
     keyboard: Keyboard
-    interrupted: asyncio.Event = field(default_factory=asyncio.Event)  # By Ctrl-C.
-    where: Conversation = field(default_factory=_own_thread)
+    interrupted: asyncio.Event = field(default_factory=asyncio.Event)  # Set by Ctrl-C.
+    where: Conversation = field(default_factory=_new_conversation)
 
     @property
     def agent(self) -> Agent:
+        """The agent that the user is talking to."""
         return self.worker.context.agent
 
     async def say(self, text: str, *actions: Action) -> bool:
-        """See a message's turn through, with these actions or its own. False if it fails."""
+        """Run a message's turn to its end, and return whether it succeeded.
+
+        If `actions` are given, they replace the message's own plan.
+        """
         language = self.agent.language
-        if len(text) > LONGEST_MESSAGE:
-            why = say.TOO_LONG(language, limit=LONGEST_MESSAGE)
-            self.screen.tell(markdown.plain(results.told(Status.REFUSED, why, language)))
+        if len(text) > MAX_MESSAGE_LENGTH:
+            why = say.TOO_LONG(language, limit=MAX_MESSAGE_LENGTH)
+            self.screen.note(markdown.plain(results.told(Status.REFUSED, why, language)))
             return False
         self.interrupted.clear()
         self.screen.new_turn()
@@ -59,19 +65,19 @@ class Session:
                 self.interrupted.clear()
                 await self._control("!cancel", Cancel())
             elif request := self._open_request(active):
-                await self._settle(request)
+                await self._ask_approval(request)
             else:
                 await asyncio.sleep(0.02)
-        if self.screen.fault:
+        if self.screen.error:
             return False
         return succeeded(self.agent, active.turn, self.worker.context.clock())
 
     async def close_abandoned(self) -> None:
-        """A killed terminal's turns are not taken up again, but what they cut off is told."""
+        """Close the turns of terminals that were killed, and report their interrupted calls."""
         for ended in await abandoned.close_abandoned(self.worker.context, "terminal"):
             if ended.outcome.status is Status.UNKNOWN:
-                told = results.describe(ended.job, ended.outcome, self.agent.language)
-                self.screen.tell(markdown.plain(told))
+                text = results.describe(ended.job, ended.outcome, self.agent.language)
+                self.screen.note(markdown.plain(text))
 
     async def _begin(self, text: str, *actions: Action) -> ActiveTurn:
         now, sender = self.worker.context.clock(), Sender(TERMINAL)
@@ -85,13 +91,12 @@ class Session:
         await (await self._begin(text, action)).released.wait()
 
     def _open_request(self, active: ActiveTurn) -> Requested | None:
-        return (
-            approvals.waiting(active.turn, self.worker.context.clock()) if active.waiting else None
-        )
+        now = self.worker.context.clock()
+        return approvals.waiting(active.turn, now) if active.waiting else None
 
-    async def _settle(self, request: Requested) -> None:
+    async def _ask_approval(self, request: Requested) -> None:
         if os.isatty(0) and not sys.stdout.isatty():
-            self.screen.tell(self.screen.last)  # Or they would answer without having seen it.
+            self.screen.note(self.screen.last)  # Output is redirected, so show the request here.
         question = say.SAVE_IT if request.job.proposal else say.RUN_IT
         asking = self.keyboard.answer(f"{question(self.agent.language)} ")
         try:
@@ -100,7 +105,7 @@ class Session:
         except Interrupted:
             self.interrupted.set()
         except TimeoutError:
-            pass  # The turn says that it has expired.
+            pass  # The turn itself reports that the request expired.
         else:
             if not self.interrupted.is_set():
                 yes = str(answer).strip().lower() in command_parser.YES

@@ -1,4 +1,4 @@
-"""Brings up the SSH host, the fleet, two people and their rooms, and takes them down again."""
+"""Starts and stops what the demo needs: the SSH host, the fleet, two people and their rooms."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -26,20 +26,25 @@ JOIN_TIMEOUT = 120.0
 
 @dataclass(frozen=True)
 class Room:
+    """A Matrix room, and the agent that is in it."""
+
     name: str
     id: str
     agent: Agent
 
     @property
     def direct(self) -> bool:
+        """Whether this is a direct chat, and not the shared room."""
         return self.name != SHARED
 
 
 @dataclass(frozen=True)
-class Stage:
+class Demo:
+    """The running parts of the demo."""
+
     synapse: Synapse
     launcher: Launcher
-    database: Database  # The fleet's.
+    database: Database  # The fleet's database.
     people: Mapping[str, User]
     rooms: Mapping[str, Room]  # By name.
     login: Account
@@ -47,9 +52,10 @@ class Stage:
 
 
 @asynccontextmanager
-async def open_stage(
+async def open_demo(
     folder: Path, synapse: Synapse, model: ModelChoice | None
-) -> AsyncIterator[Stage]:
+) -> AsyncIterator[Demo]:
+    """Register the accounts, start the SSH host and the launcher, and create the rooms."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         host = await enter(open_host(folder / "host"))
@@ -57,7 +63,7 @@ async def open_stage(
         accounts = {name: await synapse.register(name) for name in (YOU, COLLEAGUE)}
         http = await enter(net.session())
         people = {}
-        # Before the launcher, which pins their identities as it starts.
+        # Sign the people in first, because the launcher pins their identities when it starts.
         for name, account in accounts.items():
             signed_in = MatrixAccount(synapse.url, account.user_id, account.access_token)
             people[name] = await enter(open_user(signed_in, http=http, folder=folder / name))
@@ -67,7 +73,7 @@ async def open_stage(
         database = await enter(open_database(launcher.fleet.data))
         rooms = await _make_rooms(people[YOU], people[COLLEAGUE], launcher.fleet.agents)
         key = await people[YOU].connection.notes.get(note(people[YOU].id, "recovery_key"))
-        yield Stage(synapse, launcher, database, people, rooms, accounts[YOU], key or "")
+        yield Demo(synapse, launcher, database, people, rooms, accounts[YOU], key or "")
 
 
 async def _make_rooms(you: User, colleague: User, agents: Mapping[str, Agent]) -> dict[str, Room]:
@@ -80,11 +86,12 @@ async def _make_rooms(you: User, colleague: User, agents: Mapping[str, Agent]) -
     return rooms | {SHARED: Room(SHARED, shared, agents["ops"])}
 
 
-async def wait_for_agents(stage: Stage) -> None:
+async def wait_for_agents(demo: Demo) -> None:
+    """Wait until each agent has joined its rooms. Raises `DemoError` on a timeout."""
     try:
         async with asyncio.timeout(JOIN_TIMEOUT):
-            for room in stage.rooms.values():
-                for name in [YOU] if room.direct else stage.people:
-                    await stage.people[name].wait_for_members(room.id, room.agent.user_id)
+            for room in demo.rooms.values():
+                for name in [YOU] if room.direct else demo.people:
+                    await demo.people[name].wait_for_members(room.id, room.agent.user_id)
     except TimeoutError:
-        raise DemoError(f"The agents did not join. {stage.launcher.last_words()}") from None
+        raise DemoError(f"The agents did not join. {demo.launcher.log_tail()}") from None

@@ -1,0 +1,59 @@
+"""Runs the dashboard's operations with the same functions as the CLI, and describes the result."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from mxfleet.config import Fleet
+from mxfleet.dashboard import texts
+from mxfleet.dashboard.intents import AgentAction, LauncherAction, Operation, Result
+from mxfleet.fleet.admin import control, daemon
+from mxfleet.fleet.admin.status import AgentView
+from mxfleet.store.database import open_database
+
+_ENDINGS: dict[daemon.Ending, str] = {
+    "absent": "No launcher is running on this machine.",
+    "stopped": "The launcher has stopped.",
+    "killed": "The launcher was killed. Its turns resume when it is started again.",
+}
+
+
+async def execute(
+    operation: Operation, folder: Path, last: Fleet | None, read: Callable[[], Awaitable[Fleet]]
+) -> Result:
+    """Run an operation and describe its result.
+
+    Stop and kill use the `last` configs that loaded, so that a typo in a config never prevents a
+    stop.
+    """
+    if isinstance(operation, LauncherAction):
+        return Result(operation, await _control_launcher(operation.action, folder))
+    ends = isinstance(operation, AgentAction) and operation.action in ("stop", "kill")
+    fleet = last if last and ends else await read()
+    async with open_database(fleet.data, fleet.postgres) as database:
+        if isinstance(operation, AgentAction):
+            views = await control.steer(fleet, database, operation.action, operation.ids)
+            return _agent_result(operation, views)
+        problems = await control.reload(fleet, database)
+    if problems:
+        return Result(operation, "\n".join(["Reloaded, except for:", *problems]), failed=True)
+    return Result(operation, "Reloaded.")
+
+
+async def _control_launcher(action: control.Action, folder: Path) -> str:
+    if action in ("start", "restart"):
+        start = daemon.start_launcher if action == "start" else daemon.restart_launcher
+        return f"The launcher is running, with PID {await start(folder)}."
+    stop = daemon.stop_launcher if action == "stop" else daemon.kill_launcher
+    return _ENDINGS[await stop(folder / "data")]
+
+
+def _agent_result(operation: AgentAction, views: Sequence[AgentView]) -> Result:
+    grouped = defaultdict(list)
+    for view in views:
+        grouped[texts.state(view)].append(view.id)
+    summary = "; ".join(f"{texts.named(ids)}: {state}" for state, ids in grouped.items())
+    starts = operation.action in ("start", "restart")
+    down = [view for view in views if starts and view.state not in ("running", "starting")]
+    reasons = [view.reason if len(views) == 1 else f"{view.id}: {view.reason}" for view in down]
+    return Result(operation, "\n".join([summary, *reasons]), failed=bool(down))
