@@ -58,5 +58,3 @@ class Snapshot:
     audit: tuple[AuditEntry, ...] = ()
     spent: Mapping[str, Sequence[Spending]] = field(default_factory=dict)  # By day.
     turns: Mapping[str, Sequence[int]] = field(default_factory=dict)  # By minute.
-
-

@@ -1,7 +1,4 @@
-"""Reads an agent's journal to tell whether it has finished answering.
-
-The chat does not show that.
-"""
+"""Reads an agent's journal to see whether it has finished answering. Matrix does not show that."""
 
 import time
 

@@ -14,7 +14,7 @@ from prompt_toolkit.formatted_text import FormattedText
 
 from mxfleet.demo.display import Styled, escape, rows, unstyled
 
-MAX_LINE_BYTES = 1 << 20  # Bytes kept of a piped line. A message holds far fewer.
+MAX_LINE_BYTES = 1 << 20  # The rest of a piped line is dropped. A message holds far less.
 
 
 class Pipe:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import NoReturn
 
 from mxfleet.core.text import markdown
@@ -19,18 +18,14 @@ POLL_INTERVAL = 0.05
 DELIVERY_TIMEOUT = 30.0  # Seconds for a sent message to reach the other side.
 
 
-@dataclass
-class _Pending:
-    room: Room
-    messages: dict[str, Json] = field(default_factory=dict)  # By original event ID, before edits.
-
-
 class Transcript:
     """Collects the agents' events from every room, and prints each message once it is final."""
 
     def __init__(self, demo: Demo, terminal: Terminal) -> None:
         self._demo, self._terminal = demo, terminal
-        self._pending = {room.id: _Pending(room) for room in demo.rooms.values()}
+        self._rooms = {room.id: room for room in demo.rooms.values()}
+        # Messages that are not printed yet, by room ID and then by their event ID before any edit.
+        self._pending: dict[str, dict[str, Json]] = {room: {} for room in self._rooms}
         self._seen: set[str] = set()
         self._explained: set[str] = set()
         self._updated = asyncio.Event()
@@ -39,17 +34,18 @@ class Transcript:
     def on_event(self, seen: Seen) -> None:
         """Record an event that the user's client received."""
         self._seen.add(seen.id)
-        pending = self._pending.get(seen.room)
-        if not pending or seen.sender != pending.room.agent.user_id:
+        room = self._rooms.get(seen.room)
+        if not room or seen.sender != room.agent.user_id:
             return
+        pending = self._pending[room.id]
         match seen.type:
             case "m.room.message":
-                pending.messages[seen.replaces or seen.id] = seen.shown
+                pending[seen.replaces or seen.id] = seen.shown
             case "m.reaction":
                 emoji = text(mapping(seen.content, "m.relates_to"), "key")
-                pending.messages[seen.id] = {"body": emoji}
+                pending[seen.id] = {"body": emoji}
             case "m.room.encrypted":
-                pending.messages[seen.id] = {"body": "(a message that could not be decrypted)"}
+                pending[seen.id] = {"body": "(a message that could not be decrypted)"}
         self._changed()
 
     async def run(self) -> NoReturn:
@@ -57,8 +53,8 @@ class Transcript:
         while True:
             await self._updated.wait()
             self._updated.clear()
-            for pending in self._pending.values():
-                if pending.messages and not await self._print_if_final(pending):
+            for room in self._rooms.values():
+                if self._pending[room.id] and not await self._print_if_final(room):
                     self._updated.set()
             await asyncio.sleep(POLL_INTERVAL)
 
@@ -70,22 +66,22 @@ class Transcript:
                     await asyncio.sleep(POLL_INTERVAL)
         except TimeoutError:
             await self.hint(guide.NOT_RECEIVED.format(log=self._demo.launcher.log))
-        while not await self._print_if_final(self._pending[room.id]):
+        while not await self._print_if_final(room):
             await asyncio.sleep(POLL_INTERVAL)
 
     async def hint(self, words: str) -> None:
         """Print a hint from the demo itself."""
         await self._terminal.show_hint(display.hint(words))
 
-    async def _print_if_final(self, pending: _Pending) -> bool:
-        database, room = self._demo.database, pending.room
+    async def _print_if_final(self, room: Room) -> bool:
+        database = self._demo.database
         async with self._printing:
             if await activity.is_busy(database, room):
                 return False
             await self._catch_up(room)
             if await activity.is_busy(database, room):  # A new turn has started since.
                 return False
-            final, pending.messages = pending.messages, {}
+            final, self._pending[room.id] = self._pending[room.id], {}
             self._changed()
             for content in final.values():
                 await self._terminal.show(display.message(_heading(room), content))
@@ -113,9 +109,9 @@ class Transcript:
     def _changed(self) -> None:
         self._terminal.unfinished = [
             piece
-            for pending in self._pending.values()
-            for content in pending.messages.values()
-            for piece in display.message(f"{_heading(pending.room)} …", content)
+            for room in self._rooms.values()
+            for content in self._pending[room.id].values()
+            for piece in display.message(f"{_heading(room)} …", content)
         ]
         self._updated.set()
 
