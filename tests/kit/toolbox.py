@@ -1,4 +1,4 @@
-"""Opens an agent's tools and calls them, as the effects runner would."""
+"""Opens an agent's tools and calls them, as the tool runner would."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -53,7 +53,7 @@ def target(server, name="web1", **changes):
 
 
 async def eventually(condition):
-    """Wait until a function, plain or async, gives something true, and return that."""
+    """Wait until a function, plain or async, returns a true value, and return it."""
     async with asyncio.timeout(60):
         while True:
             result = condition()

@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.llm import ModelItem, Restart, Stop, UserItem
 from mxfleet.core.values.settings import Price
-from mxfleet.llm.chain import REST, Chain
+from mxfleet.llm.chain import COOLDOWN, Chain
 from mxfleet.llm.endpoint import Endpoint
 
 AT_ONCE = {"Retry-After": "0"}
@@ -69,7 +69,7 @@ async def test_a_provider_that_keeps_failing_rests_and_is_then_tried_again(model
     for _ in range(5):
         assert (await ask(asked)).text == "spare"
     assert len(flaky.seen) == 3
-    flaky.script, now = "back", REST + 1
+    flaky.script, now = "back", COOLDOWN + 1
     assert (await ask(asked)).text == "back"
 
 

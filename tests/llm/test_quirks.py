@@ -13,7 +13,7 @@ from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import models as say
 from mxfleet.llm.apis import api_of
-from mxfleet.llm.errors import Fault
+from mxfleet.llm.errors import ModelError
 from mxfleet.llm.transport import SdkTransport
 
 CALL = ("current_time", {"timezone": "UTC"})
@@ -35,7 +35,7 @@ def test_openai_speaks_responses_unless_it_has_a_url(keys, path):
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 async def test_a_provider_without_a_key_does_not_borrow_one(provider, monkeypatch):
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "ambient")
-    with pytest.raises(Fault) as caught:
+    with pytest.raises(ModelError) as caught:
         await SdkTransport(ModelSettings(provider, "any")).open()
     assert caught.value.cause == say.NO_KEY
 

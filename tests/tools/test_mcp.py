@@ -29,9 +29,9 @@ GRANT = Grant(approval=Approval())
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("mxfleet.tools.mcp.FIRST_WAIT", 60)
-    monkeypatch.setattr("mxfleet.tools.mcp.FIRST_RETRY", 0.1)
-    monkeypatch.setattr("mxfleet.tools.mcp.LAST_RETRY", 0.4)
+    monkeypatch.setattr("mxfleet.tools.mcp.STARTUP_TIMEOUT", 60)
+    monkeypatch.setattr("mxfleet.tools.mcp.MIN_PAUSE", 0.1)
+    monkeypatch.setattr("mxfleet.tools.mcp.MAX_PAUSE", 0.4)
 
 
 def tickets(**fields):

@@ -73,7 +73,7 @@ async def finding(**server):
 
 
 async def test_a_malformed_tool_takes_only_itself_away(monkeypatch):
-    monkeypatch.setattr("mxfleet.tools.mcp.FIRST_WAIT", 60)
+    monkeypatch.setattr("mxfleet.tools.mcp.STARTUP_TIMEOUT", 60)
     listed = [None, {"name": 7}, *({"name": k, **v} for k, v in (BROKEN | USABLE).items())]
     async with serving(listed) as port:
         url, grant = f"http://127.0.0.1:{port}/", Grant(approval=Approval())

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from kit.toolbox import SECRET
 
 from mxfleet.core.text.mask import Mask
-from mxfleet.tools.ssh.output import EDGE, Output, Spare
+from mxfleet.tools.ssh.output import EDGE, ByteBudget, Output
 from mxfleet.tools.text import MAX_RESULT, Ends, clean, result_text
 
 MASK = Mask([SECRET])
@@ -15,8 +15,8 @@ TERMINAL_TEXT = st.lists(
 ).map("".join)
 
 
-def collect(data, chunk=32768, spare=0, mask=MASK):
-    output = Output(Spare(spare), mask)
+def collect(data, chunk=32768, budget=0, mask=MASK):
+    output = Output(ByteBudget(budget), mask)
     for start in range(0, len(data), chunk):
         output.add(data[start : start + chunk])
     return output
@@ -67,7 +67,7 @@ def test_an_excerpt_keeps_both_ends_within_its_limits(text, size, lines):
 @pytest.mark.parametrize("shift", range(0, len(SECRET) + 1, 3))
 def test_no_part_of_a_secret_survives_a_cut(shift):
     text = "." * shift + f"{SECRET[:9]}\x1b[1m{SECRET[9:]}{'.' * 30}" * 6000 + "." * shift
-    output = collect(text.encode(), spare=shift)
+    output = collect(text.encode(), budget=shift)
     views = [output.whole(finished=True), output.so_far()]
     shown = [result_text(text, MASK, "en"), *(each.text("en") for each in views)]
     for each in shown:
@@ -134,7 +134,7 @@ def test_a_row_being_redrawn_hides_the_start_of_a_secret():
 
 
 def test_what_is_kept_is_bounded_and_the_rest_is_counted():
-    whole = collect(b"x" * 3_000_000, spare=100_000).whole(finished=True)
+    whole = collect(b"x" * 3_000_000, budget=100_000).whole(finished=True)
     assert len(whole.head + whole.tail) <= 100_000 + 2 * EDGE
     assert len(whole.head) + whole.missing + len(whole.tail) == 3_000_000
 

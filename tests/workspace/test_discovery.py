@@ -35,7 +35,7 @@ async def database(tmp_path):
 
 @pytest.fixture
 async def find(tree, database, monkeypatch):
-    monkeypatch.setattr(runs, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(runs, "MIN_PAUSE", 0.01)
     tree.write(SHOP)
 
     async def run(settings=None, task=TASK, limits=None, budget=None, language="en", **options):

@@ -52,7 +52,7 @@ def test_the_prompt_s_own_example_is_no_pattern():
 def test_any_answer_can_be_read(answer):
     read = [*questions.read_patterns(answer), *(questions.read_choice(answer, SHOWN) or ())]
     assert all(each.isprintable() for each in read)
-    assert len(read) <= questions.MOST_PATTERNS + questions.MOST_CHOSEN
+    assert len(read) <= questions.MAX_PATTERNS + questions.MAX_CHOSEN
 
 
 async def test_bad_patterns_are_discarded_and_the_good_ones_still_count(tree):

@@ -203,7 +203,7 @@ async def test_a_diff_hides_nothing_but_secrets(site):
 
 @pytest.mark.parametrize("most_compared", [0, 3000])
 def test_git_can_apply_any_diff(tmp_path, monkeypatch, most_compared):
-    monkeypatch.setattr(diffs, "_MOST_COMPARED", most_compared)
+    monkeypatch.setattr(diffs, "_MAX_COMPARED", most_compared)
     repo, path, texts = Repo("r", tmp_path), tmp_path / "f", st.text("ab+- \n", max_size=40)
 
     @given(texts, texts)

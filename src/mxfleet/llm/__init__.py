@@ -16,5 +16,5 @@ __all__ = ["Chain", "build_model"]
 def build_model(
     models: Sequence[ModelSettings], *, http: aiohttp.ClientSession, language: Language, mask: Mask
 ) -> Chain:
-    """Does no IO: a provider's SDK is loaded when it is first asked."""
+    """Build the fallback chain. It does no IO: a provider's SDK is loaded on first use."""
     return Chain([Endpoint(settings, http) for settings in models], language, mask)

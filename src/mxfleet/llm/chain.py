@@ -1,4 +1,4 @@
-"""Asks each model in turn until one gives a whole answer."""
+"""The fallback chain, which asks each model in order until one gives a complete answer."""
 
 import asyncio
 import time
@@ -24,14 +24,14 @@ from mxfleet.core.values.llm import (
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import models as say
-from mxfleet.llm.answer import whole
+from mxfleet.llm.answer import fix_surrogates
 from mxfleet.llm.endpoint import Endpoint
-from mxfleet.llm.errors import Fault
+from mxfleet.llm.errors import ModelError
 
-FAILURES_BEFORE_REST = 3
-REST = 60
-USUAL_WAIT = 1
-LONGEST_WAIT = 10
+FAILURES_BEFORE_COOLDOWN = 3
+COOLDOWN = 60
+DEFAULT_RETRY_DELAY = 1
+MAX_RETRY_DELAY = 10
 _DETAIL_IN_ROOM = 160
 _DETAIL_IN_LOG = 1000
 
@@ -41,14 +41,17 @@ log = structlog.get_logger()
 @dataclass
 class _Link:
     endpoint: Endpoint
-    failures: int = 0  # In a row.
+    failures: int = 0  # Consecutive failures.
     failed_at: float = 0
 
-    def resting(self, now: float) -> bool:
-        return self.failures >= FAILURES_BEFORE_REST and now < self.failed_at + REST
+    def in_cooldown(self, now: float) -> bool:
+        """Whether the model has failed so often recently that the others are tried first."""
+        return self.failures >= FAILURES_BEFORE_COOLDOWN and now < self.failed_at + COOLDOWN
 
 
 class Chain:
+    """A `Model` that falls back from one endpoint to the next."""
+
     def __init__(
         self,
         endpoints: Sequence[Endpoint],
@@ -63,99 +66,110 @@ class Chain:
         self._clock = clock
 
     async def aclose(self) -> None:
+        """Close every endpoint's client."""
         for link in self._links:
             await link.endpoint.aclose()
 
     async def estimate(self, request: Request, written: str) -> Usage:
-        first = min(self._links, key=lambda link: link.resting(self._clock()))
+        """Estimate the usage of a request, at the prices of the model that is tried first."""
+        first = min(self._links, key=lambda link: link.in_cooldown(self._clock()))
         return await first.endpoint.estimate(request, written)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        faults: list[tuple[Endpoint, Fault]] = []
+        """Stream the first complete answer.
+
+        A `Restart` discards the partial answer of a model that failed. If all models fail, the
+        stream ends with a `Failure` that lists the reasons.
+        """
+        errors: list[tuple[Endpoint, ModelError]] = []
         links = []
         for link in self._links:
             if request.needs_price and not await link.endpoint.priced():
-                faults.append((link.endpoint, Fault(say.NO_PRICE)))
+                errors.append((link.endpoint, ModelError(say.NO_PRICE)))
             else:
                 links.append(link)
-        # A resting model goes last, so it is still asked when no other answers.
-        links.sort(key=lambda link: link.resting(self._clock()))
-        begun = False
+        # A model in cooldown goes last, so it is still asked when no other model answers.
+        links.sort(key=lambda link: link.in_cooldown(self._clock()))
+        started = False
         for link in links:
-            if begun:
+            if started:
                 yield Restart()
-            begun, said, last = False, False, link is links[-1]
+            started, has_content, last = False, False, link is links[-1]
             try:
-                async with aclosing(_ask(link.endpoint, request, patient=last)) as chunks:
+                async with aclosing(_ask(link.endpoint, request, may_retry=last)) as chunks:
                     async for chunk in chunks:
                         if isinstance(chunk, Stop):
                             link.failures = 0
-                            if not (said or last):
-                                raise Fault(say.EMPTY)
+                            if not (has_content or last):
+                                raise ModelError(say.EMPTY)
                         if isinstance(chunk, Reasoning) and prompts.holds_secret(chunk, self._mask):
                             continue  # It would be stored unmasked.
-                        begun |= not isinstance(chunk, Usage)
-                        said |= isinstance(chunk, Text | ToolCall)
+                        started |= not isinstance(chunk, Usage)
+                        has_content |= isinstance(chunk, Text | ToolCall)
                         yield chunk
                 return
-            except Fault as fault:
-                faults.append((link.endpoint, fault))
-            except Exception as error:  # A bug of ours must not cost the room its fallback.
-                fault_of_ours = Fault(say.UNREADABLE, f"{type(error).__name__}: {error}")
-                faults.append((link.endpoint, fault_of_ours))
-            self._note(link, faults[-1][1])
-        causes = "\n".join(f"- {self._cause(endpoint, fault)}" for endpoint, fault in faults)
+            except ModelError as error:
+                errors.append((link.endpoint, error))
+            except Exception as error:  # A bug in our own code must not prevent the fallback.
+                bug = ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}")
+                errors.append((link.endpoint, bug))
+            self._record_failure(link, errors[-1][1])
+        causes = "\n".join(f"- {self._explain(endpoint, error)}" for endpoint, error in errors)
         yield Failure(say.NO_ANSWER(self._language, causes=causes), unpriced=not links)
 
-    def _note(self, link: _Link, fault: Fault) -> None:
-        if not fault.of_the_request:
+    def _record_failure(self, link: _Link, error: ModelError) -> None:
+        if not error.caused_by_request:
             link.failures, link.failed_at = link.failures + 1, self._clock()
         log.warning(
             "model failed",
             model=link.endpoint.settings.model,
-            cause=fault.cause.en,
-            detail=self._safe(fault.detail, _DETAIL_IN_LOG),
+            cause=error.cause.en,
+            detail=self._safe(error.detail, _DETAIL_IN_LOG),
             in_a_row=link.failures,
         )
 
-    def _cause(self, endpoint: Endpoint, fault: Fault) -> str:
-        cause = fault.cause(self._language)
-        if detail := self._safe(fault.detail, _DETAIL_IN_ROOM):
+    def _explain(self, endpoint: Endpoint, error: ModelError) -> str:
+        cause = error.cause(self._language)
+        if detail := self._safe(error.detail, _DETAIL_IN_ROOM):
             cause += " " + say.DETAIL(self._language, detail=detail)
         return say.CAUSE(self._language, model=endpoint.settings.model, cause=cause)
 
-    def _safe(self, detail: str, longest: int) -> str:
-        # Masked before it is cut: half a secret would no longer be recognised.
-        masked = self._mask(self._mask_keys(whole(detail)))
-        line = "".join(filter(str.isprintable, " ".join(masked.split())[: longest + 1]))
-        return line if len(line) <= longest else line[:longest] + "…"
+    def _safe(self, detail: str, max_length: int) -> str:
+        # Mask before cutting, because half a secret would not be recognised.
+        masked = self._mask(self._mask_keys(fix_surrogates(detail)))
+        line = "".join(filter(str.isprintable, " ".join(masked.split())[: max_length + 1]))
+        return line if len(line) <= max_length else line[:max_length] + "…"
 
 
 async def _ask(
-    endpoint: Endpoint, request: Request, *, patient: bool
+    endpoint: Endpoint, request: Request, *, may_retry: bool
 ) -> AsyncGenerator[Chunk, None]:
-    """One model's answer. A request that it turned away may be sent again, if that could help."""
+    """Stream one model's answer.
+
+    A rejected request is sent again without its images if they may be the reason. With `may_retry`,
+    it is also sent once more after a temporary error.
+    """
     images = any(isinstance(item, UserItem) and item.images for item in request.current)
-    sees = await endpoint.sees() if images else False
+    vision = await endpoint.vision() if images else False
     while True:
         try:
-            async with aclosing(endpoint.stream(request, sees=sees is not False)) as chunks:
+            async with aclosing(endpoint.stream(request, vision=vision is not False)) as chunks:
                 async for chunk in chunks:
                     yield chunk
             return
-        except Fault as fault:
-            wait = USUAL_WAIT if fault.retry_after is None else fault.retry_after
-            if sees is None and _may_be_blind(fault):
-                sees = False
-            elif patient and fault.passing and wait <= LONGEST_WAIT:
-                patient = False
-                if fault.begun:
+        except ModelError as error:
+            wait = DEFAULT_RETRY_DELAY if error.retry_after is None else error.retry_after
+            if vision is None and _may_lack_vision(error):
+                vision = False
+            elif may_retry and error.retryable and wait <= MAX_RETRY_DELAY:
+                may_retry = False
+                if error.started:
                     yield Restart()
                 await asyncio.sleep(wait)
             else:
                 raise
 
 
-def _may_be_blind(fault: Fault) -> bool:
-    refused = fault.status is not None and not fault.begun
-    return refused and (fault.of_the_request or "image" in fault.detail.lower())
+def _may_lack_vision(error: ModelError) -> bool:
+    refused = error.status is not None and not error.started
+    return refused and (error.caused_by_request or "image" in error.detail.lower())

@@ -1,4 +1,4 @@
-"""One model at one address: asks it, adapts to what it refuses, and yields its chunks."""
+"""Streams answers from one model at one URL, and adapts requests that the server rejects."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
@@ -17,62 +17,67 @@ from mxfleet.core.values.tool_calls import Json, ToolSpec
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, finished, storable
 from mxfleet.llm.apis import Api, api_of
-from mxfleet.llm.errors import Fault
+from mxfleet.llm.errors import ModelError
 from mxfleet.llm.prices import cost
-from mxfleet.llm.prompt import addressed, prompt_of
+from mxfleet.llm.prompt import for_model, prompt_of
 from mxfleet.llm.schemas import Offered, adapt, offering, translated
 from mxfleet.llm.text_calls import CallReader, as_plain_text
-from mxfleet.llm.transport import OllamaTransport, SdkTransport, Transport, url_of
+from mxfleet.llm.transport import OllamaTransport, SdkTransport, url_of
 from mxfleet.llm.visible import Visible
 from mxfleet.llm.workarounds import Memory, Workarounds, applies, candidates, tool_key
 
-MAX_WORKAROUNDS = 12  # New ones in one request.
+MAX_WORKAROUNDS = 12  # The most new workarounds that one request may try.
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class _Attempt:
-    """A request as it is sent under some workarounds."""
+    """A request as it is sent with a given set of workarounds."""
 
     workarounds: Workarounds
     api: Api
     author: str
-    tools: tuple[ToolSpec, ...]  # Those that are offered, with their original schemas.
+    tools: tuple[ToolSpec, ...]  # The offered tools, with their original schemas.
     offered: Mapping[str, Offered]
     sent: Request
     body: Json
 
 
 class Endpoint:
+    """One configured model. It remembers the workarounds that its server needs."""
+
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self.settings = settings
         self._memory = Memory(settings)
-        self._transport: Transport = (
-            OllamaTransport(settings, http)
-            if settings.provider == "ollama"
-            else SdkTransport(settings)
-        )
+        is_ollama = settings.provider == "ollama"
+        self._transport = OllamaTransport(settings, http) if is_ollama else SdkTransport(settings)
 
     async def priced(self) -> bool:
+        """Whether the model's price is known."""
         return await cost(self.settings, Counts(1, 1)) is not None
 
     async def estimate(self, request: Request, written: str) -> Usage:
+        """Estimate the usage of a request that has produced the text `written`."""
         sent = min(request_size(request), window_of(self.settings))
         counts = Counts(sent, tokens(written))
         return Usage(counts.input, counts.output, await cost(self.settings, counts))
 
-    async def sees(self) -> bool | None:
-        """None: only sending an image will tell."""
+    async def vision(self) -> bool | None:
+        """Whether the model accepts images, or None if only sending one can tell."""
         vision = self.settings.vision
-        return await self._transport.sees() if vision is None else vision
+        return await self._transport.vision() if vision is None else vision
 
     async def aclose(self) -> None:
+        """Close the HTTP client."""
         await self._transport.aclose()
 
-    async def stream(self, request: Request, *, sees: bool) -> AsyncGenerator[Chunk, None]:
-        """Ends with `Stop`, or raises `Fault`. Calls come only once the answer is whole."""
-        attempt = self._prepare(request, self._memory.recall(request), sees)
+    async def stream(self, request: Request, *, vision: bool) -> AsyncGenerator[Chunk, None]:
+        """Stream the answer, which ends with `Stop` or raises `ModelError`.
+
+        Tool calls are yielded only when the answer is complete.
+        """
+        attempt = self._prepare(request, self._memory.recall(request), vision)
         await self._transport.open()
         known = attempt.workarounds
         while True:
@@ -83,19 +88,22 @@ class Endpoint:
                             self._remember(request, attempt.workarounds, known)
                         yield chunk
                 return
-            except Fault as fault:
-                spent = len(attempt.workarounds - known) >= MAX_WORKAROUNDS
-                if spent or not (retry := self._retry(request, attempt, fault, sees)):
+            except ModelError as error:
+                exhausted = len(attempt.workarounds - known) >= MAX_WORKAROUNDS
+                if exhausted or not (retry := self._retry(request, attempt, error, vision)):
                     raise
                 attempt = retry
 
     def _retry(
-        self, request: Request, refused: _Attempt, fault: Fault, sees: bool
+        self, request: Request, refused: _Attempt, error: ModelError, vision: bool
     ) -> _Attempt | None:
-        """The request with the likeliest workaround that changes it, if there is one."""
-        for each in candidates(fault, refused.body, refused.tools, self.settings):
+        """Apply the most likely workaround that changes the request.
+
+        Return None if there is none.
+        """
+        for each in candidates(error, refused.body, refused.tools, self.settings):
             if each not in refused.workarounds:
-                attempt = self._prepare(request, refused.workarounds | {each}, sees)
+                attempt = self._prepare(request, refused.workarounds | {each}, vision)
                 if attempt.body != refused.body:
                     return attempt
         return None
@@ -110,14 +118,16 @@ class Endpoint:
                 subject=each.subject,
             )
 
-    def _prepare(self, request: Request, workarounds: Workarounds, sees: bool) -> _Attempt:
+    def _prepare(self, request: Request, workarounds: Workarounds, vision: bool) -> _Attempt:
         settings = self.settings
         switched = applies(workarounds, "responses API")
         api = api_of(replace(settings, api="responses") if switched else settings)
-        # Hashed, because this is stored and a URL can hold a password.
+        # This is hashed, because it is stored and a URL can contain a password.
         address = sha256((url_of(settings) + api.path).encode()).hexdigest()[:12]
         author = f"{settings.provider}:{settings.model}@{address}"
-        sent = addressed(request, "" if applies(workarounds, "no replay") else author, sees=sees)
+        sent = for_model(
+            request, "" if applies(workarounds, "no replay") else author, vision=vision
+        )
         tools, offered = [], {}
         if settings.tool_calls == "text":
             sent = as_plain_text(sent)
@@ -130,7 +140,7 @@ class Endpoint:
             sent = offering(sent, offered)
         sent = fit(sent, window_of(settings))
         body = api.body(settings, prompt_of(sent, workarounds)) | {"model": settings.model}
-        body = _overlaid(body, settings.options) | {"stream": True}
+        body = _deep_merge(body, settings.options) | {"stream": True}
         body = {key: body[key] for key in body if not applies(workarounds, "no parameter", key)}
         return _Attempt(workarounds, api, author, tuple(tools), offered, sent, storable(body))
 
@@ -142,9 +152,9 @@ class Endpoint:
                 async for text in texts:
                     if shown := reader.feed(text) if reader else text:
                         yield Text(shown)
-        except Fault as fault:
-            fault.begun = bool(answer.written or answer.counts.output)
-            if fault.billed:
+        except ModelError as error:
+            error.started = bool(answer.written or answer.counts.output)
+            if error.billed:
                 yield await self._usage(attempt.sent, answer)
             raise
         yield await self._usage(attempt.sent, answer)
@@ -157,30 +167,31 @@ class Endpoint:
             yield chunk
 
     async def _texts(self, attempt: _Attempt, answer: Answer) -> AsyncGenerator[str, None]:
-        """The answer's visible text. If this ends without a fault, `answer.stop` is set."""
-        read, visible, heard = attempt.api.reader(answer), Visible(), False
+        """Yield the answer's visible text. If this ends without an error, `answer.stop` is set."""
+        read, visible, got_event = attempt.api.reader(answer), Visible(), False
         deadline = asyncio.get_running_loop().time() + self.settings.timeout
         try:
             async with aclosing(self._transport.events(attempt.api.path, attempt.body)) as events:
                 while True:
-                    # Not round the yield, where it would cancel whatever the consumer is doing.
+                    # The timeout must not include the yield, or it would cancel the consumer's
+                    # work.
                     async with asyncio.timeout_at(deadline):
                         event = await anext(events, None)
                     if event is None:
                         break
-                    heard = True
+                    got_event = True
                     yield visible.feed(read(event))
         except TimeoutError as error:
             if not answer.stop:
-                raise Fault(say.TOO_SLOW) from error
-        except Fault as fault:
+                raise ModelError(say.TOO_SLOW) from error
+        except ModelError as error:
             # After the stop reason, a lost connection loses only the count of tokens.
-            if not (answer.stop and fault.cause in (say.BROKE_OFF, say.STALLED)):
+            if not (answer.stop and error.cause in (say.BROKE_OFF, say.STALLED)):
                 raise
         except Exception as error:  # A server can send anything, in any field.
-            raise Fault(say.UNREADABLE, f"{type(error).__name__}: {error}") from error
+            raise ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}") from error
         if not answer.stop:
-            raise Fault(say.BROKE_OFF if heard else say.UNREADABLE)
+            raise ModelError(say.BROKE_OFF if got_event else say.UNREADABLE)
         yield visible.rest()
 
     def _ending(self, request: Request, attempt: _Attempt, answer: Answer) -> list[Chunk]:
@@ -190,7 +201,8 @@ class Endpoint:
         chunks: list[Chunk] = []
         if self.settings.tool_calls == "native":
             own = {"message": answer.message, "ids": [draft.id for draft in answer.calls]}
-            with suppress(ValueError, RecursionError):  # Then the neutral form goes back.
+            # Otherwise the provider-neutral form is replayed.
+            with suppress(ValueError, RecursionError):
                 chunks.append(Reasoning(attempt.author, storable(own)))
         steps = (item for item in request.current if isinstance(item, ModelItem))
         taken = {call.id for step in steps for call in step.calls}
@@ -206,8 +218,8 @@ class Endpoint:
         return Usage(counts.input, counts.output, await cost(self.settings, counts))
 
 
-def _overlaid(under: Json, over: Json) -> dict[str, Any]:
-    """Merged at every depth, so that an option for Ollama does not displace `num_ctx`.
+def _deep_merge(under: Json, over: Json) -> dict[str, Any]:
+    """Merge recursively, so that an option for Ollama does not replace `num_ctx`.
 
     A null removes a field that would have been sent.
     """
@@ -215,7 +227,7 @@ def _overlaid(under: Json, over: Json) -> dict[str, Any]:
     for key, value in over.items():
         below = merged.get(key)
         if isinstance(value, Mapping):
-            value = _overlaid(below if isinstance(below, Mapping) else {}, value)
+            value = _deep_merge(below if isinstance(below, Mapping) else {}, value)
         merged[key] = value
         if value is None and key in under:
             del merged[key]

@@ -1,4 +1,4 @@
-"""The ways in which one request to one model goes wrong, whichever API it speaks."""
+"""Classifies the errors of a request to a model, in the same way for every API."""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from mxfleet.core.wording import Sentence
 from mxfleet.core.wording import models as say
 
-_SIGNS = (
+_BY_MESSAGE = (
     (re.compile(r"credit balance|insufficient_quota|credits are depleted", re.I), say.NO_CREDIT),
-    # Gemini says "current quota" of every limit, and only its details tell which was met.
+    # Gemini says "current quota" for every limit. Only the details say which one was hit.
     (re.compile(r"quotaId\W+\w+PerDay"), say.DAILY_QUOTA),
     (re.compile(r"RESOURCE_EXHAUSTED"), say.RATE_LIMITED),
     (re.compile(r"current quota", re.I), say.NO_CREDIT),
@@ -27,70 +27,74 @@ _BY_STATUS = {
     413: say.TOO_LONG,
     429: say.RATE_LIMITED,
 }
-# The status that an error inside a stream would have had, if it had come before the headers.
+# The HTTP status that an error inside a stream would have had before the stream began.
 _IN_STREAM = (
     (re.compile(r"rate.?limit|too.many.requests|RESOURCE_EXHAUSTED|_quota", re.I), 429),
     (re.compile(r"overloaded|UNAVAILABLE|no_capacity|server_error|api_error", re.I), 503),
     (re.compile(r"invalid_request_error|context_length_exceeded"), 400),
 )
 _RETRY_IN = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?)(m?s)\b")
-_LONGEST_ERROR = 2**16
-_OF_THE_REQUEST = (say.REJECTED, say.TOO_LONG, say.NO_TOOLS, say.DECLINED, say.EMPTY, say.NO_PRICE)
+MAX_ERROR_LENGTH = 2**16
+_REQUEST_ERRORS = (say.REJECTED, say.TOO_LONG, say.NO_TOOLS, say.DECLINED, say.EMPTY, say.NO_PRICE)
 
 
 @dataclass
-class Fault(Exception):
-    """Leaves a stream as an exception, and becomes a value in the chain."""
+class ModelError(Exception):
+    """A request to one model failed. The chain catches this and tries the next model."""
 
     cause: Sentence
-    detail: str = ""  # The server's or a library's own words, not yet masked.
-    status: int | None = None  # Set if the server turned the request away.
+    detail: str = ""  # The server's or library's message, not yet masked.
+    status: int | None = None  # Set if the server rejected the request.
     retry_after: float | None = None
-    begun: bool = False  # The model had written something by then.
+    started: bool = False  # Whether the model had already produced output.
 
     @property
     def billed(self) -> bool:
+        """Whether the provider probably charges for the failed request."""
         refused = self.status is not None or self.cause in (say.UNREACHABLE, say.NO_KEY)
-        return self.begun or not refused
+        return self.started or not refused
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
+        """Whether the same request may succeed after a short wait."""
         return self.status is not None and self.cause in (say.RATE_LIMITED, say.SERVER_ERROR)
 
     @property
-    def of_the_request(self) -> bool:
-        """It says nothing of the provider's health."""
-        return self.cause in _OF_THE_REQUEST
+    def caused_by_request(self) -> bool:
+        """Whether this request caused the error, so that the provider may still be healthy."""
+        return self.cause in _REQUEST_ERRORS
 
 
-def rejection(status: int, body: object, headers: Mapping[str, str]) -> Fault:
-    """The fault for an HTTP error."""
+def rejection(status: int, body: object, headers: Mapping[str, str]) -> ModelError:
+    """Classify an HTTP error response."""
     if 300 <= status < 400:
-        usual = say.NOT_FOUND
+        default = say.NOT_FOUND
     else:
-        usual = _BY_STATUS.get(status, say.SERVER_ERROR if status >= 500 else say.REJECTED)
-    everything = str(body)[:_LONGEST_ERROR]
+        default = _BY_STATUS.get(status, say.SERVER_ERROR if status >= 500 else say.REJECTED)
+    everything = str(body)[:MAX_ERROR_LENGTH]
     detail = f"HTTP {status} {_message(body)}"
-    return Fault(_cause(everything, usual), detail, status, _wait(everything, headers))
+    return ModelError(
+        _cause(everything, default), detail, status, _retry_after(everything, headers)
+    )
 
 
-def sent_mid_stream(body: object) -> Fault:
-    """The fault for an error inside a 200 stream. One of a known kind counts as its HTTP error."""
-    everything, code = str(body)[:_LONGEST_ERROR], _error(body).get("code")
+def sent_mid_stream(body: object) -> ModelError:
+    """Classify an error inside a 200 stream. A known kind counts as the matching HTTP error."""
+    everything, code = str(body)[:MAX_ERROR_LENGTH], _error(body).get("code")
     if re.fullmatch(r"[45][0-9][0-9]", str(code)):
         status = int(str(code))
     else:
-        status = next((status for sign, status in _IN_STREAM if sign.search(everything)), 0)
+        status = next((status for pattern, status in _IN_STREAM if pattern.search(everything)), 0)
     if status:
         return replace(rejection(status, body, {}), detail=_message(body))
-    return Fault(_cause(everything, say.SERVER_ERROR), _message(body))
+    return ModelError(_cause(everything, say.SERVER_ERROR), _message(body))
 
 
-def _cause(text: str, usual: Sentence) -> Sentence:
-    return next((cause for sign, cause in _SIGNS if sign.search(text)), usual)
+def _cause(text: str, default: Sentence) -> Sentence:
+    return next((cause for pattern, cause in _BY_MESSAGE if pattern.search(text)), default)
 
 
-def _wait(text: str, headers: Mapping[str, str]) -> float | None:
+def _retry_after(text: str, headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", given := headers.get(name, "")):
             return float(given) * unit
@@ -99,7 +103,7 @@ def _wait(text: str, headers: Mapping[str, str]) -> float | None:
 
 
 def _error(body: object) -> Mapping[str, object]:
-    """The innermost error object. Gemini puts its own in a list."""
+    """Return the innermost error object. Gemini wraps its error in a list."""
     if isinstance(body, list) and body:
         body = body[0]
     if not isinstance(body, Mapping):
@@ -113,6 +117,6 @@ def _message(body: object) -> str:
     if (parameter := error.get("param")) and str(parameter) not in message:
         message += f" ({parameter})"
     match error.get("metadata"):
-        case {"raw": raw}:  # OpenRouter passes on the words of the provider behind it here.
+        case {"raw": raw}:  # OpenRouter puts the upstream provider's message here.
             message += f": {raw}"
-    return message[:_LONGEST_ERROR]
+    return message[:MAX_ERROR_LENGTH]

@@ -1,4 +1,4 @@
-"""What a request cost: by the config's price, or else by the tables that genai-prices ships."""
+"""Computes a request's cost from the configured price, or else from the genai-prices tables."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from mxfleet.llm.answer import Counts
 
 
 async def cost(settings: ModelSettings, counts: Counts) -> float | None:
-    """Dollars, or None if the price is not known."""
+    """Return the cost in dollars, or None if the price is not known."""
     if price := settings.price:
         return (counts.input * price.input + counts.output * price.output) / 1e6
     if settings.provider == "ollama":
@@ -27,9 +27,9 @@ def _listed(settings: ModelSettings, counts: Counts) -> float | None:
     try:
         try:
             price = calc_price(usage, settings.model, provider_api_url=settings.base_url)
-        except LookupError:  # No URL, or a gateway's: the model's maker sets the price.
+        except LookupError:  # There is no URL, or it is a gateway's, so use the provider's price.
             price = calc_price(usage, settings.model, provider_id=settings.provider)
     except (LookupError, ValueError):
         return None
-    # The tables list some models with no figures, and those add up to nothing.
+    # The tables list some models without prices, and their total is zero.
     return float(price.total_price) or None

@@ -1,7 +1,7 @@
 """Turns a request into a conversation that every API accepts.
 
-It opens with the user and does not end with the model. No message is empty, speakers take turns,
-and each call has a portable name and ID, with its result right after it.
+It starts with a user message and does not end with a model message. No message is empty, the roles
+alternate, and each call has a portable name and ID and is directly followed by its result.
 """
 
 import base64
@@ -22,6 +22,8 @@ _GO_ON = UserItem("[go on]")
 
 @dataclass(frozen=True)
 class Prompt:
+    """A valid conversation, ready to be put into the format of one API."""
+
     system: str
     items: tuple[Item, ...]
     tools: tuple[ToolSpec, ...]
@@ -29,18 +31,17 @@ class Prompt:
     workarounds: Workarounds = frozenset()
 
 
-def addressed(request: Request, author: str, *, sees: bool) -> Request:
-    """Leave out what this model cannot take: others' own messages, earlier turns', and images."""
+def for_model(request: Request, author: str, *, vision: bool) -> Request:
+    """Remove what this model cannot accept.
+
+    That is other models' reasoning, reasoning from earlier turns, and images if it has no vision.
+    """
 
     def adapt(item: Item, *, current: bool) -> Item:
-        match item:
-            case UserItem():
-                return _with_notes(item, sees)
-            case ModelItem():
-                own = (part for part in item.reasoning if current and part.model == author)
-                return replace(item, reasoning=tuple(own))
-            case ResultItem():
-                return item
+        if isinstance(item, ModelItem):
+            own = (part for part in item.reasoning if current and part.model == author)
+            return replace(item, reasoning=tuple(own))
+        return _with_notes(item, vision) if isinstance(item, UserItem) else item
 
     return replace(
         request,
@@ -50,7 +51,7 @@ def addressed(request: Request, author: str, *, sees: bool) -> Request:
 
 
 def prompt_of(request: Request, workarounds: Workarounds = frozenset()) -> Prompt:
-    """The request as a valid conversation."""
+    """Turn the request into a valid conversation."""
     taken: set[str] = set()
     earlier = _merged(_paired([item for turn in request.history for item in turn], taken))
     current = _merged(_paired(request.current, taken))
@@ -61,27 +62,30 @@ def prompt_of(request: Request, workarounds: Workarounds = frozenset()) -> Promp
     if earlier and not isinstance(earlier[0], UserItem):
         earlier.insert(0, UserItem("[the conversation so far]"))
     if earlier and not isinstance(earlier[-1], ModelItem):
-        # Merged with the question, a cancelled request would read as if it were made again.
-        # It is a sentence because a small model copies a mark such as "[no reply]" as its answer.
+        # If it were merged with the question, a cancelled request would look like a new one.
+        # This is a sentence, because a small model would copy a marker such as "[no reply]".
         earlier.append(ModelItem("I have read that, and will answer your next message."))
     system = request.system if request.system.strip() else ""
     return Prompt(system, (*earlier, *current), request.tools, request.may_call, workarounds)
 
 
 def encoded(image: File) -> str:
+    """Return the image in Base64."""
     return base64.b64encode(image.data).decode()
 
 
 def data_url(image: File) -> str:
+    """Return the image as a `data:` URL."""
     return f"data:{image.media_type};base64,{encoded(image)}"
 
 
 def joined(*texts: str) -> str:
+    """Join the texts that are not blank, as paragraphs."""
     return "\n\n".join(text for text in texts if text.strip())
 
 
-def _with_notes(item: UserItem, sees: bool) -> UserItem:
-    shown = tuple(i for i in item.images if sees and i.data and i.media_type in _IMAGE_TYPES)
+def _with_notes(item: UserItem, vision: bool) -> UserItem:
+    shown = tuple(i for i in item.images if vision and i.data and i.media_type in _IMAGE_TYPES)
     unseen = (image.name for image in item.images if image not in shown)
     notes = (f"[An image was attached that you cannot see: {name}]" for name in unseen)
     return UserItem(joined(item.text, *notes), shown)
@@ -113,9 +117,9 @@ def _claim_result(
         unclaimed.remove(result)
     else:
         result = ResultItem(call, "[no result]", failed=True)
-    # A model can make up any name, and an API would refuse to read it back.
+    # A model can invent any name, and an API rejects an invalid name in the history.
     name = re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed"
-    # A provider gets its own ID back whatever its form, since some keep a signature in it.
+    # A provider gets its own ID back unchanged, because some store a signature in it.
     call_id = own_id if own_id and own_id not in taken else claim_id(call.id, taken)
     taken.add(call_id)
     portable = replace(call, tool=name, id=call_id)
@@ -129,7 +133,8 @@ def _merged(items: Iterable[Item]) -> list[Item]:
             case [UserItem() as last], UserItem():
                 merged[-1] = UserItem(joined(last.text, item.text), last.images + item.images)
             case [ModelItem()], ModelItem() if item.own:
-                merged += [_GO_ON, item]  # As when it was written, which its signature covers.
+                # The signature covers the original conversation, so restore it.
+                merged += [_GO_ON, item]
             case [ModelItem() as last], ModelItem():
                 merged[-1] = replace(item, text=joined(last.text, item.text))
             case _:

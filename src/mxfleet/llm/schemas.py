@@ -1,7 +1,7 @@
 """Rewrites a tool's JSON Schema into one that providers accept, and maps renamed properties back.
 
-A provider rejects the whole request for one schema that it dislikes. The rewritten schema only
-guides the model and may allow more than the original, which is what the gate checks.
+A provider rejects the whole request if it does not support one schema. The rewritten schema only
+guides the model and may allow more than the original. The gate checks the original.
 """
 
 import json
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from mxfleet.core.values.llm import Item, ModelItem, Request
 from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
+from mxfleet.llm.answer import to_json
 
 Schema = dict[str, Any]
 
@@ -32,13 +33,13 @@ _MAX_INLINED = 20_000  # Characters for each tool, since inlining can grow expon
 
 @dataclass
 class Names:
-    """Where properties were renamed in a value. The items of an array share its entry."""
+    """Records which properties of a value were renamed. An array's items share its entry."""
 
     aliases: dict[str, str] = field(default_factory=dict)  # By original name.
     inner: dict[str | None, "Names"] = field(default_factory=dict)  # None: any other property.
 
     def translate(self, value: Any, *, back: bool) -> Any:
-        """`value` with the aliases that a model sees, or with the original names if `back`."""
+        """Rename properties to the aliases that a model sees, or to the originals if `back`."""
         if isinstance(value, list | tuple):
             return [self.translate(each, back=back) for each in value]
         if not isinstance(value, Mapping):
@@ -55,7 +56,7 @@ class Names:
 
 @dataclass(frozen=True)
 class Offered:
-    """A tool as one provider is shown it."""
+    """A tool as it is shown to one provider."""
 
     spec: ToolSpec
     names: Names
@@ -75,7 +76,7 @@ def adapt(tool: ToolSpec, *, basic: bool) -> Offered:
 
 
 def offering(request: Request, tools: Mapping[str, Offered]) -> Request:
-    """The request with these tools, and its earlier calls in their property names."""
+    """Return the request with these tools, and with its earlier calls using their aliases."""
 
     def renamed(item: Item) -> Item:
         if not isinstance(item, ModelItem):
@@ -87,7 +88,7 @@ def offering(request: Request, tools: Mapping[str, Offered]) -> Request:
 
 
 def translated(call: ToolCall, tools: Mapping[str, Offered], *, back: bool) -> ToolCall:
-    """A call in the property names that the model sees, or in the tool's own if `back`."""
+    """Rename a call's arguments to the model's aliases, or to the originals if `back`."""
     if call.tool not in tools:
         return call
     return replace(call, arguments=tools[call.tool].names.translate(call.arguments, back=back))
@@ -148,7 +149,7 @@ class _Rewriter:
         return schema
 
     def _target(self, ref: str) -> Schema:
-        """What a reference within the schema points at. No other kind is followed."""
+        """Resolve a reference within the schema. External references are not followed."""
         start, *steps = unquote(ref).split("/")
         node: object = self._root if start == "#" else None
         for step in steps:
@@ -224,7 +225,7 @@ def _flattened(schema: Schema) -> Schema:
 
 
 def _common(branches: list[Schema]) -> Schema:
-    """One schema that stands for several: the first one's type, and any of their fixed values."""
+    """Approximate several schemas by the first one's type and all of their fixed values."""
     common: Schema = {key: branches[0][key] for key in ("type", "items") if key in branches[0]}
     if all("enum" in branch or "const" in branch for branch in branches):
         common["enum"] = [v for b in branches for v in b.get("enum") or [b["const"]]]
@@ -232,7 +233,7 @@ def _common(branches: list[Schema]) -> Schema:
 
 
 def _basic(schema: Schema) -> Schema:
-    """Types, properties and lists of strings. Other limits move into the description."""
+    """Keep only types, properties and string enums. Other limits move into the description."""
     schema = _flattened(schema)
     if "const" in schema:
         schema["enum"] = [schema.pop("const")]
@@ -254,10 +255,6 @@ def _basic(schema: Schema) -> Schema:
         basic["properties"] = {name: _basic(each) for name, each in properties.items()}
         if required := [name for name in required if name in properties]:
             basic["required"] = required
-    if hints := [f"{key}: {_json(schema[key])}" for key in _HINTS if key in schema]:
+    if hints := [f"{key}: {to_json(schema[key])}" for key in _HINTS if key in schema]:
         _describe(basic, ", ".join(hints))
     return basic
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Tool calls for a model that has none of its own: described, replayed and parsed as text."""
+"""Tool calls for models without native support. They are described and parsed as text."""
 
 import json
 import re
@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from mxfleet.core.values.llm import Item, ModelItem, Request, ResultItem, UserItem
-from mxfleet.llm.answer import Draft, as_text
+from mxfleet.llm.answer import Draft, as_text, to_json
+from mxfleet.llm.apis.chat import function_of
 from mxfleet.llm.prompt import joined
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _TAG = re.compile(r"<(?=/?tool_(?:call|result))")
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 _BARE_STARTS = ("{", "[{", "```json", "```\n{")
-_HOW = f"""You can use these tools:
+_INSTRUCTIONS = f"""You can use these tools:
 {{tools}}
 
 To use one, write this and then stop:
@@ -22,18 +23,16 @@ Its result will come in a <tool_result> block. When you need no tool, just answe
 
 
 def as_plain_text(request: Request) -> Request:
+    """Move the tools into the system prompt, and rewrite calls and results as text."""
     system = request.system
     if request.tools and request.may_call:
-        tools = (
-            _json(name=tool.name, description=tool.description, parameters=dict(tool.parameters))
-            for tool in request.tools
-        )
-        system = joined(system, _HOW.format(tools="\n".join(tools)))
+        tools = (to_json(function_of(tool)["function"]) for tool in request.tools)
+        system = joined(system, _INSTRUCTIONS.format(tools="\n".join(tools)))
     return replace(request, system=system, current=tuple(map(_plain, request.current)), tools=())
 
 
 class CallReader:
-    """Lets prose through as it comes, and holds back what may be a call until the text ends."""
+    """Passes streamed prose through, and holds back possible tool calls until the text ends."""
 
     def __init__(self, tools: Collection[str]) -> None:
         self._tools = tools
@@ -41,10 +40,10 @@ class CallReader:
         self._in_prose = False
 
     def feed(self, piece: str) -> str:
+        """Add a piece of the stream, and return the text that can be shown now."""
         held = self._held = self._held + piece
-        if not self._in_prose and any(
-            start.startswith(held[: len(start)]) for start in _BARE_STARTS
-        ):
+        may_be_bare_call = any(start.startswith(held[: len(start)]) for start in _BARE_STARTS)
+        if may_be_bare_call and not self._in_prose:
             return ""
         cut = held.find(_OPEN)
         if cut < 0:
@@ -54,7 +53,7 @@ class CallReader:
         return held[:cut]
 
     def finish(self) -> tuple[str, list[Draft]]:
-        """The prose that was held back, and the calls."""
+        """Return the prose that was held back, and the calls."""
         if not self._in_prose and (calls := self._bare()):
             return "", calls
         prose, calls, rest = "", [], self._held
@@ -63,7 +62,7 @@ class CallReader:
             prose += before
             rest = rest.lstrip()
             try:
-                # Decoded before the closing tag is sought, since an argument may hold one.
+                # Decode before looking for the closing tag, because an argument may contain one.
                 value, end = json.JSONDecoder().raw_decode(rest)
             except (ValueError, RecursionError):
                 broken, _, rest = rest.partition(_CLOSE)
@@ -75,7 +74,7 @@ class CallReader:
         return ("" if calls and not prose.strip() else prose), calls
 
     def _bare(self) -> list[Draft]:
-        """Many models leave the tags out. Then only an offered tool's name makes it a call."""
+        """Parse calls without tags, which many models write. Each must name an offered tool."""
         text = self._held.strip()
         fenced = _FENCED.fullmatch(text)
         try:
@@ -91,20 +90,15 @@ def _drafts(value: object) -> list[Draft]:
     for entry in entries:
         if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
             return []
-        drafts.append(
-            Draft(entry["name"], as_text(entry.get("arguments", entry.get("parameters"))))
-        )
+        arguments = entry.get("arguments", entry.get("parameters"))
+        drafts.append(Draft(entry["name"], as_text(arguments)))
     return drafts
 
 
 def _broken(text: str) -> Draft:
-    """The tag keeps it from being read as arguments, so the model is told and can try again."""
+    """Make a draft that fails to parse, so that the model gets an error and can try again."""
     name = re.search(r'"name"\s*:\s*"([^"]*)"', text)
     return Draft(name[1] if name else "", _OPEN + text)
-
-
-def _json(**fields: object) -> str:
-    return json.dumps(fields, ensure_ascii=False)
 
 
 def _plain(item: Item) -> Item:
@@ -112,7 +106,7 @@ def _plain(item: Item) -> Item:
         case UserItem():
             return item
         case ModelItem():
-            calls = (_json(name=call.tool, arguments=dict(call.arguments)) for call in item.calls)
+            calls = (to_json({"name": c.tool, "arguments": dict(c.arguments)}) for c in item.calls)
             return ModelItem(joined(item.text, *(_OPEN + call + _CLOSE for call in calls)))
         case ResultItem():
             # A result must not close its own block, nor hold a call for the model to echo.

@@ -1,4 +1,4 @@
-"""Posts a body and yields the events that come back. A library's errors become faults here."""
+"""Posts a request and yields the response's events. Library errors become `ModelError` here."""
 
 import asyncio
 import importlib
@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import aiohttp
 
@@ -15,42 +15,31 @@ from mxfleet import net
 from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import Json
 from mxfleet.core.wording import models as say
-from mxfleet.llm.errors import Fault, rejection, sent_mid_stream
+from mxfleet.llm.errors import MAX_ERROR_LENGTH, ModelError, rejection, sent_mid_stream
 
-_HOMES = {
+_DEFAULT_URLS = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
     "ollama": "http://localhost:11434",
 }
 _CONNECT_TIMEOUT = 10
-_LONGEST_LINE = 8 * 2**20
-_LONGEST_ERROR = 2**16
-# What a client would otherwise import in the middle of its first request.
+_MAX_LINE = 8 * 2**20
+# Modules that a client would otherwise import during its first request.
 _LATE_IMPORTS = ("anyio._backends._asyncio", "httpcore2._backends.anyio")
-# Threads that import packages with shared dependencies can each see the other's half-made modules.
+# Threads that import at the same time can see each other's partly initialised modules.
 _importing = threading.Lock()
 
 
-class Transport(Protocol):
-    async def open(self) -> None: ...
-
-    def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]: ...
-
-    async def sees(self) -> bool | None:
-        """Whether the model takes images, if its server can tell."""
-
-    async def aclose(self) -> None: ...
-
-
 def url_of(settings: ModelSettings) -> str:
-    return settings.base_url.rstrip("/") or _HOMES[settings.provider]
+    """Return the configured base URL, or the provider's default."""
+    return settings.base_url.rstrip("/") or _DEFAULT_URLS[settings.provider]
 
 
 class SdkTransport:
-    """Anthropic's and OpenAI's SDKs, which have the same shape.
+    """Sends requests through Anthropic's or OpenAI's SDK, which have the same interface.
 
-    Events are taken as plain JSON. The typed resources would import hundreds of modules and build
-    their schemas on the event loop, and other makers' servers do not keep to those types.
+    Events are read as plain JSON. The typed resources would import hundreds of modules and build
+    their schemas on the event loop, and other vendors' servers do not follow those types.
     """
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -60,13 +49,15 @@ class SdkTransport:
         self._client: Any = None
 
     async def open(self) -> None:
+        """Load the SDK and create its client, unless that is already done."""
         if not (self._settings.api_key or self._settings.base_url):
-            raise Fault(say.NO_KEY)
+            raise ModelError(say.NO_KEY)
         async with self._opening:
             if self._client is None:
                 self._sdk, self._client = await asyncio.to_thread(_load, self._settings)
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
+        """Post the body and yield each event of the response."""
         import httpx2  # Loaded with the SDK.
 
         sdk = self._sdk
@@ -85,16 +76,18 @@ class SdkTransport:
             cause = error.__cause__ if isinstance(error, sdk.APIConnectionError) else error
             unsent = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError
             if isinstance(cause, (*unsent, httpx2.UnsupportedProtocol)):
-                raise Fault(say.UNREACHABLE, str(cause)) from error
+                raise ModelError(say.UNREACHABLE, str(cause)) from error
             stalled = isinstance(cause, httpx2.TimeoutException)
-            raise Fault(say.STALLED if stalled else say.BROKE_OFF) from error
+            raise ModelError(say.STALLED if stalled else say.BROKE_OFF) from error
         except sdk.APIError as error:
             raise sent_mid_stream(error.body) from error
 
-    async def sees(self) -> None:
-        return None
+    async def vision(self) -> None:
+        """Return None, because these APIs cannot say whether a model accepts images."""
+        return
 
     async def aclose(self) -> None:
+        """Close the client."""
         client, self._client = self._client, None
         if client is not None:
             await client.close()
@@ -106,11 +99,11 @@ def _load(settings: ModelSettings) -> tuple[Any, Any]:
         for name in _LATE_IMPORTS:
             with suppress(ImportError):
                 importlib.import_module(name)
-    # An SDK fills in from the environment, or the home folder, whatever it is not given.
+    # An SDK reads every missing setting from the environment or the home folder.
     given = {
         "api_key": settings.api_key or "none",
         "base_url": url_of(settings),
-        "max_retries": 0,  # The chain knows whether another model is waiting.
+        "max_retries": 0,  # The chain decides about retries, because it knows the fallback models.
         "timeout": sdk.Timeout(settings.idle_timeout, connect=_connect_timeout(settings)),
         "http_client": net.httpx_client(follow_redirects=False),
     }
@@ -128,7 +121,7 @@ def _connect_timeout(settings: ModelSettings) -> float:
 
 
 class OllamaTransport:
-    """Lines of JSON over plain HTTP, since Ollama's SDK strips nested tool schemas."""
+    """Reads JSON lines over plain HTTP, because Ollama's SDK strips nested tool schemas."""
 
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
@@ -136,13 +129,13 @@ class OllamaTransport:
         self._headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
 
     async def open(self) -> None:
-        """The session belongs to the caller."""
+        """Do nothing, because the caller owns the HTTP session."""
 
     async def aclose(self) -> None:
-        """The session belongs to the caller."""
+        """Do nothing, because the caller owns the HTTP session."""
 
-    async def sees(self) -> bool | None:
-        """Asked, because Ollama drops an image for a blind model and does not say so."""
+    async def vision(self) -> bool | None:
+        """Ask whether the model accepts images. Ollama silently drops them if it does not."""
         try:
             async with self._http.post(
                 url_of(self._settings) + "/api/show",
@@ -156,6 +149,7 @@ class OllamaTransport:
             return None
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
+        """Post the body and yield each event of the response."""
         settings = self._settings
         try:
             async with self._http.post(
@@ -167,7 +161,7 @@ class OllamaTransport:
                 ),
                 allow_redirects=False,
                 raise_for_status=False,
-                read_bufsize=_LONGEST_LINE // 2,
+                read_bufsize=_MAX_LINE // 2,
             ) as response:
                 if response.status != 200:
                     raise await _rejection(response)
@@ -180,18 +174,16 @@ class OllamaTransport:
             aiohttp.InvalidURL,
             aiohttp.NonHttpUrlClientError,
         ) as error:
-            raise Fault(say.UNREACHABLE, str(error)) from error
+            raise ModelError(say.UNREACHABLE, str(error)) from error
         except aiohttp.SocketTimeoutError as error:
-            raise Fault(say.STALLED) from error
+            raise ModelError(say.STALLED) from error
         except aiohttp.ClientError as error:
-            raise Fault(say.BROKE_OFF) from error
+            raise ModelError(say.BROKE_OFF) from error
 
 
-async def _rejection(response: aiohttp.ClientResponse) -> Fault:
-    text = (await response.content.read(_LONGEST_ERROR)).decode(errors="replace")
-    try:
-        body = json.loads(text)
-    except ValueError:
-        body = text
-    fault = rejection(response.status, body, response.headers)
-    return replace(fault, cause=say.NOT_PULLED) if response.status == 404 else fault
+async def _rejection(response: aiohttp.ClientResponse) -> ModelError:
+    body = (await response.content.read(MAX_ERROR_LENGTH)).decode(errors="replace")
+    with suppress(ValueError):
+        body = json.loads(body)
+    error = rejection(response.status, body, response.headers)
+    return replace(error, cause=say.NOT_PULLED) if response.status == 404 else error

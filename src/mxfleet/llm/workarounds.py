@@ -1,4 +1,4 @@
-"""What to change in a request that a server has refused, and the memory of changes that helped."""
+"""Chooses changes to a request that a server has rejected, and remembers those that helped."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,9 @@ from mxfleet.core.values.llm import ModelItem, Request
 from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import Json, ToolSpec
 from mxfleet.core.wording import models as say
-from mxfleet.llm.errors import Fault
+from mxfleet.llm.errors import ModelError
 
-# These tune an answer. Any other option, such as where data may go, is never left out.
+# These options only tune an answer. Others, such as where data may go, are never dropped.
 _OPTIONAL = (
     *("stream_options", "cache_control", "tool_choice", "parallel_tool_calls", "include"),
     *("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty"),
@@ -40,19 +40,19 @@ class Workaround:
         "no tool",
     ]
     subject: str = ""
-    this_turn: bool = False  # The fault is in this turn's messages, and not in the server.
+    this_turn: bool = False  # The problem is in this turn's messages, not in the server.
 
 
 Workarounds = frozenset[Workaround]
 
 
 def applies(workarounds: Workarounds, kind: str, subject: str = "") -> bool:
-    """Whether one of this kind is in force, for `subject` or for everything."""
+    """Whether a workaround of this kind is active, for `subject` or for everything."""
     return any(each.kind == kind and each.subject in ("", subject) for each in workarounds)
 
 
 def tool_key(tool: ToolSpec) -> str:
-    """Names a tool with its schema, so that a corrected tool is offered again."""
+    """Identify a tool by its name and schema, so that a corrected tool is offered again."""
     return f"{tool.name}@{_digest((tool.description, tool.parameters))}"
 
 
@@ -66,52 +66,55 @@ class Memory:
             self._always = {Workaround("placeholder signatures"), Workaround("basic schema")}
 
     def recall(self, request: Request) -> Workarounds:
-        """Those to start this request with."""
+        """Return the workarounds that this request should start with."""
         return self._by_turn.get(_turn_key(request), frozenset()) | self._always
 
     def remember(self, request: Request, workarounds: Workarounds) -> None:
-        """Keep those with which this request was answered."""
+        """Store the workarounds with which this request succeeded."""
         self._always |= {each for each in workarounds if not each.this_turn}
-        if (passing := workarounds - self._always) and (turn := _turn_key(request)):
-            self._by_turn[turn] = passing
+        if (for_turn := workarounds - self._always) and (turn := _turn_key(request)):
+            self._by_turn[turn] = for_turn
             if len(self._by_turn) > _MAX_TURNS:
                 del self._by_turn[next(iter(self._by_turn))]
 
 
 def candidates(
-    fault: Fault, body: Json, tools: Sequence[ToolSpec], settings: ModelSettings
+    error: ModelError, body: Json, tools: Sequence[ToolSpec], settings: ModelSettings
 ) -> Iterator[Workaround]:
-    """What may get a refused request accepted, likeliest first. `tools` are in the body's order."""
-    said = fault.detail
-    if fault.status is None or fault.billed:
+    """Yield workarounds for a rejected request, most likely first.
+
+    `tools` must be in the same order as in the body.
+    """
+    message = error.detail
+    if error.status is None or error.billed:
         return
-    if "v1/responses" in said and settings.provider == "openai" and not settings.api:
+    if "v1/responses" in message and settings.provider == "openai" and not settings.api:
         yield Workaround("responses API")
     # Local servers answer 500 for a schema that they cannot turn into a grammar.
-    if fault.cause != say.REJECTED and not (fault.status == 500 and _SCHEMA.search(said)):
+    if error.cause != say.REJECTED and not (error.status == 500 and _SCHEMA.search(message)):
         return
-    if re.search(r"missing.{1,6}thought.?signature", said, re.I):
+    if re.search(r"missing.{1,6}thought.?signature", message, re.I):
         yield Workaround("placeholder signatures")
-    if stale := bool(_STALE.search(said)):
+    if stale := bool(_STALE.search(message)):
         yield Workaround("no replay", this_turn=True)
-    if "max_completion_tokens" in said and _UNKNOWN_FIELD.search(said):
+    if "max_completion_tokens" in message and _UNKNOWN_FIELD.search(message):
         yield Workaround("other token limit")
-    indexes = {int(index) for index in _TOOL_INDEX.findall(said)}
-    named = re.findall(r"(?:function|tool) ['\"`]([\w-]+)", said, re.I)
+    indexes = {int(index) for index in _TOOL_INDEX.findall(message)}
+    named = re.findall(r"(?:function|tool) ['\"`]([\w-]+)", message, re.I)
     for index, tool in enumerate(tools):
         if index in indexes or tool.name in named:
             yield Workaround("basic schema", tool_key(tool))
             yield Workaround("no tool", tool_key(tool))
-    if _SCHEMA.search(said):
+    if _SCHEMA.search(message):
         yield Workaround("basic schema")
-    if _UNKNOWN_FIELD.search(said) and re.search(r"messages|input", said) and not stale:
-        if "cache_control" in said:
+    if _UNKNOWN_FIELD.search(message) and re.search(r"messages|input", message) and not stale:
+        if "cache_control" in message:
             yield Workaround("no parameter", "cache_control")
-        if "stream_options" not in said:
+        if "stream_options" not in message:
             yield Workaround("no replay")
     for name in _OPTIONAL:
         spelling = "stream_options|include_usage" if name == "stream_options" else name
-        if (name in body or name == "cache_control") and re.search(rf"\b({spelling})\b", said):
+        if (name in body or name == "cache_control") and re.search(rf"\b({spelling})\b", message):
             yield Workaround("no parameter", name, this_turn=stale)
     yield Workaround("no replay", this_turn=True)
 

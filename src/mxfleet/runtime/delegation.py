@@ -1,4 +1,4 @@
-"""`ask_agent`: a question becomes a turn of another agent's, under that agent's own gate."""
+"""Implements `ask_agent`. The question becomes a turn of the other agent, under its own gate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,19 +25,22 @@ from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 
-MOST_HANDOVERS = 2
+MAX_DEPTH = 2
 DELETION_POLL = 0.1  # Seconds.
 
 
 @dataclass(frozen=True)
 class AskAgent:
+    """The `ask_agent` tool of one agent."""
+
     asker: str
     settings: ToolSettings
     language: Language
-    workers: Mapping[str, Worker]  # Of the agents that are running.
+    workers: Mapping[str, Worker]  # The workers of the running agents, by agent ID.
 
     @property
     def spec(self) -> ToolSpec:
+        """The tool's spec, with the descriptions of the agents that are running now."""
         found = ((name, self.workers.get(name)) for name in self.settings.agents)
         known = (
             f"{name} ({about})" if worker and (about := worker.context.agent.description) else name
@@ -46,11 +49,12 @@ class AskAgent:
         return spec(self.settings, known)
 
     async def run(self, job: Job, call_context: CallContext) -> Outcome:
+        """Ask the other agent on behalf of the same person, and return its answer."""
         name, trigger, language = job.arguments["agent"], call_context.trigger, self.language
         via = (*(trigger.via if isinstance(trigger, Message) else ()), self.asker)
         host, first = self.workers.get(name), self.workers.get(via[0])
-        if name in via or len(via) > MOST_HANDOVERS:
-            return Outcome(Status.REFUSED, why=say.TOO_DEEP(language, limit=MOST_HANDOVERS))
+        if name in via or len(via) > MAX_DEPTH:
+            return Outcome(Status.REFUSED, why=say.TOO_DEEP(language, limit=MAX_DEPTH))
         if (
             not (host and host.context.agent.llm and first)
             or host.draining
@@ -65,15 +69,16 @@ class AskAgent:
 
 
 def delegation_tools(agent: Agent, workers: Mapping[str, Worker]) -> dict[str, Tool]:
+    """Build the `ask_agent` tool, if the agent's config lists it."""
     named = (each for each in agent.tools if each.name == ASK_AGENT)
     return {each.name: AskAgent(agent.id, each, agent.language, workers) for each in named}
 
 
 def _question(call_context: CallContext, text: str, via: tuple[str, ...], now: float) -> Turn:
-    """The other agent's turn. It is exactly as old as the asker's, by `ssh.max_age`'s count."""
+    """Build the other agent's turn. For `ssh.max_age`, it has the same age as the asking turn."""
     trigger, key = call_context.trigger, call_context.key
     worked = now - trigger.sent_at - call_context.turn().age(now) if call_context.turn else 0
-    # A thread of its own: it sees none of the other agent's history, and adds nothing to it.
+    # It gets its own thread, so it neither sees nor changes the other agent's history.
     where = Conversation(trigger.conversation.room, thread=abandoned.thread_of_this_process(key))
     message = Message(key, where, trigger.sender, trigger.sent_at, text, via=via, worked=worked)
     return Turn(message, (Consult(text),))
@@ -120,7 +125,10 @@ async def _run_to_end(worker: Worker, active: ActiveTurn, call_context: CallCont
 
 
 async def _pass_on_deletion(active: ActiveTurn, call_context: CallContext) -> None:
-    """Wait for the answer. A deletion interrupts no call, so only the asker's journal shows it."""
+    """Wait for the answer, and forward a deletion of the asking message.
+
+    A deletion does not interrupt calls, so it can only be seen in the asker's journal.
+    """
     while not active.released.is_set():
         cancelled = call_context.turn().cancelled if call_context.turn else None
         if cancelled and cancelled.how == "delete" and not (active.turn.cancelled or active.closed):
@@ -129,5 +137,8 @@ async def _pass_on_deletion(active: ActiveTurn, call_context: CallContext) -> No
 
 
 async def close_abandoned(context: AgentContext) -> None:
-    """Questions that a crash cut off are not taken up again: the asker has been told."""
+    """Close the questions that a crash interrupted.
+
+    They are not resumed, because the asker has already been told of the failure.
+    """
     await abandoned.close_abandoned(context, "relay")

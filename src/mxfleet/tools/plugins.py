@@ -20,6 +20,8 @@ TIMEOUT = 60
 
 
 class PluginFunction:
+    """A plugin's function as a tool, with a timeout and with its result masked."""
+
     def __init__(self, tool: PluginTool, mask: Mask, language: Language) -> None:
         self.spec = tool.spec
         self._function, self._mask, self._language = tool.function, mask, language
@@ -32,7 +34,7 @@ class PluginFunction:
     async def _call(self, arguments: Json) -> Outcome:
         try:
             text = str(await self._function(arguments))
-        # Neither `sys.exit()` nor a stray cancellation in a plugin may end the fleet or the turn.
+        # A `sys.exit()` or a stray cancellation in a plugin must not end the fleet or the turn.
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
@@ -41,5 +43,5 @@ class PluginFunction:
             why = say.PLUGIN_RAISED(self._language, error=type(error).__name__)
             return Outcome(Status.FAILED, why=why)
         text = result_text(text, self._mask, self._language)
-        # What no model may call stands for a rule, whose result is its reply.
+        # A tool that models cannot call implements a rule, and its result is the rule's reply.
         return Outcome(Status.OK, text, is_markdown=not self.spec.for_models)

@@ -1,1 +1,1 @@
-"""An agent's repos: what is in them, which files matter for a task, and changes to them."""
+"""An agent's repos: listing and reading them, finding relevant files, and changing files."""

@@ -1,4 +1,4 @@
-"""Runs a function in a process of its own, where it can hold up nobody and can be killed."""
+"""Runs a function in a child process, where it blocks nothing and can be killed."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from mxfleet.workspace.git import INHERITED
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The limit on CPU time ends a child whose parent was killed and so cannot do it.
+# The CPU time limit stops a child whose parent was killed and so cannot stop it.
 _PROGRAM = """
 import pickle, resource, sys
 seconds, ceiling = int(sys.argv[1]), resource.getrlimit(resource.RLIMIT_CPU)[1]
@@ -34,7 +34,10 @@ class ChildFailed(Exception):
 async def in_child(
     timeout: float, function: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs
 ) -> T:
-    """Raises `TimeoutError` or `ChildFailed`. The function must be importable by its name."""
+    """Call the function in a new process and return its result.
+
+    Raises `TimeoutError` or `ChildFailed`. The function must be importable by its name.
+    """
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
     command = [sys.executable, "-P", "-Xutf8", "-c", _PROGRAM, str(ceil(timeout) + 1)]
     pipe = asyncio.subprocess.PIPE
@@ -46,13 +49,16 @@ async def in_child(
             stdout=pipe,
             stderr=pipe,
             env=environment,
-            start_new_session=True,  # Out of Ctrl-C's reach, and killed together with its git.
+            # Ctrl-C does not reach it, and it is killed together with its git.
+            start_new_session=True,
         )
     except OSError as error:
         raise ChildFailed(str(error)) from error
     try:
         async with asyncio.timeout(timeout):
-            said, errors = await process.communicate(pickle.dumps((function, arguments, keywords)))
+            output, errors = await process.communicate(
+                pickle.dumps((function, arguments, keywords))
+            )
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
@@ -61,4 +67,4 @@ async def in_child(
     if process.returncode:
         last = errors.decode(errors="replace").strip().rpartition("\n")[2]
         raise ChildFailed(last or f"exit {process.returncode}")
-    return cast(T, pickle.loads(said))
+    return cast(T, pickle.loads(output))

@@ -1,4 +1,4 @@
-"""What goes out with a question: the repo's most relevant files, and the state of its git."""
+"""Builds the context that is sent with a question: the most relevant files and the git state."""
 
 from collections.abc import Sequence
 
@@ -24,14 +24,13 @@ async def context(
     first: Sequence[str] = (),
     mask: Mask | None = None,
 ) -> str:
-    """Both sections within `tokens`, or nothing if not even their headings fit.
+    """Return both sections within `tokens`, or nothing if not even their headings fit.
 
     The files in `first` come before all others. If the repo cannot be read, the text says so.
     """
+    mask = mask or Mask()
     try:
-        return await in_child(
-            TIMEOUT, provide, repo, task, limits, tokens, tuple(first), mask or Mask()
-        )
+        return await in_child(TIMEOUT, provide, repo, task, limits, tokens, tuple(first), mask)
     except (ChildFailed, TimeoutError) as error:
         log.warning("the repo could not be read", repo=repo.name, cause=repr(error))
         return unavailable(tokens)

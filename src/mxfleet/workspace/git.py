@@ -1,11 +1,11 @@
-"""Asks git about a folder. It takes no lock, and runs nothing that the repo's config names."""
+"""Reads a folder's git state. It takes no lock, and runs no program from the repo's config."""
 
 import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-_DISARMED = {
+_SAFE_CONFIG = {
     "core.fsmonitor": "",
     "core.hooksPath": os.devnull,
     "log.showSignature": "false",
@@ -14,19 +14,20 @@ _DISARMED = {
 }
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_ALLOW_PROTOCOL": "",  # A partial clone would fetch what it lacks, by the repo's command.
+    # A partial clone would fetch missing objects with the repo's command.
+    "GIT_ALLOW_PROTOCOL": "",
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
-# They lead to git and to the user's own ignore file.
+# These variables are needed to find git and the user's own ignore file.
 INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME")
 
 
 def git(
     folder: Path, *arguments: str, timeout: float = 20, config: Mapping[str, str] | None = None
 ) -> str | None:
-    """What it printed. None if it failed, took too long or is not installed. It blocks."""
-    settings = {**_DISARMED, **(config or {})}
+    """Run git and return its output, or None if it fails, times out or is missing. It blocks."""
+    settings = {**_SAFE_CONFIG, **(config or {})}
     environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
     environment |= _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings.items()):
@@ -48,7 +49,7 @@ def git(
 
 
 def prefix(folder: Path) -> str | None:
-    """The folder's path in its work tree. None if it is in none, or in one that ignores it."""
+    """Return the folder's path in its work tree, or None if it has none or is ignored there."""
     lines = (git(folder, "rev-parse", "--is-inside-work-tree", "--show-prefix") or "").split("\n")
     if lines[0] != "true" or (lines[1] and git(folder, "check-ignore", ".") is not None):
         return None
@@ -56,7 +57,7 @@ def prefix(folder: Path) -> str | None:
 
 
 def files(folder: Path) -> list[str] | None:
-    """Tracked, or untracked and not ignored. A nested repo is one entry."""
+    """List the files that are tracked or not ignored. A nested repo is one entry."""
     if prefix(folder) is None:
         return None
     listed = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -64,8 +65,8 @@ def files(folder: Path) -> list[str] | None:
 
 
 def status(folder: Path, within: str, timeout: float) -> list[tuple[str, str]] | None:
-    """Each changed path, after its two letters. `within` is the folder's `prefix`."""
-    # To compare a file with the index, git would put it through the repo's filters.
+    """List the status code and path of each change. `within` is the folder's `prefix`."""
+    # To compare a file with the index, git would run the repo's filters, so disable them.
     named = git(folder, "config", "-z", "--name-only", "--list")
     if named is None:
         return None
@@ -73,15 +74,15 @@ def status(folder: Path, within: str, timeout: float) -> list[tuple[str, str]] |
     keys = ("clean", "smudge", "process", "required")
     off = {f"{driver}.{key}": "" for driver in drivers for key in keys}
     options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "-unormal")
-    said = git(folder, "status", *options, "--", ".", timeout=timeout, config=off)
-    if said is None:
+    output = git(folder, "status", *options, "--", ".", timeout=timeout, config=off)
+    if output is None:
         return None
-    return [(line[:2], line[3:].removeprefix(within) or "./") for line in said.split("\0")[:-1]]
+    return [(line[:2], line[3:].removeprefix(within) or "./") for line in output.split("\0")[:-1]]
 
 
 def history(folder: Path, count: int, timeout: float) -> list[tuple[str, list[str]]]:
-    """The latest commits' subjects, each with the paths that it touched inside the folder."""
+    """Return the latest commits' subjects, each with the paths that it changed in the folder."""
     options = ("-z", "--no-merges", "--no-renames", "--name-only", "--relative")
-    said = git(folder, "log", f"-{count}", *options, "--format=%x01%s", timeout=timeout) or ""
-    commits = (commit.split("\0") for commit in said.split("\x01")[1:])
+    output = git(folder, "log", f"-{count}", *options, "--format=%x01%s", timeout=timeout) or ""
+    commits = (commit.split("\0") for commit in output.split("\x01")[1:])
     return [(subject, [path.lstrip("\n") for path in paths if path]) for subject, *paths in commits]

@@ -1,4 +1,4 @@
-"""The files of a repo that are worth reading: from git where it can say, else from a walk."""
+"""Lists the files of a repo that are worth reading, using git or else a directory walk."""
 
 import os
 import stat
@@ -33,17 +33,17 @@ _SKIPPED_ENDINGS = (
 )
 _MAX_IGNORE_FILE = 200_000
 
-# Whether a path is ignored. None: these patterns do not speak of it.
+# Returns whether a path is ignored, or None if no pattern matches it.
 _Ignores = Callable[[str], bool | None]
 
 
 def list_files(repo: Repo) -> list[str]:
-    """Sorted paths from the root, of text files alone. It blocks."""
+    """Return the sorted paths of all text files, relative to the root. It blocks."""
     return [path for path in named_files(repo) if read_listed(repo, path, 0) is not None]
 
 
 def read_listed(repo: Repo, path: str, limit: int) -> bytes | None:
-    """A quick `read_text` for what `named_files` gave, to search in and not to show."""
+    """A faster `read_text` for paths from `named_files`. Use it to search, not to show text."""
     data = text_bytes(f"{repo.root}/{path}", limit)
     if data is None and (real := readable_path(repo, path)):
         return text_bytes(real, limit)
@@ -51,12 +51,16 @@ def read_listed(repo: Repo, path: str, limit: int) -> bytes | None:
 
 
 def is_readable(repo: Repo) -> bool:
+    """Whether the repo's root is a folder that can be listed."""
     root = readable_path(repo, ".")
     return bool(root and root.is_dir() and os.access(root, os.R_OK | os.X_OK))
 
 
 def named_files(repo: Repo) -> list[str]:
-    """As `list_files` without opening any, so binaries and keys with plain names are still in."""
+    """Like `list_files`, but without opening the files.
+
+    The result may therefore include binary files and keys that have ordinary names.
+    """
     if not is_readable(repo):
         return []
     excluded, private = _patterns(list(repo.exclude)), private_inodes(repo)
@@ -73,7 +77,7 @@ def named_files(repo: Repo) -> list[str]:
 
     def wanted(path: str) -> bool:
         folder, _, name = path.rpartition("/")
-        if not may_enter(folder) or _is_noise(name.lower()) or not _is_sayable(path):
+        if not may_enter(folder) or _is_noise(name.lower()) or not _is_displayable(path):
             return False
         if excluded(path) or is_secret(PurePosixPath(path)):
             return False
@@ -89,8 +93,8 @@ def _is_noise(name: str) -> bool:
     return name == ".git" or name in _LOCK_FILES or name.endswith(_SKIPPED_ENDINGS)
 
 
-def _is_sayable(path: str) -> bool:
-    """A name with a line break or with bytes that are no UTF-8 cannot be put in a message."""
+def _is_displayable(path: str) -> bool:
+    """Whether the name can be shown in a message: valid UTF-8 with no control characters."""
     return path.isprintable() or not any(
         each < " " or "\x7f" <= each <= "\x9f" or "\ud800" <= each <= "\udfff" for each in path
     )
@@ -104,7 +108,7 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _paths(repo: Repo, start: str, may_enter: Callable[[str], bool]) -> Iterator[str]:
-    """`start` is empty, or a folder with its final slash."""
+    """Yield the paths below `start`, which is empty or a folder with a trailing slash."""
     listed = git.files(repo.root / start)
     if listed is None:
         yield from _walk(repo, start, may_enter)
@@ -130,8 +134,8 @@ def _walk(repo: Repo, start: str, may_enter: Callable[[str], bool]) -> Iterator[
         except OSError:
             continue
         for path in (folder + name for name in names):
-            verdicts = (ignores(path.removeprefix(base)) for base, ignores in rules)
-            if next((each for each in verdicts if each is not None), False):
+            matches = (ignores(path.removeprefix(base)) for base, ignores in rules)
+            if next((each for each in matches if each is not None), False):
                 continue
             if not path.endswith("/"):
                 yield path
@@ -152,7 +156,7 @@ def _patterns(lines: list[str]) -> _Ignores:
     def is_valid(line: str) -> bool:
         try:
             GitIgnoreSpec.from_lines([line])
-        except Exception:  # git passes over such a line; pathspec raises several kinds of error.
+        except Exception:  # git skips such a line. pathspec raises several kinds of error.
             return False
         return True
 

@@ -1,4 +1,4 @@
-"""Judges a path that a person or a model gave. It is judged as written, and where it leads."""
+"""Validates a path from a person or a model, both as written and after resolving symlinks."""
 
 import errno
 import os
@@ -10,57 +10,55 @@ from mxfleet.core.text import command_parser
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import workspace as say
-from mxfleet.workspace.repo import Repo, holds_key, inode, is_secret, private_inodes
+from mxfleet.workspace.repo import Repo, contains_key, inode, is_secret, private_inodes
 
-LARGEST_MB = 10
+MAX_MB = 10
 
 
-class Obstacle(Exception):
-    """Why a call cannot go on. It never leaves this package: the tools turn it into an outcome."""
+class ToolError(Exception):
+    """A call cannot continue. The tools of this package turn this error into an outcome."""
 
     def __init__(self, status: Status, sentence: Sentence, **values: object) -> None:
         self._status, self._sentence, self._values = status, sentence, values
 
     def outcome(self, language: Language) -> Outcome:
+        """Return the failed call's outcome, explained in this language."""
         return Outcome(self._status, why=self._sentence(language, **self._values))
 
 
 def locate(repo: Repo, asked: str) -> Path:
-    """Where the path leads, whether or not anything is there."""
+    """Resolve and validate a path. The file does not have to exist."""
     if (shown := command_parser.visible(asked)) != asked:
-        raise Obstacle(Status.REFUSED, say.BAD_NAME, path=shown)
+        raise ToolError(Status.REFUSED, say.BAD_NAME, path=shown)
     real = Path(os.path.realpath(repo.root / asked))
-    # At a loop of links `realpath` gives up, and leaves the links that follow as they are.
-    settled = os.path.realpath(real) == str(real)
-    if asked.startswith("~/") or not settled or not real.is_relative_to(repo.root):
-        raise Obstacle(Status.REFUSED, say.OUTSIDE, path=asked)
+    # At a symlink loop, `realpath` stops and leaves later symlinks unresolved.
+    resolved = os.path.realpath(real) == str(real)
+    if asked.startswith("~/") or not resolved or not real.is_relative_to(repo.root):
+        raise ToolError(Status.REFUSED, say.OUTSIDE, path=asked)
     names = PurePath(asked.removeprefix(f"{repo.root}/")), real.relative_to(repo.root)
     if any(part.lower() == ".git" for name in names for part in name.parts):
-        raise Obstacle(Status.REFUSED, say.IN_GIT, path=asked)
+        raise ToolError(Status.REFUSED, say.IN_GIT, path=asked)
     if any(map(is_secret, names)):
-        raise Obstacle(Status.REFUSED, say.SECRET, path=asked)
+        raise ToolError(Status.REFUSED, say.SECRET, path=asked)
     if _is_private(repo, real):
-        raise Obstacle(Status.REFUSED, say.PRIVATE, path=asked)
+        raise ToolError(Status.REFUSED, say.PRIVATE, path=asked)
     return real
 
 
 def existing(repo: Repo, asked: str) -> Path:
+    """Like `locate`, but the path must exist. The error suggests a similar name."""
     path = locate(repo, asked)
     if os.path.lexists(path):
         return path
-    beside = {name.lower(): name for name in names_in(repo, path.parent)}
-    if guess := command_parser.closest(path.name, beside):
-        raise Obstacle(
-            Status.FAILED,
-            say.MISSING_BUT,
-            path=asked,
-            guess=name_of(repo, path.parent / beside[guess]),
-        )
-    raise Obstacle(Status.FAILED, say.MISSING, path=asked)
+    siblings = {name.lower(): name for name in names_in(repo, path.parent)}
+    if guess := command_parser.closest(path.name, siblings):
+        similar = name_of(repo, path.parent / siblings[guess])
+        raise ToolError(Status.FAILED, say.MISSING_BUT, path=asked, guess=similar)
+    raise ToolError(Status.FAILED, say.MISSING, path=asked)
 
 
 def as_typed(repo: Repo, asked: str) -> Path:
-    """As `existing`, allowing for the quotes, dashes and accents that keyboards write unlike."""
+    """Like `existing`, but tolerates differences in quotes, dashes and Unicode normalisation."""
 
     def plain(name: str) -> str:
         return unicodedata.normalize("NFC", command_parser.fix_punctuation(name))
@@ -77,56 +75,57 @@ def as_typed(repo: Repo, asked: str) -> Path:
     return existing(repo, name_of(repo, found))
 
 
-def names_in(repo: Repo, folder: Path, most: int = 1001) -> list[str]:
-    """Those that may be named at all. A folder's ends in a slash."""
+def names_in(repo: Repo, folder: Path, limit: int = 1001) -> list[str]:
+    """List the names in a folder that tools may access. A folder's name ends in a slash."""
     names: list[str] = []
     with suppress(FileNotFoundError, NotADirectoryError):
         for path in sorted(folder.iterdir()) if folder.is_relative_to(repo.root) else ():
-            with suppress(Obstacle, PermissionError):
+            with suppress(ToolError, PermissionError):
                 names.append(path.name + "/" * locate(repo, name_of(repo, path)).is_dir())
-            if len(names) == most:
+            if len(names) == limit:
                 break
     return names
 
 
 def name_of(repo: Repo, path: Path) -> str:
+    """Return the path relative to the repo's root."""
     return str(path.relative_to(repo.root))
 
 
 def content(repo: Repo, path: Path) -> bytes | None:
-    """Of a path that `locate` gave. None if nothing is there."""
+    """Read a path that `locate` returned. Return None if the file does not exist."""
     name = name_of(repo, path)
     try:
         path.lstat()
     except FileNotFoundError:
         return None
     except NotADirectoryError:
-        raise Obstacle(Status.FAILED, say.BELOW_A_FILE, path=name) from None
+        raise ToolError(Status.FAILED, say.BELOW_A_FILE, path=name) from None
     except OSError as error:
         if error.errno != errno.ENAMETOOLONG:
             raise
-        raise Obstacle(Status.FAILED, say.NAME_TOO_LONG, path=f"{name[:100]}…") from None
-    if not path.is_file():  # Merely opening a device or a FIFO can set something off.
-        raise Obstacle(Status.FAILED, say.NOT_A_FILE, path=name)
+        raise ToolError(Status.FAILED, say.NAME_TOO_LONG, path=f"{name[:100]}…") from None
+    if not path.is_file():  # Even opening a device or a FIFO can have side effects.
+        raise ToolError(Status.FAILED, say.NOT_A_FILE, path=name)
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        data = file.read(LARGEST_MB * 10**6 + 1)
-    if holds_key(data):
-        raise Obstacle(Status.REFUSED, say.SECRET, path=name)
-    if len(data) > LARGEST_MB * 10**6:
-        raise Obstacle(Status.REFUSED, say.TOO_LARGE, path=name, limit=LARGEST_MB)
+        data = file.read(MAX_MB * 10**6 + 1)
+    if contains_key(data):
+        raise ToolError(Status.REFUSED, say.SECRET, path=name)
+    if len(data) > MAX_MB * 10**6:
+        raise ToolError(Status.REFUSED, say.TOO_LARGE, path=name, limit=MAX_MB)
     return data
 
 
 def as_text(data: bytes, name: str) -> str:
-    """Bytes that are no UTF-8 survive, so that an edit leaves them as they were."""
+    """Decode a text file. Invalid UTF-8 is preserved, so that an edit does not change it."""
     if b"\0" in data:
-        raise Obstacle(Status.FAILED, say.NOT_TEXT, path=name)
+        raise ToolError(Status.FAILED, say.NOT_TEXT, path=name)
     return data.decode(errors="surrogateescape")
 
 
 def _is_private(repo: Repo, real: Path) -> bool:
     if any(real.is_relative_to(os.path.realpath(each)) for each in repo.private):
-        return True  # Also what is not there yet, such as a plugin.py.
+        return True  # This also covers files that do not exist yet, such as a plugin.py.
     private = private_inodes(repo)
     for each in (real, *real.parents):
         with suppress(OSError):

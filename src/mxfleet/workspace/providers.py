@@ -1,8 +1,8 @@
 """The two context providers. They block, so `context` runs them in a child process."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from itertools import accumulate, islice
 from pathlib import PurePosixPath
 
 from mxfleet.core.llm.context_window import tokens
@@ -21,19 +21,20 @@ FILESYSTEM, GIT = "## Context: filesystem", "## Context: git"
 _SEARCH_SECONDS = 1.5
 _STATUS_SECONDS = 3
 _MAX_CHANGES = 40
-_MAX_NAMED = 100  # Of the files that are left out.
-_LEAST = 100  # Tokens: a smaller piece of a file tells nothing.
-_BEYOND = 8192  # Bytes read past a cut, so that a secret which lies across it is masked whole.
+_MAX_NAMED = 100  # The most omitted files that are listed by name.
+_MIN_TOKENS = 100  # Tokens. A smaller piece of a file is not useful.
+_READ_AHEAD = 8192  # Bytes read past a cut, so that a secret that spans the cut is still masked.
 _CUT = "[Cut: this is only the start of the file.]"
 
 
 def provide(
     repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str], mask: Mask
 ) -> str:
+    """Build the filesystem and git sections within `room` tokens."""
     if not is_readable(repo):
         return unavailable(room)
     state, changed = _git_lines(repo, mask)
-    about_git = "\n".join([GIT, *_as_many(state, room // 5, "[Cut: {} more lines.]")])
+    about_git = "\n".join([GIT, *_truncated(state, room // 5, "[Cut: {} more lines.]")])
     files = _by_relevance(repo, task, first, changed)
     about_files = _filesystem(repo, files, limits, room - tokens(about_git) - 1, mask)
     text = f"{about_files}\n\n{about_git}"
@@ -41,12 +42,13 @@ def provide(
 
 
 def unavailable(room: int) -> str:
+    """Return the text for a repo that cannot be read, if it fits in `room` tokens."""
     text = f"{FILESYSTEM}\nThe repo could not be read.\n\n{GIT}\nUnknown."
     return text if tokens(text) <= room else ""
 
 
 def _git_lines(repo: Repo, mask: Mask) -> tuple[list[str], set[str]]:
-    """What to say, and the paths that have changed."""
+    """Return the lines of the git section, and the paths that have changed."""
     within = git.prefix(repo.root)
     if within is None:
         return ["This folder is not under git, or git cannot be used here."], set()
@@ -68,13 +70,13 @@ def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]
     files = named_files(repo)
     ranked = with_related(repo, files, rank(repo, files, task, _SEARCH_SECONDS), inward=False)
 
-    def interest(path: str) -> tuple[bool, bool, bool, int]:
-        """For a question that names nothing, such as "what is this?"."""
+    def default_order(path: str) -> tuple[bool, bool, bool, int]:
+        """Order files for a question without search terms, such as "what is this?"."""
         is_introduction = path.lower().startswith("readme")
         return not is_introduction, path not in changed, path.startswith("."), path.count("/")
 
     chosen = filter(set(files).__contains__, first)
-    return list(dict.fromkeys([*chosen, *ranked, *sorted(files, key=interest)]))
+    return list(dict.fromkeys([*chosen, *ranked, *sorted(files, key=default_order)]))
 
 
 def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, mask: Mask) -> str:
@@ -83,12 +85,12 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, 
     left, size_left = room - tokens(parts[0]) - for_names - 1, limits.total_size
     passed = 0
     for path in files:
-        if len(parts) > limits.files or size_left <= 0 or left < _LEAST:
+        if len(parts) > limits.files or size_left <= 0 or left < _MIN_TOKENS:
             break
         size = min(limits.file_size, size_left)
         # One long file must not push out all the others.
-        share = left if path == files[-1] else min(left, max(room // 2, _LEAST))
-        if (text := read_text(repo, path, size + _BEYOND)) is not None:
+        share = left if path == files[-1] else min(left, max(room // 2, _MIN_TOKENS))
+        if (text := read_text(repo, path, size + _READ_AHEAD)) is not None:
             is_whole = len(text.encode()) <= size
             text = mask(text) if is_whole else mask.unfinished(text)
             part, used = _shown(path, text, size, share - 1, is_whole)
@@ -105,7 +107,7 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, 
 
 
 def _shown(path: str, text: str, size: int, room: int, is_whole: bool) -> tuple[str, int]:
-    """The file's part of the prompt, and the bytes of the file that it used up."""
+    """Return the file's part of the prompt, and how many bytes of the file it uses."""
 
     def part(length: int) -> str:
         block = f"### {path}\n{markdown.block(text[:length].removesuffix(chr(10)))}"
@@ -132,17 +134,13 @@ def _left_out(repo: Repo, files: list[str], room: int) -> str:
     return "\n".join([opening, *_fitting(names, room - tokens(opening))])
 
 
-def _as_many(lines: list[str], room: int, rest: str) -> list[str]:
+def _truncated(lines: list[str], room: int, rest: str) -> list[str]:
     if len(_fitting(lines, room)) == len(lines):
         return lines
     kept = _fitting(lines, room - tokens(rest) - 2)
     return [*kept, rest.format(len(lines) - len(kept))]
 
 
-def _fitting(lines: Iterable[str], room: int) -> list[str]:
-    kept = []
-    for line in lines:
-        if (room := room - tokens(f"\n{line}")) < 0:
-            break
-        kept.append(line)
-    return kept
+def _fitting(lines: list[str], room: int) -> list[str]:
+    totals = list(accumulate(tokens(f"\n{line}") for line in lines))
+    return lines[: bisect_right(totals, room)]

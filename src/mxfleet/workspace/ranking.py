@@ -1,10 +1,10 @@
-"""Ranks files for a task with no model.
+"""Ranks files for a task without a model.
 
-BM25 over the content is the start. To it are added the words in a file's path, in the names that
-it defines and in the subjects of the commits that touched it. The sum is weighed by the kind of
-file and by how much it has changed of late. A file with none of the task's terms scores nothing.
+The base score is BM25 over the content. Matches in a file's path, in the names that it defines and
+in the subjects of its commits are added. The sum is weighted by the kind of file and by how much it
+has changed recently. A file with none of the task's terms gets no score.
 
-To count terms is slow, so every file is only skimmed for them, and the likeliest are counted.
+Counting terms is slow, so every file is first skimmed, and only the best candidates are counted.
 """
 
 import re
@@ -17,13 +17,13 @@ from math import inf, log, sqrt
 from mxfleet.workspace import git
 from mxfleet.workspace.listing import read_listed
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.terms import Terms, folded, joined, may_hold, stems, terms_of, word_counts
+from mxfleet.workspace.terms import Terms, folded, joined, may_contain, stems, terms_of, word_counts
 
-SCANNED_BYTES = 200_000  # Of each file.
+SCANNED_BYTES = 200_000  # The most bytes that are read from each file.
 COMMITS = 500
 SHORTLIST = 400
-_ALWAYS_READ = 40  # Files, however late it is.
-_SWEEPING = 30  # A commit of more files than this says nothing about any of them.
+_ALWAYS_READ = 40  # This many files are read even after the deadline.
+_MAX_COMMIT_FILES = 30  # A commit with more files than this is ignored.
 
 _K1, _B = 1.2, 0.45
 _NAME, _DEFINED, _FILE_NAME, _FOLDER, _SUBJECT, _CHURN = 0.7, 0.5, 1.5, 0.8, 0.4, 0.1
@@ -45,30 +45,33 @@ Scores = dict[str, float]  # Best first.
 @dataclass(frozen=True, slots=True)
 class _Skimmed:
     size: int
-    words: bytes  # The numbers of those that it may hold.
+    words: bytes  # The indexes of the task's words that the file may contain.
 
 
 @dataclass(frozen=True, slots=True)
 class _Counted:
     path: str
     size: int
-    counts: list[int]  # Of each word, then of each name.
-    defined: list[int]  # The same, in the names that it defines or in its headings.
+    counts: list[int]  # The count of each word, then of each name.
+    defined: list[int]  # The same counts, within the file's definitions or headings.
 
 
 def rank(repo: Repo, files: Sequence[str], task: str, seconds: float = inf) -> Scores:
-    """The best gets 1. After `seconds` it reads no more files, having read the likeliest first."""
+    """Score the files, best first, with 1 for the best.
+
+    After `seconds` no more files are read, so the most likely ones are read first.
+    """
     terms, began = terms_of(task), time.monotonic()
     commits = git.history(repo.root, COMMITS, timeout=min(seconds / 2, 5))
-    commits = [(subject, paths) for subject, paths in commits if len(paths) <= _SWEEPING]
+    commits = [(subject, paths) for subject, paths in commits if len(paths) <= _MAX_COMMIT_FILES]
     churn, named = _churn(commits), _named(files, task)
     in_path = _path_scores(terms, files)
 
-    def promise(path: str) -> tuple[bool, float, float]:
+    def priority(path: str) -> tuple[bool, float, float]:
         return path in named, in_path.get(path, 0), churn.get(path, 0)
 
-    texts = _read(repo, sorted(files, key=promise, reverse=True), began + 0.75 * seconds)
-    skimmed = {path: _Skimmed(len(data), may_hold(terms, data)) for path, data in texts}
+    texts = _read(repo, sorted(files, key=priority, reverse=True), began + 0.75 * seconds)
+    skimmed = {path: _Skimmed(len(data), may_contain(terms, data)) for path, data in texts}
     rough = _rough_scores(skimmed, in_path)
     shortlist = sorted(skimmed, key=lambda path: (path in named, rough[path]), reverse=True)
     texts = _read(repo, shortlist[:SHORTLIST], began + seconds)
@@ -89,12 +92,18 @@ def rank(repo: Repo, files: Sequence[str], task: str, seconds: float = inf) -> S
 
 
 def best_first(scores: Scores) -> Scores:
+    """Sort by descending score, then by path."""
     return dict(sorted(scores.items(), key=lambda each: (-each[1], each[0])))
 
 
-def rarity(among: int, total: int) -> float:
+def rarity(frequency: int, total: int) -> float:
     """BM25's inverse document frequency."""
-    return log(1 + (total - among + 0.5) / (among + 0.5))
+    return log(1 + (total - frequency + 0.5) / (frequency + 0.5))
+
+
+def share_suffix(one: str, other: str) -> bool:
+    """Whether one of the two paths ends with the other, in whole components."""
+    return f"/{one}".endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
 def _scaled(scores: Scores) -> Scores:
@@ -110,20 +119,23 @@ def _read(repo: Repo, paths: Sequence[str], deadline: float) -> Iterator[tuple[s
             yield path, folded(data)
 
 
-def _damping(size: int, usual: float) -> float:
-    return _K1 * (1 - _B + _B * size / usual)
+def _damping(size: int, average: float) -> float:
+    return _K1 * (1 - _B + _B * size / average)
 
 
-def _usual_size(files: dict[str, _Skimmed]) -> float:
+def _average_size(files: dict[str, _Skimmed]) -> float:
     return sum(file.size for file in files.values()) / (len(files) or 1) or 1
 
 
 def _rough_scores(files: dict[str, _Skimmed], in_path: Scores) -> Scores:
-    """BM25, as if a file held each word twice."""
-    among, usual = Counter(b"".join(file.words for file in files.values())), _usual_size(files)
-    weights = {word: 2 * (_K1 + 1) * rarity(count, len(files)) for word, count in among.items()}
+    """Estimate BM25 by assuming that a file contains each matching word twice."""
+    frequency, average = (
+        Counter(b"".join(file.words for file in files.values())),
+        _average_size(files),
+    )
+    weights = {word: 2 * (_K1 + 1) * rarity(count, len(files)) for word, count in frequency.items()}
     return {
-        path: sum(map(weights.__getitem__, file.words)) / (2 + _damping(file.size, usual))
+        path: sum(map(weights.__getitem__, file.words)) / (2 + _damping(file.size, average))
         + in_path.get(path, 0)
         for path, file in files.items()
     }
@@ -144,17 +156,17 @@ def _count(terms: Terms, path: str, data: bytes) -> _Counted:
 def _content_scores(
     terms: Terms, files: list[_Counted], skimmed: dict[str, _Skimmed]
 ) -> Iterator[tuple[str, float]]:
-    among = Counter(term for file in files for term, count in enumerate(file.counts) if count)
-    # Skimming sees words that are not there. Among the counted files it is known how often.
+    frequency = Counter(term for file in files for term, count in enumerate(file.counts) if count)
+    # Skimming has false positives. Correct for them by their rate in the counted files.
     seen = Counter(b"".join(file.words for file in skimmed.values()))
     seen_here = Counter(b"".join(skimmed[file.path].words for file in files))
     for word, count in seen_here.items():
-        among[word] = min(among[word] * seen[word] // count, len(skimmed))
+        frequency[word] = min(frequency[word] * seen[word] // count, len(skimmed))
     kinds = [1.0] * len(terms.words) + [_NAME] * len(terms.names)
-    weights = [kind * rarity(among[term], len(skimmed)) for term, kind in enumerate(kinds)]
-    usual = _usual_size(skimmed)
+    weights = [kind * rarity(frequency[term], len(skimmed)) for term, kind in enumerate(kinds)]
+    average = _average_size(skimmed)
     for file in files:
-        damping = _damping(file.size, usual)
+        damping = _damping(file.size, average)
         score = sum(
             weight * (count * (_K1 + 1) / (count + damping) + _DEFINED * bool(defined))
             for weight, count, defined in zip(weights, file.counts, file.defined, strict=False)
@@ -166,7 +178,7 @@ def _path_scores(terms: Terms, files: Sequence[str]) -> Scores:
     found: defaultdict[int, Scores] = defaultdict(dict)
     for path in files:
         whole = folded(path.encode())
-        if may_hold(terms, whole) and any(counts := _counts(terms, whole)):
+        if may_contain(terms, whole) and any(counts := _counts(terms, whole)):
             name = whole.rpartition(b"/")[2]
             in_name = _counts(terms, name.rpartition(b".")[0] or name)
             for term, count in enumerate(counts):
@@ -180,18 +192,15 @@ def _path_scores(terms: Terms, files: Sequence[str]) -> Scores:
 
 
 def _named(files: Sequence[str], task: str) -> Scores:
-    """The files that the task names, in full, by their path's end, or as a traceback does."""
+    """Score the files that the task names: by full path, by a suffix, or as in a traceback."""
     by_name = defaultdict(list)
     for path in files:
         by_name[path.rpartition("/")[2].lower()].append(path)
     scores: Scores = {}
     for word in task.lower().split()[:2000]:
-        for said in _FILE_LIKE.findall(word[:300]):
-            matching = [
-                path
-                for path in by_name.get(said.rpartition("/")[2], ())
-                if f"/{path.lower()}".endswith(f"/{said}") or said.endswith(f"/{path.lower()}")
-            ]
+        for mention in _FILE_LIKE.findall(word[:300]):
+            same_name = by_name.get(mention.rpartition("/")[2], ())
+            matching = [path for path in same_name if share_suffix(path.lower(), mention)]
             for path in matching:
                 scores[path] = max(scores.get(path, 0), 3 / len(matching))
     return scores
@@ -207,17 +216,17 @@ def _churn(commits: list[tuple[str, list[str]]]) -> Scores:
 
 def _subject_scores(terms: Terms, commits: list[tuple[str, list[str]]]) -> Scores:
     shared = [(set(stems(subject[:200])) & set(terms.words), paths) for subject, paths in commits]
-    among = Counter(word for words, _ in shared for word in words)
+    frequency = Counter(word for words, _ in shared for word in words)
     scores: Scores = defaultdict(float)
     for words, paths in shared:
-        likeness = sum(rarity(among[word], len(commits)) for word in words)
+        similarity = sum(rarity(frequency[word], len(commits)) for word in words)
         for path in paths:
-            scores[path] += likeness**2 / len(paths)
+            scores[path] += similarity**2 / len(paths)
     return _scaled({path: sqrt(score) for path, score in scores.items()})
 
 
 def _weight_of_kind(path: str, terms: Terms) -> float:
-    """Tests and prose repeat the words of the code that they are about."""
+    """Weight tests and prose lower, because they repeat the words of the code they describe."""
     lower = path.lower()
     if _CHANGELOG.search(lower):
         return 1 if {"changelog", "releas", "histor"} & set(terms.words) else 0.3

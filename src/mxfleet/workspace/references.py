@@ -1,4 +1,4 @@
-"""The files that a file imports, includes, links to or names, and those that do so to it."""
+"""Finds related files through imports, includes, links and mentions, in both directions."""
 
 import posixpath
 import re
@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from mxfleet.workspace.listing import read_listed
-from mxfleet.workspace.ranking import SCANNED_BYTES, Scores, best_first
+from mxfleet.workspace.ranking import SCANNED_BYTES, Scores, best_first, share_suffix
 from mxfleet.workspace.repo import Repo
 
-SEEDS = 5  # The best files, whose neighbours are added.
+SEEDS = 5  # Related files are added for this many of the best files.
 _OUTWARD, _INWARD = 0.25, 0.15  # The share of its score that a file passes on.
 _MAX_REFERENCES = 500
-_MAX_NEAR = 4000  # Files that are looked through for a seed's name, the nearest first.
-_MAX_REFERRERS = 300  # Files that are parsed because they hold a seed's name.
+_MAX_NEAR = 4000  # The most files that are searched for a seed's name, nearest first.
+_MAX_REFERRERS = 300  # The most files that are parsed because they contain a seed's name.
 
 _FROM = re.compile(r"^[ \t]*+from ([\w.]++) import (\([^)]{0,2000}\)|.*)", re.MULTILINE)
 _IMPORT = re.compile(
@@ -26,18 +26,21 @@ _QUOTED = re.compile(
     r"|\]\(([^()#\s]{1,200})"
 )
 _PATH = re.compile(r"(?<![\w./-])[\w-]*+(?:[./]++[\w-]++)++")
-_FOLDER_FILES = ("__init__", "index", "mod")  # They stand for their folder.
+_FOLDER_FILES = ("__init__", "index", "mod")  # An import of the folder means these files.
 _TEST_MARK = re.compile(r"^test_|[_.](?:test|spec)$|Tests?$")
 
 
 def with_related(repo: Repo, files: Sequence[str], scores: Scores, *, inward: bool) -> Scores:
-    """`inward` adds the files that refer to the best ones too, which takes a look at many files."""
+    """Raise the scores of the files that the best files refer to.
+
+    With `inward`, also raise those that refer to the best files, which requires reading many files.
+    """
     index = _Index(files)
     seeds = dict(islice(((p, s) for p, s in scores.items() if p in index.files), SEEDS))
     gains: Scores = defaultdict(float)
 
     def share(paths: set[str], score: float) -> None:
-        for path in paths:  # To be one of many neighbours says less.
+        for path in paths:  # The more related files there are, the less each one gains.
             gains[path] = max(gains[path], score / len(paths) ** 0.5)
 
     referrers = _referrers(repo, index, list(seeds)) if inward and seeds else {}
@@ -63,7 +66,7 @@ def _referrers(repo: Repo, index: "_Index", seeds: list[str]) -> dict[str, set[s
 
 
 def _spellings(path: str) -> set[str]:
-    """The path itself, and as an import spells it."""
+    """Return the path itself, and the form that an import uses for it."""
     bare = posixpath.splitext(path)[0]
     folder, _, name = bare.rpartition("/")
     is_go = path.endswith(".go") and not path.endswith("_test.go")  # Go imports a folder.
@@ -99,13 +102,9 @@ class _Index:
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(source), target))
         exact = [path for spelling, path in known if spelling == beside]
         if exact or target.startswith("."):
-            return _of_its_kind(source, exact)
+            return [path for path in exact if _kind(path) == _kind(source)] or exact
         # An import leaves out folders such as src/, and Go's begins with the module's address.
-        matching = [
-            path
-            for spelling, path in known
-            if f"/{spelling}".endswith(f"/{target}") or target.endswith(f"/{spelling}")
-        ]
+        matching = [path for spelling, path in known if share_suffix(spelling, target)]
         if "." not in target:
             matching = [path for path in matching if _kind(path) == _kind(source)]
         nearest = max((_nearness(path, source) for path in matching), default=0)
@@ -118,12 +117,8 @@ def _kind(path: str) -> str:
     return ".js" if ending in (".jsx", ".mjs", ".ts", ".tsx", ".vue", ".svelte") else ending
 
 
-def _of_its_kind(source: str, paths: list[str]) -> list[str]:
-    return [path for path in paths if _kind(path) == _kind(source)] or paths
-
-
 def _targets(source: str, text: str) -> Iterator[str]:
-    """What the text refers to, with slashes, and with or without a file's ending."""
+    """Yield the text's references as paths, with or without a file extension."""
     name = posixpath.splitext(posixpath.basename(source))[0]
     if (tested := _TEST_MARK.sub("", name)) != name:
         yield tested
@@ -138,7 +133,8 @@ def _targets(source: str, text: str) -> Iterator[str]:
         for module in first.split(","):
             parts = re.findall(r"\w+", module.strip().partition(" ")[0])
             path = "/".join(part for part in parts if part not in ("crate", "self", "super"))
-            yield from filter(None, (path, path.rpartition("/")[0]))  # Its end may be a member.
+            # The last part may be a member.
+            yield from filter(None, (path, path.rpartition("/")[0]))
             yield from (posixpath.join(path, each) for each in re.findall(r"\w+", members))
     for found in _QUOTED.findall(text):
         target = "".join(found).strip().replace("%20", " ").removeprefix("@/").lstrip("/")

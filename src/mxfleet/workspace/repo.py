@@ -1,4 +1,4 @@
-"""A repo, and which of its files may be read at all."""
+"""Describes a repo, and decides which of its files may be read."""
 
 import codecs
 import os
@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-_SNIFF = 8192  # Read beyond the limit, so that a key which starts just inside it is seen.
+_SNIFF = 8192  # Extra bytes to read, to detect a key that starts just before the limit.
 _SECRET_FOLDERS = frozenset((".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"))
 _SECRET_FOLDERS |= {".env", ".envs", ".secrets"}
-# A folder named `secrets` may as well be the package that handles them.
+# A folder named `secrets` may be a source package, so these extensions are allowed in it.
 _SOURCE = (".py", ".go", ".rs", ".js", ".ts", ".java", ".kt", ".rb", ".c", ".h", ".cs", ".md")
 _SECRET_NAME = re.compile(
     r"""\.env([._-].*|rc|~)? | .*\.env(\.(local|bak|old|dev\w*|prod\w*|staging)|~)?
@@ -24,7 +24,7 @@ _SECRET_NAME = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _EXAMPLE = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$")
-# A header alone is only code that speaks of keys: a line of Base64 must follow it.
+# Source code can mention a key header, so a line of Base64 must follow it.
 _PRIVATE_KEY = re.compile(
     rb"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?----[\s\S]{0,300}?[A-Za-z0-9+/]{40}"
     rb"|PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[A-Z0-9]{50}"
@@ -36,14 +36,16 @@ Inode = tuple[int, int]
 
 @dataclass(frozen=True)
 class Repo:
+    """A folder that an agent may work in."""
+
     name: str
-    root: Path  # Resolved.
+    root: Path  # With symlinks resolved.
     exclude: tuple[str, ...] = ()  # Further patterns, as in a .gitignore.
     private: tuple[Path, ...] = ()  # The fleet's own config, data and keys: never listed or read.
 
 
 def is_secret(path: PurePath) -> bool:
-    """By its name alone. Give it the path from the repo's root."""
+    """Whether the name suggests a secret. The path must be relative to the repo's root."""
     if not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parts):
         return True
     name = path.name.lower()
@@ -53,7 +55,11 @@ def is_secret(path: PurePath) -> bool:
 
 
 def private_inodes(repo: Repo) -> frozenset[Inode]:
-    """A hard link, a bind mount or a file system that ignores case gives a file other names."""
+    """Return the inodes of the private paths.
+
+    Names are not enough, because hard links, bind mounts and case-insensitive file systems give a
+    file other names.
+    """
     found = set()
     for path in repo.private:
         with suppress(OSError):
@@ -62,11 +68,12 @@ def private_inodes(repo: Repo) -> frozenset[Inode]:
 
 
 def inode(status: os.stat_result) -> Inode:
+    """Return the device and inode numbers, which identify a file."""
     return status.st_dev, status.st_ino
 
 
 def readable_path(repo: Repo, relative: str) -> Path | None:
-    """Where the path leads, if that exists inside the repo and is neither secret nor private."""
+    """Resolve the path. Return None if it is missing, outside the repo, secret or private."""
     try:
         real = Path(os.path.realpath(repo.root / relative, strict=True))
         names = PurePath(relative), real.relative_to(repo.root)
@@ -79,7 +86,7 @@ def readable_path(repo: Repo, relative: str) -> Path | None:
 
 
 def read_text(repo: Repo, relative: str, limit: int) -> str | None:
-    """The first `limit` bytes, or None for what is not text or must not be read. It blocks."""
+    """Read the first `limit` bytes. Return None for a binary or forbidden file. It blocks."""
     path = readable_path(repo, relative)
     data = text_bytes(path, limit) if path else None
     if data is None:
@@ -89,11 +96,11 @@ def read_text(repo: Repo, relative: str, limit: int) -> str | None:
 
 
 def text_bytes(path: str | Path, limit: int) -> bytes | None:
-    """As `read_text`, for a path that has been judged already. A link is not followed."""
+    """Like `read_text`, for a path that is already validated. A symlink is not followed."""
     try:
         status = os.lstat(path)
         if not stat.S_ISREG(status.st_mode):
-            return None  # Merely opening a device or a FIFO can set something off.
+            return None  # Even opening a device or a FIFO can have side effects.
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             data = os.read(descriptor, min(limit + _SNIFF, status.st_size))
@@ -101,8 +108,9 @@ def text_bytes(path: str | Path, limit: int) -> bytes | None:
             os.close(descriptor)
     except OSError:
         return None
-    return None if b"\0" in data or holds_key(data) else data[:limit]
+    return None if b"\0" in data or contains_key(data) else data[:limit]
 
 
-def holds_key(data: bytes) -> bool:
+def contains_key(data: bytes) -> bool:
+    """Whether the data contains a private key."""
     return any(mark in data for mark in _KEY_MARKS) and bool(_PRIVATE_KEY.search(data))

@@ -1,4 +1,4 @@
-"""Carries a change out. A reader finds a file as it was or as it is to be, and never between."""
+"""Applies a change atomically, so that a reader sees either the old or the new file."""
 
 import os
 import secrets
@@ -10,32 +10,32 @@ from mxfleet.workspace.changes import Change
 
 
 def save(change: Change) -> None:
-    """It blocks, and raises `OSError`."""
+    """Write a temporary file and rename it into place. It blocks, and raises `OSError`."""
     path = change.path
     path.parent.mkdir(parents=True, exist_ok=True)
-    like = path if change.before is not None else change.source
-    spare = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    original = path if change.before is not None else change.source
+    temp = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        mode = 0o600 if like else 0o666  # Until it has the mode of the file that it stands for.
-        with os.fdopen(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        mode = 0o600 if original else 0o666  # Private until it gets the original file's mode.
+        with os.fdopen(os.open(temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(change.after)
             file.flush()
-            if like:
-                status = like.stat()
+            if original:
+                status = original.stat()
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), status.st_uid, status.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode) & 0o777)
             os.fsync(file.fileno())
-        spare.replace(path)
+        temp.replace(path)
     finally:
-        spare.unlink(missing_ok=True)
+        temp.unlink(missing_ok=True)
     _sync(path.parent)
     if change.source and change.moves:
         change.source.unlink()
 
 
 def remove_if_empty(folder: Path) -> None:
-    """What is left of a folder whose files have moved."""
+    """Remove the empty folders that remain after a folder's files have moved."""
     for below, _, _ in os.walk(folder, topdown=False):
         with suppress(OSError):
             Path(below).rmdir()
@@ -43,8 +43,6 @@ def remove_if_empty(folder: Path) -> None:
 
 def _sync(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some file systems cannot.
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    with suppress(OSError):  # Some file systems cannot sync a folder.
+        os.fsync(descriptor)
+    os.close(descriptor)

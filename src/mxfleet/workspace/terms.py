@@ -1,7 +1,7 @@
-"""The words and identifiers of a task, and how they are found in a text.
+"""Extracts the words and identifiers of a task, and finds them in a text.
 
-A text is never split into words, which would take most of a search's time: each term is looked
-for in the few spellings that code gives it.
+A text is never split into words, because that would take most of a search's time. Instead, each
+term is searched for in the few spellings that code uses.
 """
 
 import re
@@ -33,17 +33,20 @@ _BETWEEN_WORDS = bytes(b if b > 127 or chr(b).isalpha() else 32 for b in range(2
 
 @dataclass(frozen=True)
 class Terms:
+    """The search terms of a task."""
+
     words: tuple[str, ...]  # Stems, which match the start of a word.
     names: tuple[bytes, ...]  # Identifiers and neighbouring words, as `joined` spells them.
-    spellings: tuple[tuple[bytes, ...], ...]  # Of each word, as `spaced` leaves them.
-    encoded: tuple[bytes, ...]  # The words again.
+    spellings: tuple[tuple[bytes, ...], ...]  # The forms of each word that `word_counts` looks for.
+    encoded: tuple[bytes, ...]  # The words in UTF-8.
 
 
 def terms_of(task: str) -> Terms:
+    """Extract the search terms from a task."""
     text = fold(task[:_MAX_TASK])
     parts = [part.lower() for part in _PART.findall(_UNSPACED.sub(" ", text))]
     compounds = [each for each in _IDENTIFIER.findall(text) if len(_PART.findall(each)) > 1]
-    pairs = [a + stem(b) for a, b in pairwise(parts) if _is_telling(a) and _is_telling(b)]
+    pairs = [a + stem(b) for a, b in pairwise(parts) if _is_keyword(a) and _is_keyword(b)]
     names = dict.fromkeys(joined(name.encode()) for name in (*compounds, *pairs))
     words = tuple(dict.fromkeys(stems(text)))[:_MAX_WORDS]
     encoded = tuple(word.encode() for word in words)
@@ -51,58 +54,61 @@ def terms_of(task: str) -> Terms:
 
 
 def stems(text: str) -> list[str]:
+    """Return the stems of the text's words, without stop words.
+
+    Scripts that have no spaces are split into pairs of characters.
+    """
     text = fold(text)
     runs = _UNSPACED.findall(text)
     pairs = [run[start : start + 2] for run in runs for start in range(max(len(run) - 1, 1))]
     parts = map(str.lower, _PART.findall(_UNSPACED.sub(" ", text)))
-    return [stem(part) for part in parts if _is_telling(part)] + pairs
+    return [stem(part) for part in parts if _is_keyword(part)] + pairs
 
 
 def stem(word: str) -> str:
+    """Remove a common English or Spanish suffix."""
     short = _ENDING.sub("", word)
     doubled = len(short) > 3 and short[-1] == short[-2] and word.endswith(("ing", "ed"))
     return short[:-1] if doubled else short
 
 
 def fold(text: str) -> str:
-    """Without accents, which people on a phone and names in code leave out."""
+    """Remove accents, which are often missing in code and in text typed on a phone."""
     return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
 
 
 def folded(data: bytes) -> bytes:
+    """Like `fold`, for UTF-8 bytes."""
     return data if data.isascii() else fold(data.decode(errors="replace")).encode()
 
 
-def spaced(data: bytes) -> bytes:
-    return b" %b " % data.translate(_BETWEEN_WORDS)
-
-
 def joined(data: bytes) -> bytes:
-    """`invoice_total`, `InvoiceTotal` and `invoice-total` come out the same."""
+    """Normalise so that `invoice_total`, `InvoiceTotal` and `invoice-total` are equal."""
     return data.lower().translate(None, b"_-")
 
 
-def may_hold(terms: Terms, data: bytes) -> bytes:
-    """The numbers of the words that stand anywhere in the text, if only inside another word."""
+def may_contain(terms: Terms, data: bytes) -> bytes:
+    """Return the indexes of the words that occur in the text, even inside another word."""
     lower = data.lower() if data.isascii() else data.decode(errors="replace").lower().encode()
     return bytes(number for number, word in enumerate(terms.encoded) if word in lower)
 
 
 def word_counts(terms: Terms, data: bytes) -> list[int]:
-    text = spaced(data)
+    """Count how often each of the task's words occurs in the text."""
+    text = b" %b " % data.translate(_BETWEEN_WORDS)
     return [sum(map(text.count, spellings)) for spellings in terms.spellings]
 
 
-def _is_telling(word: str) -> bool:
+def _is_keyword(word: str) -> bool:
     return len(word) > 1 and word not in _STOP_WORDS
 
 
 def _spellings(word: str) -> tuple[bytes, ...]:
     if _UNSPACED.match(word):
         return (word.encode(),)
-    end = " " if len(word) < 3 else ""  # So few letters start too many other words.
+    end = " " if len(word) < 3 else ""  # A very short word must match completely.
     forms = [f" {word}{end}", word.capitalize() + end, word.upper()]
     if not word.isascii():
-        forms.append(word if len(word) > 3 else forms[0])  # It may follow a quote such as «.
-        forms = forms[1:]
+        # It may follow a quote such as «, so it is also matched without the leading space.
+        forms = [*forms[1:], word if len(word) > 3 else forms[0]]
     return tuple(form.encode() for form in dict.fromkeys(forms))

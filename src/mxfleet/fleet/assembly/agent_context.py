@@ -1,4 +1,4 @@
-"""Builds one agent's bundle. This is the only place that picks its model and its tools."""
+"""Builds an agent's `AgentContext`. This is the only place that chooses its model and tools."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -19,6 +19,7 @@ from mxfleet.tools import open_tools
 async def open_agent_context(
     agent: Agent, chat: Chat, shared: FleetContext
 ) -> AsyncIterator[AgentContext]:
+    """Open the agent's model and tools, and close them on exit."""
     mask, models = mask_for(shared.fleet, agent), agent.llm.models if agent.llm else ()
     if agent.tools or agent.plugin_tools or agent.mcp or agent.workspace:
         await asyncio.to_thread(import_module, "jsonschema")  # The gate checks arguments with it.
@@ -29,6 +30,7 @@ async def open_agent_context(
         async with open_tools(agent, chat=chat, mask=mask, private=shared.fleet.private) as own:
 
             async def tools(wait: bool = True) -> Mapping[str, Tool]:
+                """Return all of the agent's current tools, by name."""
                 return {**await own(wait), **delegation, **repos}
 
             yield AgentContext(agent, chat, model, tools, shared.database, mask)

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions API, as the many servers that imitate it speak it."""
+"""OpenAI's Chat Completions API, including the variations of compatible servers."""
 
 import json
 from typing import Any
@@ -9,24 +9,20 @@ from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import Json, ToolCall, ToolSpec
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, Draft, arguments_of, as_text, count
-from mxfleet.llm.errors import Fault, sent_mid_stream
+from mxfleet.llm.errors import ModelError, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, data_url
 from mxfleet.llm.workarounds import applies
 
-_OPENAI_DOMAINS = (
-    ".openai.com",
-    ".azure.com",
-    ".azure.us",
-    ".azure.cn",
-    ".cognitive.microsoft.com",
-)
-_THOUGHTS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_opaque")
-_EXTRAS = ("extra_content", "provider_specific_fields")
-# Gemini demands a signature on each step's first call, and takes this for a call not its own.
+_OPENAI_HOSTS = (".openai.com", ".azure.com", ".azure.us", ".azure.cn", ".cognitive.microsoft.com")
+_REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text", "reasoning_opaque")
+_EXTRA_KEYS = ("extra_content", "provider_specific_fields")
+# Gemini requires a signature on each step's first call. It accepts this placeholder for calls that
+# another model made.
 _PLACEHOLDER = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    """Build the request body."""
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
     fields: dict[str, Any] = {
         "messages": [*system, *map(_message, prompt.items)],
@@ -39,7 +35,7 @@ def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
     if settings.max_output_tokens:
         # OpenAI's newer models refuse the old name, and other servers ignore the new one.
         host = urlsplit(settings.base_url).hostname
-        new = not host or host.endswith(_OPENAI_DOMAINS)
+        new = not host or host.endswith(_OPENAI_HOSTS)
         new ^= applies(prompt.workarounds, "other token limit")
         fields["max_completion_tokens" if new else "max_tokens"] = settings.max_output_tokens
     if prompt.tools:
@@ -50,6 +46,7 @@ def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
 
 
 def function_of(tool: ToolSpec) -> Json:
+    """Describe a tool in the format of this API."""
     named = {"name": tool.name, "description": tool.description}
     return {"type": "function", "function": {**named, "parameters": dict(tool.parameters)}}
 
@@ -80,6 +77,8 @@ def _tool_call(call: ToolCall, own: Json) -> Json:
 
 
 class Reader:
+    """Records stream events in an `Answer`. Each call returns the event's new text."""
+
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
         # The latest call at each index, with its entry in the provider's message.
@@ -89,16 +88,16 @@ class Reader:
         if usage := event.get("usage"):
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
             read, written = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
-            if read:  # Gemini counts its thinking in the total alone.
+            if read:  # Gemini counts reasoning tokens only in the total.
                 written = max(written, count(usage.get("total_tokens")) - read)
             self._answer.counts = Counts(read, written, cache_read=count(cached))
         if not event.get("choices"):
             return ""
         choice = event["choices"][0]
         delta = choice.get("delta") or {}
-        for key in _THOUGHTS:
+        for key in _REASONING_KEYS:
             self._answer.extend(key, delta.get(key))
-        self._answer.fields.update({key: delta[key] for key in _EXTRAS if delta.get(key)})
+        self._answer.fields.update({key: delta[key] for key in _EXTRA_KEYS if delta.get(key)})
         for detail in delta.get("reasoning_details") or []:
             self._add_detail(detail)
         for part in delta.get("tool_calls") or []:
@@ -107,7 +106,7 @@ class Reader:
             case None | "":
                 pass
             case "content_filter":
-                raise Fault(say.DECLINED)
+                raise ModelError(say.DECLINED)
             case "error" | "abort" | "insufficient_system_resource" as reason:
                 raise sent_mid_stream(choice.get("error") or reason)
             case reason:
@@ -115,7 +114,7 @@ class Reader:
         return self._answer.extend("content", _text(delta.get("content") or delta.get("refusal")))
 
     def _add_detail(self, piece: Json) -> None:
-        """Join OpenRouter's pieces of a block of reasoning, whose signature covers all of it."""
+        """Join OpenRouter's pieces of a reasoning block, because its signature covers all of it."""
         details = self._answer.fields.setdefault("reasoning_details", [])
         last = details[-1] if details else {}
         key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
@@ -137,13 +136,16 @@ class Reader:
             self._answer.fields.setdefault("tool_calls", []).append(latest[1])
         call, entry = latest
         call.name, call.id = call.name or name, call.id or call_id
-        call.arguments += self._answer.wrote(piece)
+        call.arguments += self._answer.record(piece)
         entry |= {key: value for key, value in part.items() if value and key != "index"}
         entry["function"] = {"name": call.name, "arguments": call.arguments}
 
 
 def _begins_another(call: Draft, name: str, call_id: str, piece: str) -> bool:
-    """Some servers give every call index 0 and no ID; others repeat the name with each piece."""
+    """Whether this piece starts a new call.
+
+    Some servers give every call index 0 and no ID, and others repeat the name with each piece.
+    """
     if not (name and call.name):
         return False
     if name != call.name or (call_id and call.id and call_id != call.id):

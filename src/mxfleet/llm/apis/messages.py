@@ -9,7 +9,7 @@ from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import Json, ToolCall
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, Draft, as_text, count
-from mxfleet.llm.errors import Fault, sent_mid_stream
+from mxfleet.llm.errors import ModelError, sent_mid_stream
 from mxfleet.llm.prompt import Prompt, encoded
 from mxfleet.llm.workarounds import applies
 
@@ -17,15 +17,15 @@ _CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}
 
 
 def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    """Build the request body, with cache markers on the system prompt and the last block."""
     messages: list[dict[str, Any]] = []
     for item in prompt.items:
         role = "assistant" if isinstance(item, ModelItem) else "user"
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
         messages[-1]["content"] += _blocks(item)
-    cache = (
-        {} if applies(prompt.workarounds, "no parameter", "cache_control") else _CACHE_UP_TO_HERE
-    )
+    no_cache = applies(prompt.workarounds, "no parameter", "cache_control")
+    cache = {} if no_cache else _CACHE_UP_TO_HERE
     messages[-1]["content"][-1] |= cache
     fields: dict[str, Any] = {"messages": messages, "max_tokens": output_of(settings)}
     if prompt.system:
@@ -54,7 +54,8 @@ def _blocks(item: Item) -> list[dict[str, Any]]:
             return [
                 block | next(calls) if block["type"] == "tool_use" else dict(block)
                 for block in item.own["message"]
-                if block["type"] != "text" or block.get("text", "").strip()  # Or it is refused.
+                # The API rejects empty text.
+                if block["type"] != "text" or block.get("text", "").strip()
             ]
         case ModelItem():
             thoughts = (dict(part.block) for part in item.reasoning)
@@ -69,17 +70,19 @@ def _tool_use(call: ToolCall) -> dict[str, Any]:
 
 
 class Reader:
+    """Records stream events in an `Answer`. Each call returns the event's new text."""
+
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
         self._calls: dict[int, Draft] = {}
         self._blocks: dict[int, dict[str, Any]] = {}
-        self._inputs: dict[int, str] = {}  # Of the tools that the provider runs itself.
+        self._inputs: dict[int, str] = {}  # Inputs of the tools that the provider runs itself.
         self._usage: dict[str, int] = {}
 
     def __call__(self, event: Json) -> str:
         match event.get("type"):
             case "message_start":
-                # Its count of output is a placeholder.
+                # The output count in this event is only a placeholder.
                 self._count({**(event["message"].get("usage") or {}), "output_tokens": 0})
             case "content_block_start":
                 return self._start(event["index"], event["content_block"])
@@ -99,7 +102,7 @@ class Reader:
         self._answer.message.append(self._blocks[index])
         match block["type"]:
             case "text":
-                return self._answer.wrote(block.get("text"))
+                return self._answer.record(block.get("text"))
             case "tool_use":
                 given = as_text(block.get("input") or None)
                 self._calls[index] = Draft(block["name"], given, str(block.get("id") or ""))
@@ -111,11 +114,11 @@ class Reader:
         match delta["type"]:
             case "text_delta" | "thinking_delta" as kind:
                 key = kind.removesuffix("_delta")
-                piece = self._answer.wrote(delta[key])
+                piece = self._answer.record(delta[key])
                 block[key] = (block.get(key) or "") + piece
                 return piece if key == "text" else ""
             case "input_json_delta":
-                piece = self._answer.wrote(delta["partial_json"])
+                piece = self._answer.record(delta["partial_json"])
                 if index in self._calls:
                     self._calls[index].arguments += piece
                 else:
@@ -135,6 +138,6 @@ class Reader:
 
     def _stop(self, reason: str | None) -> None:
         if reason == "refusal":
-            raise Fault(say.DECLINED)
+            raise ModelError(say.DECLINED)
         if reason:
             self._answer.stop = Stop(reason not in ("end_turn", "tool_use", "stop_sequence"))

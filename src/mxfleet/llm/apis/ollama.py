@@ -13,13 +13,14 @@ from mxfleet.llm.prompt import Prompt, encoded
 
 
 def body(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    """Build the request body."""
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    # Without num_ctx, Ollama cuts the prompt to its own small default and does not say so.
+    # Without num_ctx, Ollama silently truncates the prompt to its small default.
     options = {"num_ctx": context_of(settings)}
     if settings.max_output_tokens:
         options["num_predict"] = settings.max_output_tokens
     fields = {"messages": [*system, *map(_message, prompt.items)], "options": options}
-    if prompt.tools and prompt.may_call:  # It has no way to show tools and forbid their use.
+    if prompt.tools and prompt.may_call:  # Ollama cannot list tools and also forbid their use.
         fields["tools"] = list(map(function_of, prompt.tools))
     return fields
 
@@ -42,22 +43,17 @@ def _message(item: Item) -> Json:
             return {"role": "tool", "content": item.text, **call_named}
 
 
-class Reader:
-    def __init__(self, answer: Answer) -> None:
-        self._answer = answer
-
-    def __call__(self, event: Json) -> str:
-        if event.get("error"):
-            raise sent_mid_stream(event)
-        answer, message = self._answer, event.get("message") or {}
-        answer.extend("thinking", message.get("thinking"))
-        for call in message.get("tool_calls") or []:
-            arguments = answer.wrote(as_text(call["function"].get("arguments")))
-            answer.calls.append(
-                Draft(call["function"]["name"], arguments, str(call.get("id") or ""))
-            )
-        if event.get("done"):
-            used = count(event.get("prompt_eval_count")), count(event.get("eval_count"))
-            answer.counts = Counts(*used)
-            answer.stop = Stop(event.get("done_reason") == "length")
-        return answer.extend("content", message.get("content"))
+def read(answer: Answer, event: Json) -> str:
+    """Record a stream event in the answer, and return the event's new text."""
+    if event.get("error"):
+        raise sent_mid_stream(event)
+    message = event.get("message") or {}
+    answer.extend("thinking", message.get("thinking"))
+    for call in message.get("tool_calls") or []:
+        name, arguments = call["function"]["name"], as_text(call["function"].get("arguments"))
+        answer.calls.append(Draft(name, answer.record(arguments), str(call.get("id") or "")))
+    if event.get("done"):
+        used = count(event.get("prompt_eval_count")), count(event.get("eval_count"))
+        answer.counts = Counts(*used)
+        answer.stop = Stop(event.get("done_reason") == "length")
+    return answer.extend("content", message.get("content"))

@@ -1,4 +1,4 @@
-"""Tools from MCP servers. Each server has a task of its own, so one that is down harms no other."""
+"""Tools from MCP servers. Each server has its own task, so one that is down affects no other."""
 
 import asyncio
 import time
@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
+from mxfleet.concurrency import backoff, wait_for
 from mxfleet.core.ports import Tool
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
@@ -18,51 +19,57 @@ from mxfleet.tools.waiting import preload
 
 log = structlog.get_logger()
 
-FIRST_WAIT = 8.0  # From the agent's start, for a server's first connection.
-FIRST_RETRY = 1.0
-LAST_RETRY = 60.0
+STARTUP_TIMEOUT = (
+    8.0  # How long calls wait for a server's first connection, from the agent's start.
+)
+MIN_PAUSE = 1.0
+MAX_PAUSE = 60.0
 FAREWELL = 1.5
 
 
 class Server:
+    """Keeps one MCP server connected, and holds its current tools."""
+
     def __init__(self, settings: McpServer, namer: Namer, mask: Mask, language: Language) -> None:
         self._settings, self._namer, self._mask, self._language = settings, namer, mask, language
         self._tools: Sequence[Tool] = ()
         self._tried = asyncio.Event()
-        self._patient_until = time.monotonic() + FIRST_WAIT
+        self._wait_until = time.monotonic() + STARTUP_TIMEOUT
 
     async def tools(self, wait: bool) -> Sequence[Tool]:
+        """Return the server's tools. With `wait`, first wait for its first connection attempt."""
         if wait and not self._tried.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._tried.wait(), self._patient_until - time.monotonic())
+            await wait_for(self._tried, self._wait_until - time.monotonic())
         return self._tools
 
     async def keep_connected(self) -> None:
+        """Connect, and reconnect with backoff after every failure, until cancelled."""
         name = self._settings.name
         try:
             await preload("mxfleet.tools.mcp.session")
         except ImportError as error:
-            mend = "install it with: pip install 'mxfleet[mcp]'"
-            log.error(f"the MCP SDK is missing; {mend}", server=name, error=str(error))
+            fix = "install it with: pip install 'mxfleet[mcp]'"
+            log.error(f"the MCP SDK is missing; {fix}", server=name, error=str(error))
             self._offer(())
             return
         from mxfleet.tools.mcp.session import serve
 
-        delay = FIRST_RETRY
+        pauses = backoff(MIN_PAUSE, MAX_PAUSE)
         while True:
-            started = time.monotonic()
+            started, pause = time.monotonic(), next(pauses)
             try:
                 await serve(self._settings, self._namer, self._offer, self._mask, self._language)
-            except Exception as error:  # The SDK lets the errors of all its layers through.
+            # The SDK raises the errors of all the libraries that it uses.
+            except Exception as error:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise asyncio.CancelledError from error
-                if time.monotonic() - started > LAST_RETRY:
-                    delay = FIRST_RETRY
+                if time.monotonic() - started > MAX_PAUSE:
+                    pauses = backoff(MIN_PAUSE, MAX_PAUSE)
+                    pause = next(pauses)
                 why = cause(error, self._mask)
-                log.warning("an MCP server is down", server=name, cause=why, retry_in=delay)
+                log.warning("an MCP server is down", server=name, cause=why, retry_in=pause)
             self._offer(())
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, LAST_RETRY)
+            await asyncio.sleep(pause)
 
     def _offer(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
@@ -73,7 +80,7 @@ class Server:
 async def open_servers(
     agent: Agent, mask: Mask, taken: Collection[str]
 ) -> AsyncIterator[Sequence[Server]]:
-    """`taken` holds the names that no server's tool may have."""
+    """Connect to the agent's servers in the background. Their tools get no name in `taken`."""
     names = [settings.name for settings in agent.mcp]
     servers = [
         Server(settings, Namer(settings.name, names, taken), mask, agent.language)
@@ -85,6 +92,6 @@ async def open_servers(
     finally:
         for task in tasks:
             task.cancel()
-        # The deadline cancels them again, which cuts short a farewell that is not answered.
+        # The timeout cancels them again, which ends a shutdown that a server does not answer.
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), FAREWELL)

@@ -1,4 +1,4 @@
-"""Keeps one malformed tool in a server's list from taking the others away.
+"""Stops one malformed tool in a server's list from hiding all the others.
 
 The SDK validates a page of tools as a whole, so each entry is repaired or dropped before that.
 """
@@ -21,7 +21,7 @@ _FORMATS = FormatChecker(formats=())
 
 @dataclass
 class RepairListing:
-    """Middleware for the SDK's client. It logs each tool that it drops once."""
+    """Middleware for the SDK's client that repairs tool lists. It logs each dropped tool once."""
 
     server: str
     logged: set[str] = field(default_factory=set)
@@ -40,8 +40,8 @@ class RepairListing:
         return {**result, "tools": tools}
 
 
-def schema_fault(schema: Json) -> str:
-    """Why this is not a valid JSON Schema, or nothing if it is one."""
+def schema_error(schema: Json) -> str:
+    """Return why this is not a valid JSON Schema, or an empty string if it is valid."""
     try:
         kind: Any = validator_for(schema, Draft202012Validator)
         kind.check_schema(dict(schema), format_checker=_FORMATS)
@@ -63,7 +63,7 @@ def _name(entry: object) -> str:
 
 
 def _repaired(entry: Any) -> dict[str, Any] | None:
-    """The fields that we use, in the form that the SDK accepts, or None if there is none."""
+    """Return the fields that we use, in a form that the SDK accepts, or None if that fails."""
     if not _name(entry) or not isinstance(given := entry.get("inputSchema") or {}, dict):
         return None
     # Some servers write null for an empty list or map.

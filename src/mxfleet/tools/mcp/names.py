@@ -1,4 +1,4 @@
-"""Names an MCP server's tools so that every provider takes them and none hides another."""
+"""Gives an MCP server's tools names that every provider accepts and that do not collide."""
 
 import hashlib
 import re
@@ -6,31 +6,40 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-LONGEST = 64
+MAX_LENGTH = 64
 
 
 @dataclass(frozen=True)
 class Namer:
-    """A name never depends on which servers are up, so an approval cannot pass to another tool."""
+    """Names one server's tools.
+
+    A name never depends on which servers are up, so an approval cannot apply to a different tool
+    later.
+    """
 
     server: str
     all_servers: Collection[str]
     taken: Collection[str]
 
     def __call__(self, tools: Collection[str]) -> dict[str, str]:
-        """Our name for each of the server's."""
+        """Map each of the server's tool names to the name that we use."""
         plain = {tool: _valid(f"{self.server}_{tool}") for tool in tools}
         uses = Counter(plain.values())
         names = {}
         for tool, name in plain.items():
             shared = uses[name] > 1 and name != f"{self.server}_{tool}"
-            if shared or len(name) > LONGEST or name in self.taken or self._is_anothers(name):
+            if (
+                shared
+                or len(name) > MAX_LENGTH
+                or name in self.taken
+                or self._is_other_server(name)
+            ):
                 digest = hashlib.sha256(ascii((self.server, tool)).encode()).hexdigest()
-                name = f"{name[: LONGEST - 9]}_{digest[:8]}"
+                name = f"{name[: MAX_LENGTH - 9]}_{digest[:8]}"
             names[tool] = name
         return names
 
-    def _is_anothers(self, name: str) -> bool:
+    def _is_other_server(self, name: str) -> bool:
         """`git_hub_search` belongs to the server `git_hub`, not to `git`."""
         return any(
             name.startswith(_valid(f"{other}_"))

@@ -14,18 +14,19 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def text_of(result: types.CallToolResult, mask: Mask, language: Language) -> str:
-    """Its content, and then its structured content as JSON, unless that only repeats the text."""
-    texts, data = (
-        [_block_text(each, language) for each in result.content],
-        result.structured_content,
-    )
+    """Return the result's content, then its structured content as JSON unless it is the same."""
+    texts = [_block_text(each, language) for each in result.content]
+    data = result.structured_content
     if data is not None and not _repeats(data, texts):
         texts.append(_dumped(data, mask))
     return "\n".join(texts)
 
 
 def _dumped(data: object, mask: Mask) -> str:
-    """As JSON. A string with escapes is masked here, since a secret in it is not found later."""
+    """Serialise as JSON.
+
+    Strings with escapes are masked here, because an escaped secret would not be found later.
+    """
 
     def masked(string: re.Match[str]) -> str:
         if "\\" not in string[0]:
@@ -39,7 +40,7 @@ def _repeats(data: object, texts: list[str]) -> bool:
     values = [_parsed(text) for text in texts]
     if data in values:
         return True
-    # Python's SDK wraps what is not an object, and sends a list as one text for each item.
+    # The Python SDK wraps a result that is not an object, and sends one text per list item.
     if texts and isinstance(data, dict) and data.keys() == {"result"}:
         return data["result"] in (*texts, *values, texts, values)
     return False

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -12,28 +12,29 @@ import structlog
 from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
+from mxfleet.concurrency import wait_for
 from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import McpServer
 from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
-from mxfleet.tools.mcp.listing import RepairListing, schema_fault
+from mxfleet.tools.mcp.listing import RepairListing, schema_error
 from mxfleet.tools.mcp.names import Namer
 from mxfleet.tools.mcp.results import text_of
-from mxfleet.tools.mcp.transports import Fault, over_http, over_stdio
+from mxfleet.tools.mcp.transports import LastError, over_http, over_stdio
 from mxfleet.tools.text import cause, clean, result_text
 from mxfleet.tools.waiting import run_with_timeout
 
 log = structlog.get_logger()
 
 CONNECT_TIMEOUT = 60
-LIST_EVERY = 30
+LIST_INTERVAL = 30
 MAX_TOOLS = 100
 MAX_DESCRIPTION = 2000
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
-# Other errors can quote a header, and so the token.
+# Other errors may quote a header, which would reveal the token.
 _SAFE_TO_QUOTE = (httpx2.NetworkError, httpx2.ConnectTimeout)
 _NO_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR)
 
@@ -44,7 +45,7 @@ class _Session:
     client: Client
     mask: Mask
     language: Language
-    doubt: asyncio.Event  # Set when the server may be gone, to have it checked at once.
+    recheck: asyncio.Event  # Set when the server may be down, to check it immediately.
     calls: int = 0
     open: bool = True
 
@@ -56,21 +57,21 @@ async def serve(
     mask: Mask,
     language: Language,
 ) -> None:
-    """Offer the server's tools for as long as it answers, then raise what went wrong."""
-    doubt, fault = asyncio.Event(), Fault()
+    """Pass the server's tools to `offer` while it answers, then raise a `ConnectionError`."""
+    recheck, problem = asyncio.Event(), LastError()
     transport = (
-        over_http(server, fault) if server.url else over_stdio(server, mask, doubt.set, fault)
+        over_http(server, problem) if server.url else over_stdio(server, mask, recheck.set, problem)
     )
     repair = RepairListing(server.name)
-    # A result that misses its own schema still tells what a call did.
+    # A result that does not match its own schema still says what the call did.
     client = Client(transport, cache=None, validate_tool_results=False, middleware=[repair])
-    session = _Session(server, client, mask, language, doubt)
+    session = _Session(server, client, mask, language, recheck)
     try:
         await _connect_and_watch(session, namer, offer)
-    except Exception as error:  # The SDK lets the errors of all its layers through.
+    except Exception as error:  # The SDK raises the errors of all the libraries that it uses.
         real = _underlying(error)
         why = "no answer came in time" if isinstance(real, TimeoutError) else cause(real, mask)
-        raise ConnectionError(fault.why or why) from error
+        raise ConnectionError(problem.why or why) from error
 
 
 async def _connect_and_watch(
@@ -96,13 +97,10 @@ async def _watch(session: _Session, namer: Namer, offer: Callable[[Sequence[Tool
             tools = await asyncio.to_thread(_describe, listed, session, namer)
             log.info("an MCP server is up", server=session.server.name, tools=len(tools))
             offer(tools)
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(session.doubt.wait(), LIST_EVERY)
-            # A server that is busy with a call may answer nothing else meanwhile.
-            if session.doubt.is_set() or not session.calls:
-                break
-        session.doubt.clear()
+        # A server that is busy with a call may not answer anything else, so wait until it is idle.
+        while not await wait_for(session.recheck, LIST_INTERVAL) and session.calls:
+            pass
+        session.recheck.clear()
 
 
 async def _list(client: Client) -> list[types.Tool]:
@@ -122,12 +120,12 @@ def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list
     if absent := [name for name in server.read_only if name not in names]:
         log.warning("read_only names tools that are not there", server=server.name, tools=absent)
     tools: list[Tool] = []
-    # Hashed, because it is stored and a URL can hold a password.
+    # This is hashed, because it is stored and a URL can contain a password.
     origin = sha256(json.dumps([server.url, server.command]).encode()).hexdigest()[:16]
     for each in listed[:MAX_TOOLS]:
         parameters = each.input_schema
-        if fault := schema_fault(parameters):  # The gate could not check its arguments.
-            name, why = names[each.name], session.mask(clean(fault))[:200]
+        if problem := schema_error(parameters):  # The gate could not check its arguments.
+            name, why = names[each.name], session.mask(clean(problem))[:200]
             log.warning("an MCP tool with a broken schema is left out", tool=name, cause=why)
             continue
         description = session.mask(clean(each.description or each.name))[:MAX_DESCRIPTION]
@@ -142,7 +140,7 @@ def _describe(listed: list[types.Tool], session: _Session, namer: Namer) -> list
 @dataclass(frozen=True)
 class _McpTool:
     spec: ToolSpec
-    name: str  # The server's own.
+    name: str  # The name that the server uses.
     session: _Session
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
@@ -159,7 +157,7 @@ class _McpTool:
     async def _call(self, arguments: Json) -> Outcome:
         try:
             result = await self.session.client.call_tool(self.name, dict(arguments))
-        except Exception as error:  # The SDK lets the errors of all its layers through.
+        except Exception as error:  # The SDK raises the errors of all the libraries that it uses.
             return self._failure(error)
         text = text_of(result, self.session.mask, self.session.language)
         return self._answer(text, failed=result.is_error)
@@ -168,14 +166,12 @@ class _McpTool:
         lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
         if isinstance(error, MCPError) and not lost and error.code not in _NO_ANSWER:
             return self._answer(error.message, failed=True)
-        self.session.doubt.set()
+        self.session.recheck.set()
         unsent = isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, _NEVER_SENT)
         if unsent or self.spec.read_only:
             return self._not_reached(error)
-        why = say.ANSWER_LOST(
-            self.session.language, cause=cause(_underlying(error), self.session.mask)
-        )
-        return Outcome(Status.UNKNOWN, why=why)
+        reason = cause(_underlying(error), self.session.mask)
+        return Outcome(Status.UNKNOWN, why=say.ANSWER_LOST(self.session.language, cause=reason))
 
     def _answer(self, text: str, *, failed: bool) -> Outcome:
         session = self.session
@@ -187,13 +183,13 @@ class _McpTool:
 
     def _not_reached(self, error: Exception) -> Outcome:
         session = self.session
-        words = cause(_underlying(error), session.mask)
-        why = say.NOT_REACHED(session.language, name=session.server.name, cause=words)
+        reason = cause(_underlying(error), session.mask)
+        why = say.NOT_REACHED(session.language, name=session.server.name, cause=reason)
         return Outcome(Status.FAILED, why=why)
 
 
 def _underlying(error: BaseException) -> BaseException:
-    """The network's own error, of which the SDK's message gives only the class name."""
+    """Return the original network error, because the SDK's message gives only its class name."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error.__cause__ if isinstance(error.__cause__, _SAFE_TO_QUOTE) else error

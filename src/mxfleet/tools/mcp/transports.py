@@ -1,7 +1,7 @@
-"""The two ways to an MCP server.
+"""The two transports to an MCP server: streamable HTTP and stdio.
 
-The SDK's own stdio transport is not used. It adds variables of ours to the server's environment,
-passes its stderr on unmasked, takes lines of any length, and leaves a server's children running.
+The SDK's own stdio transport is not used. It passes our environment variables to the server,
+forwards its stderr unmasked, accepts lines of any length, and leaves its child processes running.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from mxfleet.tools.text import clean
 log = structlog.get_logger()
 
 MAX_MESSAGE = 16 * 1024 * 1024
-_GRACE = 0.5  # After its input closes, and again after SIGTERM.
+_GRACE = 0.5  # Seconds to wait for an exit after closing stdin, and again after SIGTERM.
 _FIXES = {
     **dict.fromkeys((401, 403), "; check its token"),
     **dict.fromkeys((404, 405), "; check that its url is a streamable HTTP endpoint"),
@@ -38,32 +38,32 @@ _FIXES = {
 
 
 @dataclass
-class Fault:
-    """What a transport last saw go wrong, which the SDK's errors leave out."""
+class LastError:
+    """The last error that a transport saw. The SDK's own errors omit this detail."""
 
     why: str = ""
 
 
 @asynccontextmanager
-async def over_http(server: McpServer, fault: Fault) -> AsyncIterator[TransportStreams]:
-    """Streams to a server's streamable HTTP endpoint."""
+async def over_http(server: McpServer, problem: LastError) -> AsyncIterator[TransportStreams]:
+    """Open streams to a server's streamable HTTP endpoint."""
 
     async def begin(request: httpx2.Request) -> None:
         if request.method == "POST":
-            fault.why = ""
+            problem.why = ""
 
     async def inspect(response: httpx2.Response) -> None:
         code = response.status_code
-        # With a 400, a server sends a reason of its own.
+        # With a 400, the server sends its own explanation.
         if code >= 300 and code != 400 and response.request.method == "POST":
-            fault.why = f"it answers HTTP {code}{_FIXES.get(code, '')}"
+            problem.why = f"it answers HTTP {code}{_FIXES.get(code, '')}"
         if code in (401, 403):
             log.warning("an MCP server denies access; check its token", server=server.name)
         elif code in (502, 504) and response.request.method == "POST":
-            # The SDK would report this as the server's own answer, though none came.
+            # The SDK would report this as the server's answer, although only a proxy answered.
             raise httpx2.ReadError(f"HTTP {code}", request=response.request)
 
-    # Making a client reads the certificate store.
+    # Creating a client reads the certificate store, which blocks.
     client = await asyncio.to_thread(
         net.httpx_client,
         headers={"Authorization": f"Bearer {server.token}"} if server.token else {},
@@ -82,9 +82,9 @@ async def over_http(server: McpServer, fault: Fault) -> AsyncIterator[TransportS
 
 @asynccontextmanager
 async def over_stdio(
-    server: McpServer, mask: Mask, on_end: Callable[[], None], fault: Fault
+    server: McpServer, mask: Mask, on_end: Callable[[], None], problem: LastError
 ) -> AsyncIterator[TransportStreams]:
-    """Streams to a server that runs as a child process, for as long as they are open."""
+    """Start the server as a child process and open streams to it. Closing them stops it."""
     program, *arguments = server.command
     if "/" not in program:
         program = shutil.which(program, path=server.env.get("PATH")) or program
@@ -102,7 +102,7 @@ async def over_stdio(
             limit=MAX_MESSAGE,
         )
     except OSError as error:
-        fault.why = f"cannot start {program}: {error.strerror}"
+        problem.why = f"cannot start {program}: {error.strerror}"
         raise
     assert process.stdin and process.stdout and process.stderr
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -118,12 +118,13 @@ async def over_stdio(
             yield incoming, outgoing
     finally:
         try:
-            ended = process.stdout.at_eof() or process.stdin.is_closing()  # Not at our request.
+            # Whether it exited by itself.
+            ended = process.stdout.at_eof() or process.stdin.is_closing()
             process.stdin.close()
             await _wait(process)
             if ended and (status := process.returncode) is not None:
                 how = f"exited with status {status}" if status >= 0 else f"got signal {-status}"
-                fault.why = f"its program {how}"
+                problem.why = f"its program {how}"
             _signal_group(process, signal.SIGTERM)
             await _wait(process)
         finally:
@@ -157,7 +158,8 @@ async def _read(
                         line.decode(errors="replace"), by_name=False
                     )
                 except ValueError:
-                    await asyncio.sleep(0)  # Servers print banners; a flood must not hold the loop.
+                    # Servers print banners. Many of them must not block the event loop.
+                    await asyncio.sleep(0)
                 else:
                     await client.send(SessionMessage(message))
         except ValueError:
@@ -175,7 +177,7 @@ async def _write(
 
 
 async def _log(stderr: asyncio.StreamReader, name: str, mask: Mask) -> None:
-    """Log a server's stderr. What is over the limit is still read, so the server never blocks."""
+    """Log a server's stderr. Lines over the limit are still read, so the server never blocks."""
     limit, rest = LogLimit(f"MCP server {name}"), b""
 
     def write(lines: list[bytes]) -> None:

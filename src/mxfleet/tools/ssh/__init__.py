@@ -16,8 +16,8 @@ from mxfleet.tools.waiting import preload
 if TYPE_CHECKING:
     from mxfleet.tools.ssh.connections import Connections
 
-# asyncssh names these classes as it loads, and the warning would land in the log. It is set now,
-# since a filter that is added while another thread imports something can get lost.
+# Importing asyncssh triggers this warning, which would end up in the log. The filter is set now,
+# because a filter that is added while another thread imports a module can get lost.
 warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
 
 
@@ -34,7 +34,7 @@ class _Hosts:
 
         targets, language = self._agent.ssh.targets, self._agent.language
         self._connections = self._connections or Connections(targets, self._mask, language)
-        return await Rollout(job, context, self._connections, self._mask, language).run()
+        return await Rollout(job, context, self._connections).run()
 
     async def close(self) -> None:
         if self._connections:
@@ -52,7 +52,7 @@ class _SshTool:
 
 @asynccontextmanager
 async def open_ssh(agent: Agent, mask: Mask) -> AsyncIterator[list[Tool]]:
-    """One tool for people and rules, and one for the model if the config offers it."""
+    """Build one SSH tool for people and rules, and one for the model if the config lists it."""
     specs, hosts = ssh_tools.specs(agent), _Hosts(agent, mask)
     try:
         yield [_SshTool(spec, hosts) for spec in specs] if agent.ssh.targets else []

@@ -1,27 +1,25 @@
 """Runs a command line on one host. Once it has been sent, it is never sent again."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 import asyncssh
 from asyncssh import SSHClientChannel, SSHClientConnection
 
-from mxfleet.concurrency import Interruption, until_cancelled
-from mxfleet.core.text.mask import Mask
+from mxfleet.concurrency import Interruption, until_cancelled, wait_for
+from mxfleet.core.ports import CallContext
 from mxfleet.core.values.tool_calls import HostResult, Job, Status
-from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.connections import Connections, Link
 from mxfleet.tools.ssh.login import NotConnected, address
 from mxfleet.tools.ssh.output import Output
 from mxfleet.tools.text import cause, clean
 
-STALE_AFTER = 5  # A reused connection that opens no channel in this time is given up.
-GRACE = 1.5  # For a signalled command to end.
-QUIET = 2  # After the exit, output that pauses this long has ended, though it is still open.
-TRICKLE = 8192  # Bytes in that time. Less than this comes from a daemon, not from a backlog.
-BACKLOG = 8 * 1024 * 1024  # More than sshd and its pipes can hold when a command exits.
+STALE_AFTER = 5  # A reused connection is dropped if it opens no channel within this time.
+TERM_GRACE = 1.5  # Seconds that a command gets to exit after SIGTERM.
+QUIET_SECONDS = 2  # After the exit, output that pauses this long counts as finished.
+TRICKLE_BYTES = 8192  # Fewer bytes than this in that time come from a daemon, not from a backlog.
+MAX_BACKLOG = 8 * 1024 * 1024  # More than sshd and its pipes can hold when a command exits.
 
 
 class _Session(asyncssh.SSHClientSession[bytes]):
@@ -31,7 +29,7 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         self.channel: SSHClientChannel[bytes] | None = None
         self.closed = asyncio.Event()
         self.ended = asyncio.Event()  # The command has exited, or the channel has closed.
-        self.detached = False  # The result is out, and further output is dropped.
+        self.detached = False  # The result has been reported, and further output is dropped.
         self.exit_code: int | None = None
         self.signal = ""
 
@@ -55,60 +53,58 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         self.ended.set()
 
     async def drain(self) -> None:
-        """Wait for the exit and the last output, but not for a daemon that holds it open.
+        """Wait for the exit and the last output, but not for a daemon that keeps the output open.
 
-        sshd reports the exit at once, ahead of output that it has yet to send.
+        sshd reports the exit immediately, before output that it has not sent yet.
         """
         await self.ended.wait()
         at_exit, trickles = self._output.received, 0
         while not self.closed.is_set():
             before = self._output.received
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.closed.wait(), QUIET)
+            await wait_for(self.closed, QUIET_SECONDS)
             new = self._output.received - before
-            trickles += new < TRICKLE
-            if not new or trickles > 1 or self._output.received - at_exit > BACKLOG:
+            trickles += new < TRICKLE_BYTES
+            if not new or trickles > 1 or self._output.received - at_exit > MAX_BACKLOG:
                 self.detached = not self.closed.is_set()
                 return
 
 
 class Command:
+    """One run of a command line on one host."""
+
     def __init__(
-        self,
-        host: str,
-        job: Job,
-        output: Output,
-        mask: Mask,
-        language: Language,
-        check: Callable[[], None],
+        self, host: str, job: Job, output: Output, connections: Connections, call: CallContext
     ) -> None:
-        self._host, self._job, self._mask, self._language = host, job, mask, language
-        self._check = check
+        self._host, self._job, self._connections, self._call = host, job, connections, call
+        self._mask, self._language = connections.mask, connections.language
         self._session = _Session(output)
         self._link: Link | None = None
 
-    async def run(self, connections: Connections, cancelled: asyncio.Event) -> HostResult:
-        """The result lacks its output and its duration."""
+    async def run(self) -> HostResult:
+        """Run the command until it exits, times out or is cancelled.
+
+        The caller adds the output and the duration to the result.
+        """
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._job.timeout
         with ExitStack() as held:
             try:
-                running = self._run(connections, held)
+                running, cancelled = self._run(held), self._call.cancelled
                 result = await until_cancelled(cancelled, running, timeout=self._job.timeout)
                 if isinstance(result, Interruption):
-                    return await self._stop(result, address(connections.targets[self._host]))
+                    return await self._stop(result, address(self._connections.targets[self._host]))
                 return result
             finally:
-                held.callback(self._let_go)
+                held.callback(self._release)
                 if self._session.detached:
                     # A daemon that prints as it starts would die of SIGPIPE if this closed now.
                     loop.call_at(deadline, held.pop_all().close)
 
-    async def _run(self, connections: Connections, held: ExitStack) -> HostResult:
+    async def _run(self, held: ExitStack) -> HostResult:
         session = self._session
         while session.channel is None:
             held.close()
-            self._link, fresh = held.enter_context(connections.borrow(self._host))
+            self._link, fresh = held.enter_context(self._connections.borrow(self._host))
             try:
                 await self._start(await self._link.connection(), None if fresh else STALE_AFTER)
             except NotConnected as error:
@@ -126,11 +122,11 @@ class Command:
             return self._result(Status.FAILED, say.KILLED(self._language, signal=session.signal))
         return self._result(Status.UNKNOWN, say.COMMAND_LOST(self._language))
 
-    async def _start(self, connection: SSHClientConnection, patience: float | None) -> None:
-        async with asyncio.timeout(patience) as limit:
+    async def _start(self, connection: SSHClientConnection, timeout: float | None) -> None:
+        async with asyncio.timeout(timeout) as limit:
 
             def opened() -> _Session:
-                self._check()  # The process may have been frozen while it connected.
+                self._call.check()  # The process may have been frozen while it connected.
                 limit.reschedule(None)
                 return self._session
 
@@ -147,20 +143,20 @@ class Command:
             why = say.NOT_STARTED if how is Interruption.CANCEL else say.HOST_SILENT
             return self._result(status, why(language, address=where))
         if session.exit_code is not None:
-            # It did end. Something that it left in the background holds its output open.
+            # The command has exited, but a background process keeps its output open.
             return self._exited(session.exit_code)
-        with suppress(OSError, TimeoutError):
+        with suppress(OSError):
             session.channel.send_signal("TERM")
-            await asyncio.wait_for(session.closed.wait(), GRACE)
+            await wait_for(session.closed, TERM_GRACE)
         ended = session.signal or session.exit_code is not None
         then = (say.SIGNALLED_AND_ENDED if ended else say.SIGNALLED_IN_VAIN)(language)
         if how is Interruption.TIMEOUT:
             then = say.RAN_TOO_LONG(language, seconds=self._job.timeout, then=then)
         return self._result(status, then)
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         if self._link and not self._session.closed.is_set():
-            # sshd counts a command that lives on against the connection's channels.
+            # sshd counts a command that is still running against the connection's channel limit.
             self._link.retire()
             if self._session.channel:
                 self._session.channel.abort()

@@ -1,65 +1,75 @@
 """Keeps one connection to each target for reuse.
 
-A connection that is full, stale or old is retired: it takes no new command, and closes when its
-last one ends. Each is owned by a task, so a caller that gives up harms no other that shares it.
+A connection that is full, stale or old is retired: it accepts no new command, and closes when its
+last command ends. Each connection is owned by a task, so a caller that is cancelled does not affect
+other callers that share it.
 """
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from asyncssh import SSHClientConnection
 
+from mxfleet.concurrency import wait_for
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import Target
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.login import NotConnected, log_in
 
-MAX_AGE = 600  # So that a key or certificate that is withdrawn stops working soon.
+MAX_AGE = 600  # Seconds. This makes a revoked key or certificate stop working soon.
 
 
 class Link:
+    """A shared connection that may still be opening, with a count of its users."""
+
     def __init__(self) -> None:
         self.users = 0
         self.retired = False
         self.finished = asyncio.Event()
-        self._settled = asyncio.Event()
+        self._ready = asyncio.Event()
         self._result: SSHClientConnection | Exception = ConnectionAbortedError()
 
     async def connection(self) -> SSHClientConnection:
-        await self._settled.wait()
+        """Wait for the connection, or raise the error that prevented it."""
+        await self._ready.wait()
         if isinstance(self._result, Exception):
             raise self._result
         return self._result
 
-    def settle(self, result: SSHClientConnection | Exception) -> None:
-        if not self._settled.is_set():
+    def set_result(self, result: SSHClientConnection | Exception) -> None:
+        """Record the result of connecting. Only the first result counts."""
+        if not self._ready.is_set():
             self._result = result
-            self._settled.set()
+            self._ready.set()
 
     @property
     def usable(self) -> bool:
-        if self.retired or not self._settled.is_set():
+        """Whether a new command may use this link."""
+        if self.retired or not self._ready.is_set():
             return not self.retired
         return not isinstance(self._result, Exception) and not self._result.is_closed()
 
     def retire(self) -> None:
+        """Accept no new commands, and close once the current ones have ended."""
         self.retired = True
         if not self.users:
             self.finished.set()
 
 
 class Connections:
+    """An agent's pool of SSH connections, with one current link for each target."""
+
     def __init__(self, targets: Mapping[str, Target], mask: Mask, language: Language) -> None:
         self.targets = targets
-        self._mask, self._language = mask, language
+        self.mask, self.language = mask, language
         self._links: dict[str, Link] = {}
         self._owners: set[asyncio.Task[None]] = set()
 
     @contextmanager
     def borrow(self, name: str) -> Iterator[tuple[Link, bool]]:
-        """The target's link, and whether it was made for this caller."""
+        """Yield the target's link, and whether it was newly created for this caller."""
         link = self._links.get(name)
         fresh = link is None or not link.usable
         if link is None or fresh:
@@ -78,6 +88,7 @@ class Connections:
                 link.retire()
 
     async def close(self) -> None:
+        """Abort every connection."""
         for owner in self._owners:
             owner.cancel()
         await asyncio.gather(*self._owners, return_exceptions=True)
@@ -87,34 +98,33 @@ class Connections:
             try:
                 connection = await self._connect(target, held)
             except Exception as error:
-                link.settle(error)
+                link.set_result(error)
                 return
             held.callback(connection.abort)
-            link.settle(connection)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(link.finished.wait(), MAX_AGE)
+            link.set_result(connection)
+            await wait_for(link.finished, MAX_AGE)
             link.retire()
             await link.finished.wait()
             connection.close()
 
     async def _connect(self, target: Target, held: ExitStack) -> SSHClientConnection:
         if not target.jump:
-            return await log_in(target, None, self._mask, self._language)
+            return await log_in(target, None, self.mask, self.language)
         jump, fresh = held.enter_context(self.borrow(target.jump))
         tunnel = await self._tunnel(jump, target.jump)
         try:
-            return await log_in(target, tunnel, self._mask, self._language)
+            return await log_in(target, tunnel, self.mask, self.language)
         except NotConnected as error:
             if fresh or not (error.silent or tunnel.is_closed()):
                 raise
-        # The fault may lie with a stale connection to the jump host.
+        # The connection to the jump host may be stale, so try once more with a new one.
         jump.retire()
         jump, _ = held.enter_context(self.borrow(target.jump))
         tunnel = await self._tunnel(jump, target.jump)
-        return await log_in(target, tunnel, self._mask, self._language)
+        return await log_in(target, tunnel, self.mask, self.language)
 
     async def _tunnel(self, jump: Link, name: str) -> SSHClientConnection:
         try:
             return await jump.connection()
         except NotConnected as error:
-            raise NotConnected(say.AT_JUMP_HOST(self._language, name=name, why=error.why)) from None
+            raise NotConnected(say.AT_JUMP_HOST(self.language, name=name, why=error.why)) from None

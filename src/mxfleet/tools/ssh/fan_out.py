@@ -1,4 +1,4 @@
-"""Runs one job on all its hosts, and reports as it goes."""
+"""Runs one job on all its hosts, and reports progress."""
 
 import asyncio
 import time
@@ -6,20 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mxfleet.core.ports import CallContext
-from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.messages import File
 from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Status
-from mxfleet.core.wording import Language
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.command import Command
 from mxfleet.tools.ssh.connections import Connections
-from mxfleet.tools.ssh.output import EDGE, Output, Spare
+from mxfleet.tools.ssh.output import EDGE, ByteBudget, Output
 from mxfleet.tools.text import Ends
 
 MAX_FILE = 8 * 1024 * 1024
-REPORT_EVERY = 0.5
+REPORT_INTERVAL = 0.5
 
-_MOST_TELLING_FIRST = (
+_STATUS_PRIORITY = (
     Status.UNKNOWN,
     Status.CANCELLED,
     Status.FAILED,
@@ -33,27 +31,22 @@ class _Host:
     output: Output
     result: HostResult
     started: float | None = None
-    shown: int = 0  # How much had been received when `result.output` was made.
+    shown: int = 0  # Bytes received when `result.output` was last updated.
     whole: Ends = Ends(b"")
     cut: bool = False
 
 
 class Rollout:
-    def __init__(
-        self,
-        job: Job,
-        context: CallContext,
-        connections: Connections,
-        mask: Mask,
-        language: Language,
-    ) -> None:
+    """One job on all its hosts, at most `job.parallel` of them at a time."""
+
+    def __init__(self, job: Job, context: CallContext, connections: Connections) -> None:
         self._job, self._context, self._connections = job, context, connections
-        self._mask, self._language = mask, language
+        self._language = connections.language
         count = max(1, len(job.hosts))
-        spare = Spare(MAX_FILE - count * 2 * EDGE)
+        budget = ByteBudget(MAX_FILE - count * 2 * EDGE)
         self._hosts = [
             _Host(
-                Output(spare, mask),
+                Output(budget, connections.mask),
                 HostResult(host.name, Status.RUNNING if at < job.parallel else Status.WAITING),
             )
             for at, host in enumerate(job.hosts)
@@ -62,12 +55,13 @@ class Rollout:
         self._first_failure = ""
 
     async def run(self) -> Outcome:
+        """Run the job. If any host's output had to be cut, attach the full output as a file."""
         self._report()
         waiting = iter(self._hosts)
         async with asyncio.TaskGroup() as group:
-            lanes = max(1, min(self._job.parallel, len(self._hosts)))
-            working = [group.create_task(self._work(waiting)) for _ in range(lanes)]
-            while (await asyncio.wait(working, timeout=REPORT_EVERY))[1]:
+            workers = max(1, min(self._job.parallel, len(self._hosts)))
+            working = [group.create_task(self._work(waiting)) for _ in range(workers)]
+            while (await asyncio.wait(working, timeout=REPORT_INTERVAL))[1]:
                 if await self._refresh():
                     self._report()
         if any(host.cut for host in self._hosts):
@@ -93,9 +87,9 @@ class Rollout:
 
     async def _run_on(self, host: _Host) -> None:
         name, host.started = host.result.host, time.monotonic()
-        host.result, check = HostResult(name, Status.RUNNING), self._context.check
-        command = Command(name, self._job, host.output, self._mask, self._language, check)
-        result = await command.run(self._connections, self._context.cancelled)
+        host.result = HostResult(name, Status.RUNNING)
+        command = Command(name, self._job, host.output, self._connections, self._context)
+        result = await command.run()
         seconds = time.monotonic() - host.started
         if result.status is not Status.OK:
             self._first_failure = self._first_failure or name
@@ -103,12 +97,12 @@ class Rollout:
         host.whole = await asyncio.to_thread(host.output.whole, finished=finished)
         shown = host.whole.fit(self._size, self._lines)
         host.cut = bool(shown.missing)
-        # Hosts with equal output are shown as one, so what was left out must tell them apart.
+        # Hosts with equal output are grouped. The checksum tells them apart after a cut.
         checksum = host.whole.checksum() if host.cut and len(self._hosts) > 1 else ""
         host.result = replace(result, output=shown.text(self._language, checksum), seconds=seconds)
 
     async def _refresh(self) -> bool:
-        """Bring the running hosts' output up to date. False if there is nothing new to report."""
+        """Update the output of the running hosts, and return whether anything has changed."""
         for host in self._hosts:
             if host.result.status is Status.RUNNING and host.shown != host.output.received:
                 host.shown = host.output.received
@@ -130,7 +124,7 @@ class Rollout:
         statuses = {result.status for result in results}
         if Status.SKIPPED in statuses and self._context.cancelled.is_set():
             statuses.add(Status.CANCELLED)
-        return next((each for each in _MOST_TELLING_FIRST if each in statuses), Status.OK)
+        return next((each for each in _STATUS_PRIORITY if each in statuses), Status.OK)
 
     def _file(self) -> File:
         parts = [host.whole.text(self._language) + "\n" for host in self._hosts]

@@ -1,4 +1,4 @@
-"""Reads a target's keys, certificate and `known_hosts` as `ssh` does, and says what is wrong."""
+"""Reads a target's keys, certificate and `known_hosts` as `ssh` does, and reports errors."""
 
 import codecs
 import re
@@ -16,26 +16,26 @@ from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.text import cause
 
-Trust = tuple[list[SSHKey], list[SSHKey], list[SSHKey]]  # Hosts, authorities, revoked.
+Trust = tuple[list[SSHKey], list[SSHKey], list[SSHKey]]  # Host keys, CA keys and revoked keys.
 
 _PUBLIC = re.compile(rb"\s*(?:(?:ssh|ecdsa|sk)-\S+ AAAA|-+ ?BEGIN [A-Z0-9 ]*PUBLIC KEY)")
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 
 
 class BadSetting(Exception):
-    """A target's setting cannot be used. Without a `fault`, the exception's cause says why."""
+    """A target's setting cannot be used. If no `problem` is given, `__cause__` says why."""
 
-    def __init__(self, setting: str, fault: Sentence | None = None) -> None:
-        self.setting, self._fault = setting, fault
+    def __init__(self, setting: str, problem: Sentence | None = None) -> None:
+        self.setting, self._problem = setting, problem
 
     def reason(self, mask: Mask, language: Language) -> str:
-        """What is wrong, in a few words."""
-        return self._fault(language) if self._fault else cause(self.__cause__ or self, mask)
+        """Say what is wrong in a few words."""
+        return self._problem(language) if self._problem else cause(self.__cause__ or self, mask)
 
 
 @contextmanager
 def reading(setting: str) -> Iterator[None]:
-    """Blame this setting for a file that cannot be read or parsed."""
+    """Raise `BadSetting` for this setting if a file cannot be read or parsed."""
     try:
         yield
     except (OSError, ValueError) as error:
@@ -45,16 +45,17 @@ def reading(setting: str) -> Iterator[None]:
 @dataclass
 class _KnownHosts:
     trusted: SSHKnownHosts = field(default_factory=SSHKnownHosts)
-    # Apart, as asyncssh forgets what is revoked for `[host]:port` when it falls back to `host`.
+    # Kept separately, because asyncssh forgets the keys revoked for `[host]:port` when it falls
+    # back to `host`.
     revoked: SSHKnownHosts = field(default_factory=SSHKnownHosts)
     skipped: list[int] = field(default_factory=list)  # Line numbers.
 
     def add(self, words: list[str]) -> None:
         marker = words.pop(0) if words[0].startswith("@") else ""
         names, kind, key = words[:3]
-        asyncssh.import_public_key(f"{kind} {key}")  # `load` passes over a bad key in silence.
+        asyncssh.import_public_key(f"{kind} {key}")  # `load` would silently skip an invalid key.
         if not names.startswith("|"):
-            # To asyncssh an empty name, as after a last comma, would match every host.
+            # In asyncssh an empty name, such as after a trailing comma, matches every host.
             names = ",".join(filter(None, names.lower().split(",")))
         if marker == "@revoked":
             self.revoked.load(f"{names} {kind} {key}")
@@ -76,7 +77,7 @@ def _parse_known_hosts(data: bytes) -> _KnownHosts:
 
 
 def trusted_keys(target: Target) -> Trust:
-    """The keys by which the host may, and may not, prove itself."""
+    """Return the target's trusted host keys, trusted CA keys and revoked keys."""
     with reading("host_key"):
         pinned = [asyncssh.import_public_key(line) for line in target.host_keys]
     if not target.known_hosts:
@@ -90,7 +91,7 @@ def trusted_keys(target: Target) -> Trust:
 
 
 def own_keys(target: Target) -> list[SSHKeyPair]:
-    """The target's `key_file`, with its certificate if it has one."""
+    """Load the target's `key_file`, with its certificate if it has one."""
     if not target.key_file:
         return []
     with reading("key_file"):
@@ -102,7 +103,7 @@ def own_keys(target: Target) -> list[SSHKeyPair]:
 
 
 def own_certificate(target: Target) -> asyncssh.SSHCertificate | None:
-    """The target's `certificate_file`, if it has one."""
+    """Load the target's `certificate_file`, if it has one."""
     if not target.certificate_file:
         return None
     with reading("certificate_file"):
@@ -124,12 +125,12 @@ def _unlock(data: bytes, passphrase: str) -> SSHKey:
     except ValueError as error:
         if b"ENCRYPTED" not in data and "passphrase" not in str(error).lower():
             raise
-        fault = say.WRONG_PASSPHRASE if passphrase else say.NO_PASSPHRASE
-        raise BadSetting("key_file", fault) from error
+        problem = say.WRONG_PASSPHRASE if passphrase else say.NO_PASSPHRASE
+        raise BadSetting("key_file", problem) from error
 
 
 def faults(target: Target, mask: Mask) -> Iterator[str]:
-    """What is wrong with a target's files, found without connecting, for `mxfleet check`."""
+    """List the problems in a target's key files without connecting, for `mxfleet check`."""
     for read in (own_keys if target.key_file else own_certificate, trusted_keys):
         try:
             read(target)
@@ -140,10 +141,10 @@ def faults(target: Target, mask: Mask) -> Iterator[str]:
     if not target.known_hosts:
         return
     if skipped := _parse_known_hosts(target.known_hosts.read_bytes()).skipped:
-        numbers = ", ".join(map(str, skipped[:_MOST_LISTED])) + ", …" * bool(skipped[_MOST_LISTED:])
+        numbers = ", ".join(map(str, skipped[:_MAX_LISTED])) + ", …" * bool(skipped[_MAX_LISTED:])
         yield f"{target.known_hosts} has lines that cannot be read and are skipped: {numbers}"
     hosts, authorities, revoked = trusted_keys(target)
     if all(key in revoked for key in [*hosts, *authorities]):
-        lack = "only revoked keys" if hosts or authorities else "no key"
+        what = "only revoked keys" if hosts or authorities else "no key"
         scan = f"ssh-keyscan -p {target.port} {target.host}"
-        yield f"known_hosts has {lack} for this host; verify and add what `{scan}` prints"
+        yield f"known_hosts has {what} for this host; verify and add what `{scan}` prints"

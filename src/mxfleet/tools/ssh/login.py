@@ -1,14 +1,17 @@
-"""Connects to one target with what its config names, and nothing from the home folder."""
+"""Connects to one target using only its config. Nothing is read from the home folder."""
 
 import asyncio
 import os
 import random
 from contextlib import AsyncExitStack, suppress
+from functools import partial
+from itertools import takewhile
 
 import asyncssh
 from asyncssh import SSHClientConnection, SSHKey, SSHKeyPair
 from asyncssh.public_key import get_default_certificate_algs, get_default_public_key_algs
 
+from mxfleet.concurrency import retry
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import Target
 from mxfleet.core.wording import Language
@@ -17,18 +20,20 @@ from mxfleet.tools.ssh.keys import BadSetting, Trust, own_certificate, own_keys,
 from mxfleet.tools.text import cause
 
 CONNECT_TIMEOUT = 15
-BUSY_PAUSES = (0.2, 0.4, 0.8, 1.6)  # Past `MaxStartups`, sshd hangs up on logins at random.
-KEEPALIVE = 15  # Three unanswered ones end a connection.
+BUSY_PAUSES = (0.2, 0.4, 0.8, 1.6)  # Above `MaxStartups`, sshd drops new connections at random.
+KEEPALIVE = 15  # Seconds. Three unanswered keepalives end a connection.
 
 
 class NotConnected(Exception):
+    """Logging in failed. `why` explains it in the agent's language."""
+
     def __init__(self, why: str, *, silent: bool = False) -> None:
         self.why = why
-        self.silent = silent  # Nothing answered at all.
+        self.silent = silent  # Whether the host did not answer at all.
 
 
-class _Witness(asyncssh.SSHClient):
-    """asyncssh asks this about a key that it does not know, which is the way to see that key."""
+class _KeyRecorder(asyncssh.SSHClient):
+    """Records the fingerprint of an unknown host key, which asyncssh shows only to this hook."""
 
     fingerprint = ""
     authority = ""
@@ -43,39 +48,39 @@ class _Witness(asyncssh.SSHClient):
 
 
 def address(target: Target) -> str:
-    return (
-        f"[{target.host}]:{target.port}" if ":" in target.host else f"{target.host}:{target.port}"
-    )
+    """Format the target as `host:port`, with brackets around an IPv6 address."""
+    host = f"[{target.host}]" if ":" in target.host else target.host
+    return f"{host}:{target.port}"
 
 
 async def log_in(
     target: Target, tunnel: SSHClientConnection | None, mask: Mask, language: Language
 ) -> SSHClientConnection:
-    witness = _Witness()
+    """Connect and authenticate, through `tunnel` if there is one. Raises `NotConnected`."""
+    recorder = _KeyRecorder()
     try:
         trust = await asyncio.to_thread(trusted_keys, target)
         keys = await asyncio.to_thread(own_keys, target)
         async with asyncio.timeout(CONNECT_TIMEOUT), AsyncExitStack() as stack:
             keys += await _agent_keys(target, stack)
-            if not keys:  # Given none, asyncssh would try those in ~/.ssh.
+            if not keys:  # With no keys, asyncssh would try those in ~/.ssh.
                 raise NotConnected(say.NO_KEY(language))
-            for pause in BUSY_PAUSES:
-                with suppress(asyncssh.ConnectionLost, ConnectionResetError, BrokenPipeError):
-                    return await _connect(target, tunnel, trust, keys, witness)
-                if tunnel and tunnel.is_closed():
-                    break
-                await asyncio.sleep(pause * random.uniform(0.5, 1.5))
-            return await _connect(target, tunnel, trust, keys, witness)
+            # A closed tunnel ends the pauses, because retrying through it cannot succeed.
+            jittered = (pause * random.uniform(0.5, 1.5) for pause in BUSY_PAUSES)
+            pauses = takewhile(lambda _: not (tunnel and tunnel.is_closed()), jittered)
+            dropped = asyncssh.ConnectionLost, ConnectionResetError, BrokenPipeError
+            connect = partial(_connect, target, tunnel, trust, keys, recorder)
+            return await retry(connect, dropped, pauses)
     except TimeoutError:
         why = say.HOST_SILENT(language, address=address(target))
         raise NotConnected(why, silent=True) from None
     except BadSetting as error:
         why = say.BAD_SETTING(language, setting=error.setting, cause=error.reason(mask, language))
     except asyncssh.HostKeyNotVerifiable as error:
-        if witness.fingerprint:
-            why = say.WRONG_HOST_KEY(language, fingerprint=witness.fingerprint)
-        elif witness.authority:
-            why = say.WRONG_AUTHORITY(language, fingerprint=witness.authority)
+        if recorder.fingerprint:
+            why = say.WRONG_HOST_KEY(language, fingerprint=recorder.fingerprint)
+        elif recorder.authority:
+            why = say.WRONG_AUTHORITY(language, fingerprint=recorder.authority)
         else:
             why = say.HOST_NOT_PROVEN(language, cause=cause(error, mask))
     except asyncssh.PermissionDenied:
@@ -90,14 +95,14 @@ async def _connect(
     tunnel: SSHClientConnection | None,
     trust: Trust,
     keys: list[SSHKeyPair],
-    witness: _Witness,
+    recorder: _KeyRecorder,
 ) -> SSHClientConnection:
     return await asyncssh.connect(
         target.host,
         target.port,
         tunnel=tunnel,
         username=target.user,
-        client_factory=lambda: witness,
+        client_factory=lambda: recorder,
         known_hosts=trust,
         server_host_key_algs=_host_key_algorithms(trust),
         client_keys=keys,
@@ -115,7 +120,10 @@ async def _connect(
 
 
 def _host_key_algorithms(trust: Trust) -> list[str]:
-    """The trusted kinds first, then the rest, so that a key of another kind is seen and shown."""
+    """List the trusted key types first.
+
+    The others follow, so that a host key of another type can be shown in the error.
+    """
     hosts, authorities, _ = trust
     usual = get_default_public_key_algs()
     pinned = [each for key in hosts for each in key.sig_algorithms if each in usual]
@@ -128,7 +136,7 @@ async def _agent_keys(target: Target, stack: AsyncExitStack) -> list[SSHKeyPair]
     if not (target.agent and path):
         return []
     keys: list[SSHKeyPair] = []
-    with suppress(OSError, ValueError, asyncssh.Error):  # A `key_file` may still do.
+    with suppress(OSError, ValueError, asyncssh.Error):  # A `key_file` may still work.
         agent = await stack.enter_async_context(asyncssh.connect_agent(path))
         keys += await agent.get_keys()
     if certificate := await asyncio.to_thread(own_certificate, target):

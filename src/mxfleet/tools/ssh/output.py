@@ -1,4 +1,4 @@
-"""Collects a command's output in bounded memory, cleaning it as it comes."""
+"""Collects a command's output in bounded memory, cleaning it as it arrives."""
 
 from dataclasses import dataclass
 
@@ -6,24 +6,27 @@ from mxfleet.core.text.mask import Mask
 from mxfleet.tools.ssh.screen import Stream
 from mxfleet.tools.text import MARGIN, Ends
 
-EDGE = 2 * MARGIN  # Every host keeps this much of each end, whatever the others print.
+EDGE = 2 * MARGIN  # Every host keeps this many bytes of each end, regardless of the other hosts.
 
 
 @dataclass
-class Spare:
-    """The bytes that the hosts of one call may still keep, beyond their ends."""
+class ByteBudget:
+    """A byte budget that the hosts of one call share, for output beyond their two ends."""
 
     size: int
 
     def take(self, wanted: int) -> int:
+        """Take up to `wanted` bytes from the budget, and return how many were available."""
         given = max(0, min(wanted, self.size))
         self.size -= given
         return given
 
 
 class Output:
-    def __init__(self, spare: Spare, mask: Mask) -> None:
-        self._spare, self._mask = spare, mask
+    """One host's stdout and stderr, merged. If it is too long, the middle is dropped."""
+
+    def __init__(self, budget: ByteBudget, mask: Mask) -> None:
+        self._budget, self._mask = budget, mask
         self._rows: list[str] = []
         self._stdout, self._stderr = Stream(self._rows, mask), Stream(self._rows, mask)
         self._head, self._tail = bytearray(), bytearray()
@@ -31,11 +34,12 @@ class Output:
         self.received = 0
 
     def add(self, data: bytes, *, stderr: bool = False) -> None:
+        """Add bytes that the command has written."""
         self.received += len(data)
         data = (self._stderr if stderr else self._stdout).feed(data).encode()
         if not self._tail:
             free = max(0, EDGE - len(self._head))
-            room = free + self._spare.take(len(data) - free)
+            room = free + self._budget.take(len(data) - free)
             self._head += data[:room]
             data = data[room:]
         self._tail += data
@@ -43,7 +47,7 @@ class Output:
         del self._tail[:-EDGE]
 
     def so_far(self) -> Ends:
-        """Only the ends, and only finished lines. Cheap however much there is."""
+        """Return the two ends, with complete lines only. It is fast for output of any size."""
         bars = [self._stdout.bar(), self._stderr.bar()]
         last = self._screen(finished=False) + "".join(f"{bar}\n" for bar in bars if bar)
         missing = len(self._head) + self._missing + len(self._tail) - 2 * EDGE
@@ -53,7 +57,7 @@ class Output:
         return self._ends(self._head[:EDGE], missing, tail, last, finished=False)
 
     def whole(self, *, finished: bool) -> Ends:
-        """All that was kept. Unless the command `finished`, it may break off in a secret."""
+        """Return all the kept output. Unless the command `finished`, it may end inside a secret."""
         rests = [each.rest(finished=finished) for each in (self._stdout, self._stderr)]
         if all(rests) and not finished:
             rests[0] = self._mask.unfinished(rests[0])

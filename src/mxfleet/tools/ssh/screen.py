@@ -1,7 +1,8 @@
 """Applies carriage returns, backspaces, cursor moves and erases as a terminal would.
 
-A terminal emulator has a fixed width and would wrap lines, and could overwrite half of a secret,
-after which the other half is no longer recognised. Here a secret is replaced whole or left whole.
+A terminal emulator is not used. It would wrap lines at a fixed width, and it could overwrite half
+of a secret, after which the other half is not recognised. Here a secret is either replaced
+completely or left complete.
 """
 
 import codecs
@@ -12,18 +13,18 @@ from mxfleet.tools.text import clean
 
 ROWS = 100  # How far up the cursor can go.
 COLUMNS = 1024  # A longer line can be replaced whole, but not edited.
-_MOST_HELD = 65_536  # Characters in the rows that can still be changed.
-_LONGEST_LINE = 16_384
-_LONGEST_ESCAPE = 4096
+_MAX_HELD = 65_536  # Characters in the rows that can still be changed.
+_MAX_LINE = 16_384
+_MAX_ESCAPE = 4096
 
 _MOVE = re.compile(r"(\n|\r+|\x08+|\x1b\[[0-9]{0,5}[A-GJK])")
 _OPEN_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x08\x1b\r\n]*|[ -/]*)")
 
 
 class Stream:
-    """One output stream's cursor.
+    """The cursor of one output stream.
 
-    Streams share the finished `rows`. Each keeps its unfinished line to itself, so that the other
+    Streams share the finished `rows`. Each has its own unfinished line, so that the other stream
     cannot split a secret.
     """
 
@@ -34,12 +35,12 @@ class Stream:
         self._open = ""
         self._bar, self._bar_is_whole = "", True  # The open line when the cursor last went back.
         self._up = self._column = 0
-        self._unchecked = False  # Text has come that may complete a secret of several lines.
+        self._unchecked = False  # New text may have completed a multi-line secret.
 
     def feed(self, data: bytes) -> str:
         """Draw the data, and return the text that has scrolled out of the cursor's reach."""
         text, self._escape = self._escape + self._decoder.decode(data), ""
-        start = text.rfind("\x1b", -_LONGEST_ESCAPE)
+        start = text.rfind("\x1b", -_MAX_ESCAPE)
         if start >= 0 and _OPEN_ESCAPE.fullmatch(text, start):
             text, self._escape = text[:start], text[start:]
         self._up, self._unchecked = min(self._up, len(self._rows)), True
@@ -47,21 +48,21 @@ class Stream:
         self._draw(first)
         if newline:
             self._new_line()
-        if not self._up and not _has_any(text, "\r\b\x1b"):  # Many times quicker in a flood.
+        if not self._up and not _has_any(text, "\r\b\x1b"):  # This is much faster for large output.
             *lines, text = clean(text).rsplit("\n", ROWS + 1)
             self._rows += lines
         self._draw(text)
         return self._scroll()
 
     def rest(self, *, finished: bool) -> str:
-        """The unfinished line."""
+        """Return the unfinished line."""
         line = self._open + ("\ufffd" if self._decoder.getstate()[0] else "")
         if not (finished or self._up) and self._column < len(line):
             line = self._masked_at_cursor(line)
         return line.rstrip(" ") if self._bar else line
 
     def bar(self) -> str:
-        """The last state of a progress bar that is known to be whole."""
+        """Return the last state of a progress bar that is known to be complete."""
         return self._bar if self._bar_is_whole else self._mask.unfinished(self._bar)
 
     def mask_row(self, rows: list[str]) -> None:
@@ -82,7 +83,7 @@ class Stream:
                 self._column = self._replace(self._column, self._column + len(part), part)
 
     def _mask_across_rows(self) -> None:
-        """Mask secrets of several lines now, as an edit to one line would expose the others."""
+        """Mask multi-line secrets now, because an edit to one line would expose the others."""
         self._unchecked = False
         text = "\n".join([*self._rows[-ROWS:], self._open])
         masked = self._mask(text)
@@ -169,10 +170,10 @@ class Stream:
     def _scroll(self) -> str:
         rows, part = self._rows, ""
         keep = min(ROWS, len(rows))
-        if len(self._open) > _LONGEST_LINE:
+        if len(self._open) > _MAX_LINE:
             keep, part, self._open, self._bar, self._column = 0, self._open, "", "", 0
         held = sum(map(len, rows[len(rows) - keep :]))
-        while held > _MOST_HELD:
+        while held > _MAX_HELD:
             held -= len(rows[-keep])
             keep -= 1
         gone, rows[:] = rows[: len(rows) - keep], rows[len(rows) - keep :]

@@ -1,4 +1,4 @@
-"""Which files a repo has. It blocks."""
+"""Lists a repo's files, with a hash that detects changes. It blocks."""
 
 import hashlib
 import os
@@ -11,14 +11,16 @@ from mxfleet.workspace.repo import Repo
 
 @dataclass(frozen=True)
 class Inventory:
+    """A snapshot of a repo's file list."""
+
     roots: tuple[str, ...]  # The top folders that hold a file worth reading.
     files: tuple[str, ...]
-    stamp: str  # Changes when a file comes, goes or is written to.
-    usual_size: int  # Bytes, with each file counted up to `counted`.
+    stamp: str  # Changes when a file is added, removed or modified.
+    average_size: int  # The average size in bytes, counting each file up to `counted`.
 
 
 def take(repo: Repo, counted: int) -> Inventory | None:
-    """None if the repo's folder cannot be read."""
+    """Build the inventory. Return None if the repo's folder cannot be read."""
     if not is_readable(repo):
         return None
     files, digest, size = named_files(repo), hashlib.sha256(), 0

@@ -1,4 +1,4 @@
-"""Tries a model's regexes on a repo. It blocks, and needs a process's main thread to itself."""
+"""Runs a model's regexes on a repo. It uses signals, so it needs its own process."""
 
 import re
 import signal
@@ -13,20 +13,20 @@ from mxfleet.workspace.listing import read_listed
 from mxfleet.workspace.ranking import SCANNED_BYTES, Scores, best_first, rarity
 from mxfleet.workspace.repo import Repo
 
-_ONE_SEARCH = 0.25  # Seconds of CPU, so that a busy machine condemns no pattern.
-_ALL_SEARCHES = 3.0  # For one pattern. It has then been through the likeliest files.
-_IN_PATH = 2
-_FEW = 3  # So few files are a choice, however small the repo.
+_SEARCH_TIMEOUT = 0.25  # CPU seconds, so that a busy machine does not make a pattern look slow.
+_PATTERN_TIMEOUT = 3.0  # CPU seconds for one pattern. The most likely files are searched first.
+_PATH_WEIGHT = 2
+_FEW_FILES = 3  # A pattern may match this many files, even in a very small repo.
 
 
 class _TooSlow(Exception):
-    pass
+    """One search has used up its CPU time."""
 
 
 def matches(repo: Repo, files: Sequence[str], patterns: Sequence[str]) -> tuple[Scores, list[str]]:
-    """Scores of at most 1, and the patterns that were of use.
+    """Return scores of at most 1, and the patterns that were useful.
 
-    Those are not: what does not compile, backtracks without end, or matches nothing or most files.
+    A pattern is not useful if it is invalid or too slow, or if it matches no file or most files.
     """
     signal.signal(signal.SIGVTALRM, _interrupt)
     live = {pattern: regex for pattern in patterns if (regex := _compiled(pattern))}
@@ -41,29 +41,29 @@ def matches(repo: Repo, files: Sequence[str], patterns: Sequence[str]) -> tuple[
         for pattern, regex in list(live.items()):
             began = time.process_time()
             try:
-                with _briefly():
-                    weight = _IN_PATH if regex.search(path) else int(bool(regex.search(text)))
+                with _cpu_limit():
+                    weight = _PATH_WEIGHT if regex.search(path) else int(bool(regex.search(text)))
             except (_TooSlow, MemoryError):
                 del live[pattern], found[pattern]
                 continue
             if weight:
                 found[pattern][path] = weight
             spent[pattern] += time.process_time() - began
-            if spent[pattern] > _ALL_SEARCHES:
+            if spent[pattern] > _PATTERN_TIMEOUT:
                 del live[pattern]
-    useful = [each for each in found if 0 < len(found[each]) <= max(len(files) / 2, _FEW)]
+    useful = [each for each in found if 0 < len(found[each]) <= max(len(files) / 2, _FEW_FILES)]
     scores: Scores = defaultdict(float)
     for pattern in useful:
         for path, weight_in_file in found[pattern].items():
             scores[path] += weight_in_file * rarity(len(found[pattern]), len(files))
-    # Vague patterns alone must not count for as much as one that singles a file out.
+    # Vague patterns must score less than one that matches a single file.
     top = max([rarity(1, len(files) or 1), *scores.values()])
     return best_first({path: score / top for path, score in scores.items()}), useful
 
 
 def _compiled(pattern: str) -> re.Pattern[str] | None:
     try:
-        with _briefly(), warnings.catch_warnings(action="ignore"):
+        with _cpu_limit(), warnings.catch_warnings(action="ignore"):
             regex = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
             return None if regex.search("") or regex.search("\0") else regex
     except (re.error, ValueError, OverflowError, RecursionError, MemoryError, _TooSlow):
@@ -71,8 +71,8 @@ def _compiled(pattern: str) -> re.Pattern[str] | None:
 
 
 @contextmanager
-def _briefly() -> Iterator[None]:
-    signal.setitimer(signal.ITIMER_VIRTUAL, _ONE_SEARCH)
+def _cpu_limit() -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_VIRTUAL, _SEARCH_TIMEOUT)
     try:
         yield
     finally:

@@ -5,10 +5,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from secrets import token_hex
 
 import structlog
 
+from mxfleet.concurrency import backoff, retry, until_cancelled
 from mxfleet.core.ports import Model
 from mxfleet.core.render.discovery import (
     LONGEST_TASK,
@@ -28,12 +30,12 @@ from mxfleet.store import discoveries
 from mxfleet.store.database import Database, StoreError
 from mxfleet.workspace.child import ChildFailed
 from mxfleet.workspace.discovery.cache import inventory_of
-from mxfleet.workspace.discovery.search import Search, Setback
+from mxfleet.workspace.discovery.search import Search, StageError
 from mxfleet.workspace.discovery.stages import PERCENT_DONE, RESULTS, WORK
 from mxfleet.workspace.repo import Repo
 
-FIRST_WAIT = 0.5
-_LONGEST_WAIT = 30
+MIN_PAUSE = 0.5
+_MAX_PAUSE = 30
 
 log = structlog.get_logger()
 
@@ -52,10 +54,11 @@ async def discover(
     progress: Callable[[DiscoveryRun], None] = lambda run: None,
     cancelled: asyncio.Event | None = None,
 ) -> DiscoveryRun:
-    """The run as it ended. `cancelled` ends it for good; cancelling this call only pauses it.
+    """Run discovery and return the final state of the run.
 
-    A conversation that repeats a task gets its earlier result, unless a file has changed since,
-    and a person who repeats one that was broken off resumes it.
+    Setting `cancelled` ends the run permanently. Cancelling this coroutine only pauses it. If a
+    conversation repeats a task, it gets the earlier result unless a file has changed. If a person
+    repeats an interrupted task, it is resumed.
     """
     task = mask(task.strip().encode(errors="replace").decode()[: LONGEST_TASK + 1])
     run = DiscoveryRun("", agent.id, repo.name, str(repo.root), task, person, conversation)
@@ -63,13 +66,13 @@ async def discover(
     try:
         await _open(search, resume)
         if search.run.state is not State.COMPLETED:
-            await _until_cancelled(search, cancelled or asyncio.Event())
+            await _run_stages(search, cancelled or asyncio.Event())
     except asyncio.CancelledError:
         await _end(search, replace(search.run, state=State.PAUSED))
         raise
-    except (Setback, StoreError) as error:
-        setback = error if isinstance(error, Setback) else _breakdown(search, error)
-        failed = replace(search.run, state=State.FAILED, fault=setback.fault, why=setback.why)
+    except (StageError, StoreError) as error:
+        problem = error if isinstance(error, StageError) else _system_error(search, error)
+        failed = replace(search.run, state=State.FAILED, fault=problem.fault, why=problem.why)
         await _end(search, failed)
     return search.run
 
@@ -78,7 +81,7 @@ async def _open(search: Search, resume: str) -> None:
     database, agent = search.database, search.agent
     keep = min(search.limits.keep, agent.retention or search.limits.keep)
     await discoveries.erase(database, agent.id, time.time() - keep)
-    run = await (_named(search, resume) if resume else _for_task(search))
+    run = await (_by_id(search, resume) if resume else _for_task(search))
     if run.state is not State.COMPLETED:
         run = replace(run, state=State.CREATED, fault=None, why="")
         search.outputs = await discoveries.outputs(database, run.id)
@@ -87,23 +90,23 @@ async def _open(search: Search, resume: str) -> None:
     await discoveries.hold(database, replace(run, reused=False), search.holder, time.time())
 
 
-async def _named(search: Search, run_id: str) -> DiscoveryRun:
+async def _by_id(search: Search, run_id: str) -> DiscoveryRun:
     run, language = await discoveries.get(search.database, run_id), search.agent.language
     if not run or run.agent != search.agent.id:
-        raise Setback(Fault.INPUT, say.NO_RUN(language, run=run_id))
+        raise StageError(Fault.INPUT, say.NO_RUN(language, run=run_id))
     if run.root != search.run.root:
-        raise Setback(Fault.INPUT, say.OTHER_REPO(language, run=run.id))
+        raise StageError(Fault.INPUT, say.OTHER_REPO(language, run=run.id))
     if run.state is State.CANCELLED:
-        raise Setback(Fault.INPUT, say.NOT_RESUMABLE(language, run=run.id))
+        raise StageError(Fault.INPUT, say.NOT_RESUMABLE(language, run=run.id))
     return run
 
 
 async def _for_task(search: Search) -> DiscoveryRun:
     new, language = search.run, search.agent.language
     if not new.task:
-        raise Setback(Fault.INPUT, say.NO_TASK(language))
+        raise StageError(Fault.INPUT, say.NO_TASK(language))
     if len(new.task) > LONGEST_TASK:
-        raise Setback(Fault.INPUT, say.LONG_TASK(language, most=LONGEST_TASK))
+        raise StageError(Fault.INPUT, say.LONG_TASK(language, most=LONGEST_TASK))
     if earlier := new.conversation and await _same_task(search):
         with suppress(ChildFailed, TimeoutError):  # The first stage will retry, and report.
             inventory = await inventory_of(search.repo, search.limits, language)
@@ -113,27 +116,22 @@ async def _for_task(search: Search) -> DiscoveryRun:
 
 
 async def _same_task(search: Search) -> DiscoveryRun | None:
-    new, root = search.run, search.repo.root
-    for run in await discoveries.in_conversation(
-        search.database, new.agent, new.conversation, root
-    ):
-        # Someone else's unfinished run may still be under way.
+    new, root, words = search.run, search.repo.root, search.run.task.lower().split()
+    runs = await discoveries.in_conversation(search.database, new.agent, new.conversation, root)
+    for run in runs:
+        # Another person's unfinished run may still be in progress.
         is_open = run.state in RESUMABLE and run.person == new.person
-        if run.task.lower().split() == new.task.lower().split() and (
-            is_open or run.state is State.COMPLETED
-        ):
+        if run.task.lower().split() == words and (is_open or run.state is State.COMPLETED):
             return run
     return None
 
 
-async def _until_cancelled(search: Search, cancelled: asyncio.Event) -> None:
-    work, waiting = asyncio.create_task(_all_stages(search)), asyncio.create_task(cancelled.wait())
+async def _run_stages(search: Search, cancelled: asyncio.Event) -> None:
+    work = asyncio.create_task(_all_stages(search))
     try:
-        await asyncio.wait((work, waiting), return_when=asyncio.FIRST_COMPLETED)
+        await until_cancelled(cancelled, work)
     finally:
-        work.cancel()
-        waiting.cancel()
-        await asyncio.gather(work, waiting, return_exceptions=True)
+        await asyncio.wait([work])  # It may still be recording what the model has cost.
     if work.cancelled():
         await _end(search, replace(search.run, state=State.CANCELLED))
     else:
@@ -152,8 +150,10 @@ async def _all_stages(search: Search) -> None:
                 output = await _with_retries(search, stage)
         except TimeoutError:
             if stage in limits.stage_timeouts and own < deadline - began:
-                raise Setback(Fault.STAGE, say.STAGE_TOO_SLOW(language, limit=own)) from None
-            raise Setback(Fault.STAGE, say.RUN_TOO_SLOW(language, limit=limits.timeout)) from None
+                raise StageError(Fault.STAGE, say.STAGE_TOO_SLOW(language, limit=own)) from None
+            raise StageError(
+                Fault.STAGE, say.RUN_TOO_SLOW(language, limit=limits.timeout)
+            ) from None
         finally:
             took = search.run.seconds.get(stage, 0) + time.monotonic() - began
             search.run = replace(search.run, seconds={**search.run.seconds, stage: took})
@@ -162,7 +162,8 @@ async def _all_stages(search: Search) -> None:
 
 def _after(run: DiscoveryRun, output: Output) -> DiscoveryRun:
     run = replace(run, percent=PERCENT_DONE[run.stage])
-    if run.stage in (Stage.FILTER, Stage.VERIFY):  # Between them, a path may be the model's own.
+    # In the other stages, a path may be one that the model invented.
+    if run.stage in (Stage.FILTER, Stage.VERIFY):
         run = replace(run, files=output.files[:RESULTS])
     if run.stage is STAGES[-1]:
         return replace(run, state=State.COMPLETED)
@@ -170,29 +171,30 @@ def _after(run: DiscoveryRun, output: Output) -> DiscoveryRun:
 
 
 async def _with_retries(search: Search, stage: Stage) -> Output:
-    retries, wait = search.limits.retries, FIRST_WAIT
-    while True:
+    async def attempt() -> Output:
         try:
             return await WORK[stage](search)
-        except (Setback, ChildFailed) as error:
-            setback = error if isinstance(error, Setback) else _breakdown(search, error)
-        if not (setback.passing and retries):
-            raise setback
-        log.warning(
-            "a stage of discovery will be tried again", run=search.run.id, stage=stage.value
-        )
-        await asyncio.sleep(wait)
-        retries, wait = retries - 1, min(2 * wait, _LONGEST_WAIT)
+        except ChildFailed as error:
+            raise _system_error(search, error) from error
+
+    def failed(error: StageError) -> None:
+        if not error.retryable:
+            raise error
+        run_id = search.run.id
+        log.warning("a stage of discovery will be tried again", run=run_id, stage=stage.value)
+
+    pauses = islice(backoff(MIN_PAUSE, _MAX_PAUSE), search.limits.retries)
+    return await retry(attempt, StageError, pauses, failed)
 
 
-def _breakdown(search: Search, error: Exception) -> Setback:
+def _system_error(search: Search, error: Exception) -> StageError:
     why = say.BROKE(search.agent.language, cause=search.mask(str(error))[:300])
-    return Setback(Fault.SYSTEM, why, passing=True)
+    return StageError(Fault.SYSTEM, why, retryable=True)
 
 
 async def _end(search: Search, run: DiscoveryRun) -> None:
-    """A run that could not be stored stays as it was last seen there, and resumes from that."""
+    """Store the run's final state. If that fails, it later resumes from the last stored state."""
     if search.run.state is not State.COMPLETED or run.state is State.FAILED:
         search.run = run
-        with suppress(Setback, StoreError):
+        with suppress(StageError, StoreError):
             await search.record(run)

@@ -1,4 +1,4 @@
-"""A run under way. Every change to it is stored first, and then published."""
+"""A discovery run in progress. Every change is stored first and reported afterwards."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -22,20 +22,22 @@ from mxfleet.store import discoveries, spending
 from mxfleet.store.database import Connection, Database
 from mxfleet.workspace.repo import Repo
 
-_LONGEST_ANSWER = 3000  # Characters. A model that goes on is rambling, and is cut short.
+_MAX_ANSWER = 3000  # Characters. A longer answer is cut off.
 
 
 @dataclass
-class Setback(Exception):
-    """Leaves a stage as an exception, and becomes a failed run."""
+class StageError(Exception):
+    """A stage has failed. Unless a retry succeeds, the run fails with this reason."""
 
     fault: Fault
     why: str
-    passing: bool = False  # Another try might succeed.
+    retryable: bool = False  # Whether a retry might succeed.
 
 
 @dataclass
 class Search:
+    """The state of a run in progress, and the services that its stages use."""
+
     run: DiscoveryRun
     repo: Repo
     agent: Agent
@@ -48,36 +50,33 @@ class Search:
 
     @property
     def limits(self) -> DiscoveryLimits:
+        """The agent's discovery limits."""
         return self.agent.workspace.discovery if self.agent.workspace else DiscoveryLimits()
 
     @property
     def window(self) -> int:
-        """The smallest, since any of the models may be the one that answers."""
+        """The smallest context window, because any of the models may be the one that answers."""
         return min(map(window_of, self.agent.llm.models)) if self.agent.llm else 0
 
-    async def record(
-        self, run: DiscoveryRun, outputs: Mapping[Stage, Output] | None = None
-    ) -> None:
-        new, now = dict(outputs or {}), time.time()
+    async def record(self, run: DiscoveryRun, update: Mapping[Stage, Output] | None = None) -> None:
+        """Store the run and any new stage outputs, then report progress."""
+        new, holder, now = dict(update or {}), self.holder, time.time()
         # Set before the write, which goes ahead even if this is cancelled.
         self.run, self.outputs = run, self.outputs | new
-        if not await self.database.write(
-            lambda db: discoveries.save(db, run, self.holder, now, new)
-        ):
-            raise Setback(Fault.SYSTEM, say.TAKEN_OVER(self.agent.language))
+        if not await self.database.write(lambda db: discoveries.save(db, run, holder, now, new)):
+            raise StageError(Fault.SYSTEM, say.TAKEN_OVER(self.agent.language))
         self.progress(run)
 
     async def ask(self, request: Request) -> str:
-        """The model's answer, within the agent's budget and charged to it."""
+        """Ask the model if the agent's budget allows it, and charge the cost to that budget."""
         policy, language, now = self.agent.llm, self.agent.language, time.time()
-        assert policy and self.model, "only a search with a model asks"
+        assert policy and self.model, "the search has no model"
         total = await spending.today(self.database, self.agent.id, now)
         own = await spending.today(self.database, self.agent.id, now, self.run.person)
         if why := budget.exhausted(policy, total, own, language):
-            raise Setback(Fault.BILLING, why)
-        request = replace(
-            prompts.masked(request, self.mask), needs_price=budget.needs_price(policy)
-        )
+            raise StageError(Fault.BILLING, why)
+        request = prompts.masked(request, self.mask)
+        request = replace(request, needs_price=budget.needs_price(policy))
         text, used = "", list[Usage]()
         end: Stop | Failure | None = None
         try:
@@ -92,15 +91,17 @@ class Search:
                             used.append(chunk)
                         case Stop() | Failure():
                             end = chunk
-                    if len(text) > _LONGEST_ANSWER:
+                    if len(text) > _MAX_ANSWER:
                         break
         finally:
-            if end is None:  # A stream that we break off is billed, and never reports its usage.
+            if end is None:  # A stream that we close early is billed, but never reports its usage.
                 used.append(await self.model.estimate(request, text))
             await self._charge(used)
         if isinstance(end, Failure):
             unpaid = end.unpriced or NO_CREDIT(language) in end.why
-            raise Setback(Fault.BILLING if unpaid else Fault.STAGE, end.why, passing=not unpaid)
+            raise StageError(
+                Fault.BILLING if unpaid else Fault.STAGE, end.why, retryable=not unpaid
+            )
         is_whole = end and not end.cut_off
         return self.mask(text if is_whole else text.rpartition("\n")[0])
 

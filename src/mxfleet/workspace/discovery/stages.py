@@ -1,10 +1,10 @@
-"""The five stages. Each reads what the earlier ones put out, and touches files only in a child.
+"""The five stages. Each reads earlier outputs, and reads files only in a child process.
 
-A model adds to the scores that the task's words gave, and never replaces them. So one that talks
-nonsense leaves the ranking as it was.
+A model only adds to the scores from the task's words and never replaces them, so a useless answer
+leaves the ranking unchanged.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -21,20 +21,22 @@ CANDIDATES = 200
 RESULTS = 20
 PERCENT_DONE = dict(zip(Stage, (10, 35, 85, 95, 100), strict=True))
 
-_MATCHED = 0.5  # What the model's patterns can add, where the task's words give at most 1.
-_CHOSEN = 1.0  # What its first choice gains. Later ones gain less.
+_MATCHED = 0.5  # The most that the model's patterns add. The task's words give at most 1.
+_CHOSEN = 1.0  # The score added to the model's first choice. Later choices get less.
 _AROUND_EXCERPT = 20  # Tokens, for its path and its fence.
 _USUAL_ANSWER = "a line of an answer\n" * 10
 
 
 async def list_files(search: Search) -> Output:
+    """Stage 1: list the repo's files, and estimate the cost of the run."""
     inventory = await inventory_of(search.repo, search.limits, search.agent.language)
-    estimate = await _estimate(search, inventory.files, inventory.usual_size)
+    estimate = await _estimate(search, inventory.files, inventory.average_size)
     search.run = replace(search.run, stamp=inventory.stamp, estimate=estimate)
     return Output(inventory.files, notes={"roots": inventory.roots})
 
 
 async def filter_files(search: Search) -> Output:
+    """Stage 2: rank the files by the task's words and by the model's regexes."""
     listed, task, timeout = search.outputs[Stage.LIST], search.run.task, search.limits.timeout
     scores = await in_child(timeout, rank, search.repo, listed.files, task)
     if not (search.model and listed.files):
@@ -51,17 +53,17 @@ async def filter_files(search: Search) -> Output:
 
 
 async def judge_files(search: Search) -> Output:
+    """Stage 3: show the model excerpts of the candidates, and boost the files it chooses."""
     filtered, run, window = search.outputs[Stage.FILTER], search.run, search.window
     if not search.model:
         return _best(filtered.scored)
-    # Where little has matched, a file may matter that shares no word with the task.
+    # In a small repo, also show the files that share no word with the task.
     listed = search.outputs[Stage.LIST].files
     files = list(dict.fromkeys([*filtered.files, *(listed if len(listed) <= CANDIDATES else ())]))
     room = questions.room_for_files(run.task, window)
-    batches = await in_child(
-        search.limits.timeout, excerpts.batches, search.repo, files, run.task, room, search.mask
-    )
-    # What an earlier try has paid for is not asked again.
+    repo, timeout = search.repo, search.limits.timeout
+    batches = await in_child(timeout, excerpts.batches, repo, files, run.task, room, search.mask)
+    # Files that an earlier attempt has already paid for are not shown again.
     so_far = search.outputs.get(Stage.JUDGE) or _best(filtered.scored, shown=(), chosen=())
     start, end = PERCENT_DONE[Stage.FILTER], PERCENT_DONE[Stage.JUDGE]
     for number, batch in enumerate(batches, 1):
@@ -70,7 +72,7 @@ async def judge_files(search: Search) -> Output:
             continue
         answer = await search.ask(questions.for_files(run.task, batch.values(), window))
         choice, scores = questions.read_choice(answer, batch), so_far.scored
-        if choice is None:  # More batches would buy more of the same.
+        if choice is None:  # Further batches would cost money and also be unusable.
             search.run = replace(search.run, unheeded=not chosen)
             return _best(scores, shown=[*shown, *batch], chosen=chosen)
         choice = [path for path in choice if path not in chosen]
@@ -83,37 +85,30 @@ async def judge_files(search: Search) -> Output:
 
 
 async def relate_files(search: Search) -> Output:
+    """Stage 4: add the files that are related to the best ones."""
     files, judged = search.outputs[Stage.LIST].files, search.outputs[Stage.JUDGE].scored
-    scores = await in_child(
-        search.limits.timeout, with_related, search.repo, files, judged, inward=True
-    )
+    timeout = search.limits.timeout
+    scores = await in_child(timeout, with_related, search.repo, files, judged, inward=True)
     related = [path for path in islice(scores, CANDIDATES) if scores[path] > judged.get(path, 0)]
     return _best(scores, related=related)
 
 
 async def verify_files(search: Search) -> Output:
+    """Stage 5: correct or drop the paths that do not exist."""
     files, related = search.outputs[Stage.LIST].files, search.outputs[Stage.RELATE].scored
-    verdicts = await in_child(
-        search.limits.timeout, paths.checked, search.repo, files, list(related), RESULTS
-    )
+    timeout = search.limits.timeout
+    fixes = await in_child(timeout, paths.checked, search.repo, files, list(related), RESULTS)
     scores: Scores = {}
-    for path, meant in verdicts.items():
-        if meant:
-            scores.setdefault(meant, related[path])
-    corrected = [
-        f"{path} -> {meant}" for path, meant in verdicts.items() if meant not in ("", path)
-    ]
-    dropped = [path for path, meant in verdicts.items() if not meant]
+    for path, fixed in fixes.items():
+        if fixed:
+            scores.setdefault(fixed, related[path])
+    corrected = [f"{path} -> {fixed}" for path, fixed in fixes.items() if fixed not in ("", path)]
+    dropped = [path for path, fixed in fixes.items() if not fixed]
     return _best(scores, corrected=corrected, dropped=dropped)
 
 
-WORK: dict[Stage, Callable[[Search], Awaitable[Output]]] = {
-    Stage.LIST: list_files,
-    Stage.FILTER: filter_files,
-    Stage.JUDGE: judge_files,
-    Stage.RELATE: relate_files,
-    Stage.VERIFY: verify_files,
-}
+_STEPS = list_files, filter_files, judge_files, relate_files, verify_files
+WORK = dict(zip(Stage, _STEPS, strict=True))
 
 
 def _best(scores: Scores, **notes: Sequence[str]) -> Output:
@@ -121,13 +116,13 @@ def _best(scores: Scores, **notes: Sequence[str]) -> Output:
     return Output(tuple(best), tuple(best.values()), {k: tuple(v) for k, v in notes.items()})
 
 
-async def _estimate(search: Search, files: Sequence[str], usual_size: int) -> Usage:
-    """The price of requests as large as the real ones will be if every batch is needed."""
+async def _estimate(search: Search, files: Sequence[str], average_size: int) -> Usage:
+    """Estimate the run's usage, assuming that every batch is needed."""
     if not (search.model and files):
         return Usage()
     task, window = search.run.task, search.window
     room = questions.room_for_files(task, window)
-    each = min(usual_size // 3, excerpts.excerpt_size(room)) + _AROUND_EXCERPT
+    each = min(average_size // 3, excerpts.excerpt_size(room)) + _AROUND_EXCERPT
     count, in_batch = min(len(files), CANDIDATES), min(room // each or 1, excerpts.BATCH_FILES)
     sizes = [min(in_batch, count - done) for done in range(0, count, in_batch)][: excerpts.BATCHES]
     requests = [questions.for_patterns(task, (), files, window)]

@@ -1,54 +1,41 @@
 """The tools that find the files for a task: discovery, and a question's context."""
 
-from dataclasses import replace
-
 from mxfleet.core.ports import CallContext
 from mxfleet.core.render.discovery import State, describe
 from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, Outcome, Status
 from mxfleet.core.wording import workspace as say
-from mxfleet.store import discoveries
+from mxfleet.store.discoveries import latest
 from mxfleet.workspace.context import context as context_for
 from mxfleet.workspace.discovery.runs import discover
-from mxfleet.workspace.paths import Obstacle
+from mxfleet.workspace.paths import ToolError
 from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.workspace_context import TEXT, Reader, WorkspaceContext
 
 _STATUS = {State.COMPLETED: Status.OK, State.CANCELLED: Status.CANCELLED}
 
 
-def tools(desk: WorkspaceContext) -> list[Reader]:
-    task, about = (
-        schema.arguments(task=TEXT),
-        "Find the repo's files that matter for a task, best first.",
-    )
-    room = schema.arguments(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
+def tools(env: WorkspaceContext) -> list[Reader]:
+    """Build the tools for discovery and for a question's context."""
+    task = schema.arguments(task=TEXT)
+    sized = schema.arguments(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})
+    about = "Find the repo's files that matter for a task, best first."
     return [
-        Reader(
-            desk,
-            replace(desk.reader(workspace.FIND, about, task), cancel_grace=CLEANUP_GRACE),
-            _find,
-        ),
-        Reader(
-            desk,
-            replace(
-                desk.reader(workspace.FOUND, "", task, offered=False), cancel_grace=CLEANUP_GRACE
-            ),
-            _found,
-        ),
-        Reader(desk, desk.reader(workspace.CONTEXT, "", room, offered=False), _context),
+        env.reader(workspace.FIND, _find, task, about, grace=CLEANUP_GRACE),
+        env.reader(workspace.FOUND, _found, task, grace=CLEANUP_GRACE),
+        env.reader(workspace.CONTEXT, _context, sized),
     ]
 
 
-async def _find(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
-    language, trigger = desk.agent.language, context.trigger
+async def _find(env: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+    language, trigger = env.agent.language, context.trigger
     run = await discover(
         repo,
         asked["task"],
-        agent=desk.agent,
-        database=desk.database,
-        model=desk.model,
-        mask=desk.mask,
+        agent=env.agent,
+        database=env.database,
+        model=env.model,
+        mask=env.mask,
         person=trigger.sender.user,
         conversation=trigger.conversation.key,
         progress=lambda run: context.progress(Outcome(Status.RUNNING, why=describe(run, language))),
@@ -60,25 +47,20 @@ async def _find(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallCo
     return Outcome(status, why=text)
 
 
-async def _found(desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
-    """The conversation's last result, or a new one if it has none."""
+async def _found(env: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+    """Return the conversation's last result, or run discovery if there is none."""
     where = context.trigger.conversation.key
-    if run := await discoveries.latest(desk.database, desk.agent.id, where, repo.root):
-        text = say.REUSING(desk.agent.language, task=run.task[:300])
+    if run := await latest(env.database, env.agent.id, where, repo.root):
+        text = say.REUSING(env.agent.language, task=run.task[:300])
         return Outcome(Status.OK, text, is_markdown=True)
     if not asked["task"]:
-        raise Obstacle(Status.REFUSED, say.NOTHING_FOUND_YET)
-    return await _find(desk, repo, asked, context)
+        raise ToolError(Status.REFUSED, say.NOTHING_FOUND_YET)
+    return await _find(env, repo, asked, context)
 
 
-async def _context(
-    desk: WorkspaceContext, repo: Repo, asked: Json, context: CallContext
-) -> Outcome:
-    where = context.trigger.conversation.key
-    latest = discoveries.latest
-    run = await latest(desk.database, desk.agent.id, where, repo.root) if asked["found"] else None
-    limits, first = desk.workspace.context, run.files if run else ()
-    text = await context_for(
-        repo, asked["task"], limits, asked["tokens"], first=first, mask=desk.mask
-    )
-    return Outcome(Status.OK, text, say.SENT_AS_CONTEXT(desk.agent.language, repo=repo.name))
+async def _context(env: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:
+    where, limits = context.trigger.conversation.key, env.workspace.context
+    run = asked["found"] and await latest(env.database, env.agent.id, where, repo.root)
+    task, first = asked["task"], run.files if run else ()
+    text = await context_for(repo, task, limits, asked["tokens"], first=first, mask=env.mask)
+    return Outcome(Status.OK, text, say.SENT_AS_CONTEXT(env.agent.language, repo=repo.name))

@@ -1,7 +1,7 @@
 """What the repo tools share: an agent's repos, and which one a conversation works in."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mxfleet.core.ports import CallContext, Model
 from mxfleet.core.text.mask import Mask
@@ -12,7 +12,7 @@ from mxfleet.core.values.workspace import Workspace
 from mxfleet.core.wording import workspace as say
 from mxfleet.store.database import Database
 from mxfleet.store.kv import Notes
-from mxfleet.workspace.paths import Obstacle
+from mxfleet.workspace.paths import ToolError
 from mxfleet.workspace.repo import Repo
 
 PATH = {"type": "string", "maxLength": 1024}
@@ -21,6 +21,8 @@ TEXT = {"type": "string", "maxLength": 200_000}
 
 @dataclass(frozen=True)
 class WorkspaceContext:
+    """One agent's repos, and the services that its repo tools use."""
+
     agent: Agent
     workspace: Workspace
     repos: Mapping[str, Repo]
@@ -29,7 +31,7 @@ class WorkspaceContext:
     mask: Mask
 
     async def repo_in(self, where: Conversation) -> Repo:
-        """A thread works in its room's repo until it picks its own."""
+        """Return the conversation's repo. A thread uses its room's repo until it chooses one."""
         notes = Notes(self.database, self.agent.id)
         for place in (where, Conversation(where.room)) if len(self.repos) > 1 else ():
             if (name := await notes.get(f"repo/{place.key}")) in self.repos:
@@ -37,29 +39,39 @@ class WorkspaceContext:
         return next(iter(self.repos.values()))
 
     async def choose(self, where: Conversation, name: str) -> None:
+        """Store the repo that the conversation has chosen."""
         await Notes(self.database, self.agent.id).change({f"repo/{where.key}": name})
 
-    def reader(self, name: str, about: str, parameters: Json, *, offered: bool = True) -> ToolSpec:
+    def reader(
+        self, name: str, answer: "Answer", parameters: Json, about: str = "", grace: float = 0
+    ) -> "Reader":
+        """Build a read-only tool. Models are offered it only if it has a description, `about`."""
         grant, first = Grant(self.workspace.users), tuple(parameters["properties"])[:1]
-        return ToolSpec(name, about, parameters, True, grant, offered, named_by=first)
+        spec = ToolSpec(name, about, parameters, True, grant, bool(about), named_by=first)
+        return Reader(self, replace(spec, cancel_grace=grace), answer)
 
-    def outcome_of(self, error: Obstacle | OSError, path: str) -> Outcome:
+    def outcome_of(self, error: ToolError | OSError, path: str) -> Outcome:
+        """Turn an error about this path into the call's outcome."""
         if isinstance(error, OSError):
-            error = Obstacle(Status.FAILED, say.UNUSABLE, path=path, cause=error.strerror)
+            error = ToolError(Status.FAILED, say.UNUSABLE, path=path, cause=error.strerror)
         return error.outcome(self.agent.language)
+
+
+Answer = Callable[[WorkspaceContext, Repo, Json, CallContext], Awaitable[Outcome]]
 
 
 @dataclass(frozen=True)
 class Reader:
     """A tool that changes no file."""
 
-    desk: WorkspaceContext
+    env: WorkspaceContext
     spec: ToolSpec
-    answer: Callable[[WorkspaceContext, Repo, Json, CallContext], Awaitable[Outcome]]
+    answer: Answer
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
-        repo = await self.desk.repo_in(context.trigger.conversation)
+        """Run the tool in the conversation's repo."""
+        repo = await self.env.repo_in(context.trigger.conversation)
         try:
-            return await self.answer(self.desk, repo, job.arguments, context)
-        except (Obstacle, OSError) as error:
-            return self.desk.outcome_of(error, job.arguments.get("path", "."))
+            return await self.answer(self.env, repo, job.arguments, context)
+        except (ToolError, OSError) as error:
+            return self.env.outcome_of(error, job.arguments.get("path", "."))

@@ -1,4 +1,4 @@
-"""The tools that change files. Each is worked out twice: for the diff, and just before saving."""
+"""The tools that change files. A change is planned for the diff, and again just before saving."""
 
 import asyncio
 import threading
@@ -14,7 +14,7 @@ from mxfleet.core.wording import workspace as say
 from mxfleet.workspace import changes, diffs, saving
 from mxfleet.workspace.changes import Change
 from mxfleet.workspace.discovery.cache import forget_files
-from mxfleet.workspace.paths import Obstacle, locate, name_of
+from mxfleet.workspace.paths import ToolError, locate, name_of
 from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.workspace_context import PATH, TEXT, WorkspaceContext
 
@@ -26,7 +26,7 @@ _TOOLS = {
         schema.arguments(optional=["block"], path=PATH, content=TEXT, block=_BLOCK),
     ),
     workspace.EDIT: (
-        "Replace `old`, which must stand once in the file, with `new`. An empty `old` appends.",
+        "Replace `old`, which must occur exactly once, with `new`. An empty `old` appends.",
         schema.arguments(path=PATH, old=TEXT, new=TEXT),
     ),
     workspace.COPY: ("Copy a file, or a folder's files.", schema.arguments(path=PATH, to=PATH)),
@@ -36,23 +36,27 @@ _TOOLS = {
     ),
 }
 
-# Two approved changes to one file must not both find it as it was.
-_one_at_a_time = threading.Lock()
+# This stops two approved changes to one file from both seeing its old content.
+_write_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Writer:
-    desk: WorkspaceContext
+    """A tool that changes files after its diff has been approved."""
+
+    env: WorkspaceContext
     spec: ToolSpec
 
     async def propose(self, job: Job, trigger: Trigger) -> Proposal | Outcome:
-        repo = await self.desk.repo_in(trigger.conversation)
+        """Plan the change, and return the diff to approve."""
+        repo = await self.env.repo_in(trigger.conversation)
         return await asyncio.to_thread(self._propose, repo, job)
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
-        repo = self.desk.repos.get(job.proposal.repo) if job.proposal else None
+        """Save the approved change, unless the files have changed since the proposal."""
+        repo = self.env.repos.get(job.proposal.repo) if job.proposal else None
         if not repo:
-            return Outcome(Status.REFUSED, why=say.CHANGED(self.desk.agent.language))
+            return Outcome(Status.REFUSED, why=say.CHANGED(self.env.agent.language))
         outcome = await asyncio.to_thread(self._save, repo, job)
         forget_files(repo)
         return outcome
@@ -62,24 +66,24 @@ class Writer:
         try:
             planned = _changes(repo, job)
             if all(each.before == each.after and not each.moves for each in planned):
-                text = say.UNCHANGED(self.desk.agent.language, path=job.arguments.get("to", path))
+                text = say.UNCHANGED(self.env.agent.language, path=job.arguments.get("to", path))
                 return Outcome(Status.OK, text, is_markdown=True)
             if claim := job.arguments.get("block"):
                 file = (planned[0].before or b"").decode(errors="replace")
                 if is_excerpt(job.arguments["content"], file, claim):
-                    why = say.EXCERPT(self.desk.agent.language, path=path)
+                    why = say.EXCERPT(self.env.agent.language, path=path)
                     return Outcome(Status.SKIPPED, why=why)
-            return diffs.proposal(repo, planned, self.desk.mask)
-        except (Obstacle, OSError) as error:
-            return self.desk.outcome_of(error, path)
+            return diffs.proposal(repo, planned, self.env.mask)
+        except (ToolError, OSError) as error:
+            return self.env.outcome_of(error, path)
 
     def _save(self, repo: Repo, job: Job) -> Outcome:
-        language, path, done = self.desk.agent.language, job.arguments["path"], 0
+        language, path, done = self.env.agent.language, job.arguments["path"], 0
         changed = Outcome(Status.REFUSED, why=say.CHANGED(language))
-        with _one_at_a_time:
+        with _write_lock:
             try:
                 planned, source = _changes(repo, job), locate(repo, path)
-            except (Obstacle, OSError):
+            except (ToolError, OSError):
                 return changed
             if not job.proposal or diffs.stamp(planned) != job.proposal.stamp:
                 return changed
@@ -88,7 +92,7 @@ class Writer:
                     saving.save(change)
                     done += 1
             except OSError as error:
-                failure = self.desk.outcome_of(error, name_of(repo, planned[done].path))
+                failure = self.env.outcome_of(error, name_of(repo, planned[done].path))
                 partly = say.PARTLY(language, done=done, total=len(planned)) if done else ""
                 return replace(failure, why=f"{failure.why} {partly}".strip())
             if job.tool == workspace.MOVE:
@@ -98,11 +102,12 @@ class Writer:
         return Outcome(Status.OK, text, is_markdown=True)
 
 
-def tools(desk: WorkspaceContext) -> list[Writer]:
-    if not (grant := desk.workspace.writing):
+def tools(env: WorkspaceContext) -> list[Writer]:
+    """Build the writing tools, if the workspace allows writing."""
+    if not (grant := env.workspace.writing):
         return []
     return [
-        Writer(desk, ToolSpec(name, about, parameters, grant=grant, named_by=("path", "to")))
+        Writer(env, ToolSpec(name, about, parameters, grant=grant, named_by=("path", "to")))
         for name, (about, parameters) in _TOOLS.items()
     ]
 
