@@ -1,4 +1,4 @@
-"""What a sound config becomes."""
+"""The core values that a valid config gives."""
 
 import re
 

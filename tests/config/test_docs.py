@@ -1,4 +1,4 @@
-"""The manual's examples are sound, and its links lead somewhere."""
+"""The manual's examples are valid, and its links work."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Each mistake gives one problem, which names its key and its mend."""
+"""Each mistake gives one problem, which names its key and its fix."""
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -37,7 +37,7 @@ MISTAKES = [
     ("name: ${NOPE}", "name: no variable is named NOPE; set it in .env"),
     ("name: ${A%b}", "write $${"),
     ("name: ${A:-${B}}", "write $${"),
-    ("name: @ana:example.org", "put quotes round"),
+    ("name: @ana:example.org", "put quotes around"),
     ("name: !room:example.org", "quote the value"),
     ("name: *star", "quote it"),
     ("name: &ann Lee", "quote the value"),
@@ -113,6 +113,8 @@ MISTAKES = [
     (command("run: go"), "declared in args but not used"),
     (command("run: 'go\u00a0{x}'"), "no-break space"),
     (command("args: {x: []}"), "a list of choices"),
+    (command("targets: [[]]"), "targets[1]: must be text"),
+    (MATRIX.replace("@*:example.org", "a b"), "access.users[1]: must be a user ID"),
     (command("targets: []"), "remove it to allow all"),
     (command("targets: [wbe1]"), "did you mean web1?"),
     (command("targets: [web2]"), "choose from web1"),
@@ -132,7 +134,7 @@ MISTAKES = [
     (do("{ssh: {command: goo, target: web1}}"), "did you mean go?"),
     (do("{ssh: {command: go, target: web1}}"), "args.x: is missing"),
     (do("{ssh: {command: go, target: web1, args: {x: a, y: b}}}"), "args.y: unknown key"),
-    (do("{ssh: {command: go, target: web1, args: {x: c}}}"), "none of the command's choices"),
+    (do("{ssh: {command: go, target: web1, args: {x: c}}}"), "not one of the command's choices"),
     (do("{ssh: {command: go, target: db, args: {x: a}}}"), "may not run there"),
     (do("{tool: current_time}"), "is not under `tools`"),
     (do("{tool: http_get}"), "args.url: is missing"),
@@ -151,7 +153,7 @@ def test_one_mistake_gives_one_problem(configs, config, said):
     assert problem.startswith("agents/ops/config.yaml") and said in problem
 
 
-def test_every_problem_is_told_in_order(configs):
+def test_every_problem_is_reported_in_order(configs):
     problems = configs.problems("retention: x\nnmae: a\nlanguage: ${L}\nretention: 1")
     assert [each.split(":")[1] for each in problems] == ["1", "2", "3", "4"]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kit.configs import MATRIX
 
 from mxfleet.config import ConfigError
-from mxfleet.config.document import parse
+from mxfleet.config.parsing.document import parse
 from mxfleet.config.variables import expand
 
 CONFIG = 'name: Añejo\ndescription: |\n  one\n  ${TWO}\nllm: {system_prompt_file: "prompt.md"}\n'

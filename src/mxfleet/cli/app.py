@@ -26,6 +26,7 @@ from mxfleet.cli import (
     migrate,
     new,
     run,
+    schema,
     status,
     trust,
     verify,
@@ -53,6 +54,7 @@ app.command()(demo.demo)
 app.command()(init.init)
 app.command()(new.new)
 app.command()(check.check)
+app.command()(schema.schema)
 app.command()(accounts.register)
 app.command()(accounts.login)
 app.command()(verify.verify)

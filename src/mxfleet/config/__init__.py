@@ -1,4 +1,4 @@
-"""Turns a fleet's folder into core values, or into problems that say what to mend."""
+"""Loads a fleet's folder into core values, or into errors that say what to fix."""
 
 from mxfleet.config.fleet import Fleet, load_fleet
 from mxfleet.config.problems import ConfigError, Problem

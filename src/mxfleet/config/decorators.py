@@ -1,4 +1,4 @@
-"""What a plugin.py imports from `mxfleet`."""
+"""The decorators and the message type that a plugin.py imports from `mxfleet`."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Message:
-    """What a rule's function is given."""
+    """The message that is passed to a rule's function."""
 
     sender: str  # A Matrix user ID, or `terminal`.
     text: str
@@ -21,6 +21,8 @@ class Message:
 
 @dataclass(frozen=True)
 class DeclaredRule:
+    """A function that is decorated with `@rule`."""
+
     function: Callable[..., Any]
     matchers: Mapping[str, object]
     help: str
@@ -29,18 +31,20 @@ class DeclaredRule:
 
 @dataclass(frozen=True)
 class DeclaredTool:
+    """A function that is decorated with `@tool`."""
+
     function: Callable[..., Any]
     read_only: bool
 
 
-# Set while a plugin is being loaded. At other times, as in a plugin's own tests, nothing is kept.
+# Set while a plugin is being loaded. At other times, as in a plugin's own tests, nothing is saved.
 declared: ContextVar[list[DeclaredRule | DeclaredTool]] = ContextVar("declared")
 
 
 def rule(
     *, help: str = "", stop: bool = False, **matchers: object
 ) -> Callable[[Function], Function]:
-    """Answer matching messages with the Markdown that a function of the `Message` returns.
+    """Answer matching messages with the Markdown that the decorated function returns.
 
     The matchers are those of `when` in a config, with `not_` for `not`.
     """
@@ -57,7 +61,7 @@ def tool(function: Function, /) -> Function: ...
 @overload
 def tool(*, read_only: bool = False) -> Callable[[Function], Function]: ...
 def tool(function: Any = None, /, *, read_only: bool = False) -> Any:
-    """Make a tool of a function with annotations and a docstring.
+    """Turn a function into a tool. It needs type annotations and a docstring.
 
     `read_only` promises that it changes nothing, so that it may run again after a crash.
     """
@@ -72,5 +76,5 @@ def tool(function: Any = None, /, *, read_only: bool = False) -> Any:
 def _checked(function: Function) -> Function:
     generates = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
     if generates or not inspect.isfunction(function):
-        raise TypeError("@rule and @tool go on a function that returns its answer")
+        raise TypeError("@rule and @tool need a function that returns its answer")
     return function

@@ -1,32 +1,28 @@
-"""Sets variables in `.env`, and leaves all else in it as it was written."""
+"""Sets variables in `.env`, and leaves the rest of the file as it is."""
 
-import codecs
 import fcntl
 import io
 import os
 import re
-import tempfile
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from mxfleet.config.parsing.files import encoding_of, replace_file
+
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
-_MARKS = {
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 def assignment(name: str, value: str) -> str:
+    """Format one line of `.env`, with quotes if the value needs them."""
     if re.fullmatch(r"[\w.:@/+=-]*", value, re.ASCII):
         return f"{name}={value}"
     return f'{name}="{value.translate(_ESCAPES)}"'
 
 
 def with_values(text: str, values: Mapping[str, str], near: Collection[str] = ()) -> str:
-    """A new variable goes below those in `near`, or at the end."""
+    """Set variables in the text. A new one goes below those in `near`, or at the end."""
     newline = "\r\n" if "\r\n" in text else "\n"
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     if text != mark and not text.endswith(("\n", "\r")):
@@ -44,35 +40,21 @@ def with_values(text: str, values: Mapping[str, str], near: Collection[str] = ()
 
 
 def _rewritten(old: str, line: str) -> str:
-    """With the blank lines and the `export` before it, and the comment after it."""
+    """Replace an assignment, keeping its leading blank lines, `export` and comment."""
     lead = re.match(r"\s*(?:export[ \t]+)?", old)
     comment = re.search(r"""[ \t]+#[^"'\r\n]*$""", old.rstrip("\r\n"))
     return f"{lead[0] if lead else ''}{line}{comment[0] if comment else ''}"
 
 
 def write_env(folder: Path, values: Mapping[str, str], near: Collection[str] = ()) -> None:
-    """All or nothing, with mode 0600. Raises `OSError`."""
+    """Set variables in `.env` atomically, with mode 0600. Raises `OSError`."""
     path = Path(os.path.realpath(folder / ".env"))
     parent = os.open(path.parent, os.O_RDONLY)
     try:
         fcntl.flock(parent, fcntl.LOCK_EX)  # Several agents may be registered at once.
         old = path.read_bytes() if path.exists() else b""
-        encoding = _MARKS.get(old[:2], "utf-8")
-        _replace(path, with_values(old.decode(encoding), values, near).encode(encoding))
+        encoding = encoding_of(old)
+        replace_file(path, with_values(old.decode(encoding), values, near).encode(encoding), 0o600)
         os.fsync(parent)
     finally:
         os.close(parent)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    owner = (path if path.exists() else path.parent).stat()
-    with tempfile.TemporaryDirectory(prefix=".env.", dir=path.parent) as scratch:
-        new = Path(scratch) / ".env"
-        new.touch(0o600)
-        with new.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(PermissionError):  # Under sudo, the service's user must still read it.
-            os.chown(new, owner.st_uid, owner.st_gid)
-        new.replace(path)

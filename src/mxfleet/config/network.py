@@ -17,7 +17,7 @@ _PROXY_FORM = (
 
 
 def read_network(folder: Path, env_file: Mapping[str, str], environ: Mapping[str, str]) -> Network:
-    """The network settings, or a `ConfigError`. Paths are relative to the fleet's folder."""
+    """Read the network settings, or raise `ConfigError`. Paths are relative to `folder`."""
     problems: list[Problem] = []
 
     def lookup(name: str) -> tuple[str, str]:
@@ -28,7 +28,7 @@ def read_network(folder: Path, env_file: Mapping[str, str], environ: Mapping[str
                 return spelling, source[spelling].strip()
         return name, ""
 
-    def fault(name: str, why: str) -> None:
+    def report(name: str, why: str) -> None:
         problems.append(Problem("the environment" if name in environ else ".env", None, name, why))
 
     def proxy(name: str) -> Proxy | None:
@@ -40,7 +40,7 @@ def read_network(folder: Path, env_file: Mapping[str, str], environ: Mapping[str
         try:
             return _proxy(name, value) if value else None
         except ValueError:  # Its text may quote the password.
-            fault(name, f"is not the URL of an HTTP proxy (SOCKS is not supported); {_PROXY_FORM}")
+            report(name, f"is not the URL of an HTTP proxy (SOCKS is not supported); {_PROXY_FORM}")
             return None
 
     def path(text: str) -> str:
@@ -48,12 +48,12 @@ def read_network(folder: Path, env_file: Mapping[str, str], environ: Mapping[str
 
     name, value = lookup("SSL_CERT_FILE")
     ca_file = value and path(value)
-    if ca_file and (why := _unusable(ca_file)):
-        fault(name, f"{ca_file} {why}; name a PEM file of CA certificates, or unset it")
+    if ca_file and (why := _ca_file_error(ca_file)):
+        report(name, f"{ca_file} {why}; name a PEM file of CA certificates, or unset it")
     name, value = lookup("SSL_CERT_DIR")
     folders = tuple(filter(os.path.isdir, map(path, filter(None, value.split(os.pathsep)))))
     if value and not folders:
-        fault(name, f"{value} is not a folder; name one prepared by `openssl rehash`, or unset it")
+        report(name, f"{value} is not a folder; name one prepared by `openssl rehash`, or unset it")
     no_proxy = tuple(lookup("NO_PROXY")[1].replace(",", " ").split())
     network = Network(proxy("HTTP_PROXY"), proxy("HTTPS_PROXY"), no_proxy, ca_file, folders)
     if problems:
@@ -62,7 +62,7 @@ def read_network(folder: Path, env_file: Mapping[str, str], environ: Mapping[str
 
 
 def proxy_secrets(network: Network) -> set[str]:
-    """Each proxy's password: plain, as in a URL, and as in its header."""
+    """Each proxy's password in three forms: plain, URL-encoded, and as in its header."""
     found = set()
     for proxy in filter(None, (network.http_proxy, network.https_proxy)):
         found |= {proxy.password, quote(proxy.password, safe="", errors="replace")}
@@ -73,7 +73,7 @@ def proxy_secrets(network: Network) -> set[str]:
 def _proxy(variable: str, value: str) -> Proxy:
     url = urlsplit(value if "://" in value else f"http://{value}")
     address = url.netloc.rpartition("@")[2]
-    # After a bare / ? or # in a password, its first part would pass for the host and port.
+    # With an unescaped / ? or #, the start of a password would be read as the host and port.
     if (
         url.scheme not in ("http", "https")
         or not re.fullmatch(r"(?:[\w-]+(?:\.[\w-]+)*\.?|\[.+\])(?::[0-9]+)?", address, re.ASCII)
@@ -85,7 +85,8 @@ def _proxy(variable: str, value: str) -> Proxy:
     return Proxy(variable, f"{url.scheme}://{address}", user, password)
 
 
-def _unusable(ca_file: str) -> str:
+def _ca_file_error(ca_file: str) -> str:
+    """Why the file cannot be used as a CA bundle, or "" if it can."""
     if not os.path.isfile(ca_file):  # noqa: PTH113 (never raises)
         return "is not a file"
     try:

@@ -1,4 +1,4 @@
-"""What is wrong with a config, in words for the person who will mend it."""
+"""Config errors, worded for the person who will fix them."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ from mxfleet.core.text.command_parser import closest, visible
 
 @dataclass(frozen=True)
 class Problem:
+    """One error in a config, with the file, line and key where it is."""
+
     file: str  # Relative to the fleet's folder.
     line: int | None
     key: str
-    message: str  # The cause, then the mend. It never holds a secret's value.
-    variable: str = ""  # Set if giving this variable a value is the mend.
+    message: str  # The cause, then the fix. It never contains a secret's value.
+    variable: str = ""  # The variable to set, if that is the fix.
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -20,6 +22,8 @@ class Problem:
 
 
 class ConfigError(Exception):
+    """Raised when problems make it impossible to continue."""
+
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
@@ -32,7 +36,7 @@ def suggest(
     *,
     guesser: Callable[[str, list[str]], str | None] = closest,
 ) -> str:
-    """The mend for a name that is none of the known ones."""
+    """A hint for an unknown name: the closest known name, or else a list of them."""
     names = list(known)
     if guess := guesser(word, names):
         return f"did you mean {guess}?"

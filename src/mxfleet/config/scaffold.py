@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mxfleet.config.fleet import AGENT_ID, AGENT_ID_FORM
+from mxfleet.config.parsing.files import encoding_of
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.variables import read_env
 
@@ -18,7 +19,7 @@ def examples() -> Path:
 
 
 def write_fleet(folder: Path) -> dict[Path, bool]:
-    """Each of the fleet's files, relative to the folder, and whether it is new."""
+    """Write a new fleet. Return each file's relative path, and whether it was created."""
     sources = {
         Path("fleet.yaml"): _TEMPLATES / "fleet.yaml",
         Path(".gitignore"): _TEMPLATES / "gitignore",
@@ -32,9 +33,9 @@ def write_fleet(folder: Path) -> dict[Path, bool]:
 
 
 def write_agent(folder: Path, agent_id: str) -> list[str]:
-    """Write an agent and blank lines for it in .env. The result is the variables to fill in."""
+    """Write an agent, and blank lines for it in .env. Return the variables to fill in."""
     suffix = variable_suffix(agent_id)
-    if why := _objection(folder, agent_id):
+    if why := _why_not_allowed(folder, agent_id):
         raise ConfigError(Problem(f"agents/{agent_id}", None, "", why))
     env = read_env(folder)
     for name in ("config.yaml", "prompt.md"):
@@ -52,23 +53,23 @@ def write_agent(folder: Path, agent_id: str) -> list[str]:
     blanks = "".join(f"{name}=\n" for name in needed if name not in {**env, **os.environ})
     if blanks and not _create(folder / ".env", blanks.encode()):
         with (folder / ".env").open("r+b") as file:
-            wide = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(file.read()[:2])
-            file.write(f"\n{blanks}".encode(wide or "utf-8"))
+            file.write(f"\n{blanks}".encode(encoding_of(file.read())))
     return [name for name in needed if not os.environ.get(name, env.get(name))]
 
 
 def variable_suffix(agent_id: str) -> str:
+    """The ending of an agent's variable names, such as OPS in MATRIX_TOKEN_OPS."""
     return agent_id.upper().replace("-", "_")
 
 
-def _objection(folder: Path, agent_id: str) -> str | None:
+def _why_not_allowed(folder: Path, agent_id: str) -> str | None:
     if not AGENT_ID.fullmatch(agent_id):
         return f"cannot be an agent's id; use {AGENT_ID_FORM}"
     if not folder.is_dir():
-        return f"there is no folder {folder}; mend the path, or make it with `mxfleet init`"
+        return f"there is no folder {folder}; fix the path, or make it with `mxfleet init`"
     for other in folder.glob("agents/*"):
         if other.name == agent_id:
-            return "exists already; choose another id"
+            return "already exists; choose another id"
         if variable_suffix(other.name) == variable_suffix(agent_id):
             return f"would share its variables with {other.name}; choose another id"
     return None

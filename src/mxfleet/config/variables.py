@@ -1,4 +1,4 @@
-"""`.env`, and the `${NAME}` that configs use to read it."""
+"""Reads `.env`, and expands `${NAME}` in config values."""
 
 import io
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from mxfleet.config.files import CURLY_QUOTED, LARGEST_FILE, read_text
+from mxfleet.config.parsing.files import CURLY_QUOTED, MAX_FILE_SIZE, read_text
 from mxfleet.config.problems import ConfigError, Problem
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -21,15 +21,17 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Expansion:
+    """Text with its variables expanded, or the reason why that failed."""
+
     text: str
-    fault: str = ""
-    unset: str = ""  # The variable that the fault is about.
+    error: str = ""
+    unset: str = ""  # The missing variable, if that is the error.
 
 
 def expand(text: str, variables: Mapping[str, str]) -> Expansion:
-    """Replace each reference once: what a variable holds is never looked at again."""
+    """Replace each reference once. References inside a variable's value are not expanded."""
     found = list(_REFERENCE.finditer(text))
-    if sum(len(variables.get(name, "")) for name in names_in(text)) > LARGEST_FILE:
+    if sum(len(variables.get(name, "")) for name in names_in(text)) > MAX_FILE_SIZE:
         return Expansion("", "grows past 1 MiB with its variables; shorten it")
     if any(each[0] == "${" for each in found):
         return Expansion(text, "has a ${ that is not ${NAME} or ${NAME:-default}; write $${ for it")
@@ -44,10 +46,12 @@ def expand(text: str, variables: Mapping[str, str]) -> Expansion:
 
 
 def names_in(text: str) -> list[str]:
+    """The names of the variables that the text refers to."""
     return [found["name"] for found in _REFERENCE.finditer(text) if found["name"]]
 
 
 def read_env(folder: Path) -> dict[str, str]:
+    """Read the fleet's `.env`, if it has one. Raises `ConfigError` for invalid lines."""
     if not os.path.lexists(folder / ".env"):
         return {}
     values: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Parses YAML into a tree that remembers where each value was written.
 
-Every scalar stays text until a key's reader asks for a type. YAML's own guesses are never made,
-as they turn `22:22` into 1342 and `no` into false.
+Every scalar stays text until a key's reader asks for a type. YAML's implicit types are not used,
+because they turn `22:22` into 1342 and `no` into false.
 """
 
 import re
@@ -10,30 +10,32 @@ from dataclasses import dataclass, replace
 
 import yaml
 
-from mxfleet.config.files import CURLY_QUOTED
+from mxfleet.config.parsing.files import CURLY_QUOTED
 from mxfleet.config.problems import ConfigError, Problem
 
-DEEPEST = 32
-MOST_VALUES = 50_000  # An alias counts as all that it stands for, and a long text as several.
+MAX_DEPTH = 32
+MAX_VALUES = 50_000  # An alias counts at its full size, and a long text counts as several.
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_NOTHING = ("", "~", "null", "Null", "NULL")
-_TOO_DEEP = f"is nested more than {DEEPEST} deep; flatten it"
+_NULLS = ("", "~", "null", "Null", "NULL")
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep; flatten it"
 _QUOTE = (
-    "put quotes round a value that starts with a sign such as @ # ! * or {, or holds ': ', "
-    "and round ${NAME} inside [ ] or { }"
+    "put quotes around a value that starts with a sign such as @ # ! * or {, or holds ': ', "
+    "and around ${NAME} inside [ ] or { }"
 )
 
 
 @dataclass(frozen=True)
 class Node:
+    """A YAML value, with the file and line where it was written."""
+
     file: str
     line: int | None
     value: "str | tuple[Node, ...] | Mapping[str, Node] | None"
     plain: bool = False  # A scalar that was written without quotes.
 
     def find(self, *path: str) -> "Iterator[Node]":
-        """The nodes at that path, in which `*` is any key. A list stands for its entries."""
+        """The nodes at a path, in which `*` matches any key. Each entry of a list is searched."""
         if isinstance(self.value, tuple):
             for entry in self.value:
                 yield from entry.find(*path)
@@ -46,7 +48,7 @@ class Node:
 
 
 def parse(text: str, file: str, problems: list[Problem]) -> Node:
-    """Raises ConfigError if there is no tree to be had, and adds lesser faults to `problems`."""
+    """Parse YAML. Fatal errors raise `ConfigError`, and others are added to `problems`."""
     lines = re.split("[\n\x85\u2028\u2029]", text)
     try:
         return _Builder(file, lines, yaml.parse(text, _Loader), problems).document()
@@ -66,19 +68,21 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, lines: list[str]) ->
     if "nesting" in (error.problem or ""):  # The parser's own limit, which it may reach first.
         return Problem(file, number + 1, "", _TOO_DEEP)
     if re.match(r"[ -]*\t|\s*[\w-]+:\t", lines[number]):
-        mend = "use spaces, not tabs"
+        fix = "use spaces, not tabs"
     elif any("\u00a0" in line for line in lines[max(number - 1, 0) : number + 1]):
-        mend = "this line or the one above holds a no-break space; retype it as an ordinary one"
+        fix = "this line or the one above holds a no-break space; retype it as an ordinary one"
     elif "escape" in (error.problem or ""):
-        mend = "put text with backslashes in single quotes"
+        fix = "put text with backslashes in single quotes"
     else:
-        mend = f"check the indentation, close every quote and bracket, and {_QUOTE}"
+        fix = f"check the indentation, close every quote and bracket, and {_QUOTE}"
     key = re.match(r"[\s-]*(\w+):\s", lines[number])
-    why = f"is not valid YAML ({error.problem}); {mend}"
+    why = f"is not valid YAML ({error.problem}); {fix}"
     return Problem(file, number + 1, key[1] if key else "", why)
 
 
 class _Builder:
+    """Builds a tree of nodes from the parser's events, within limits on size and depth."""
+
     def __init__(
         self, file: str, lines: list[str], events: Iterator[yaml.Event], problems: list[Problem]
     ) -> None:
@@ -88,6 +92,7 @@ class _Builder:
         self._size = self._deepest = 0
 
     def document(self) -> Node:
+        """Read all events and return the root node."""
         root = Node(self._file, None, None)
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
@@ -95,38 +100,38 @@ class _Builder:
                 if root.value is None:
                     root = node
                 elif node.value is not None:
-                    raise self._refusal(event, "", "a second document starts here; remove the ---")
+                    raise self._error(event, "", "a second document starts here; remove the ---")
         self._problems += self._unused.values()
         return root
 
     def _problem(self, event: yaml.Event, key: str, why: str) -> Problem:
         return Problem(self._file, _line(event), key, why)
 
-    def _refusal(self, event: yaml.Event, key: str, why: str) -> ConfigError:
+    def _error(self, event: yaml.Event, key: str, why: str) -> ConfigError:
         return ConfigError(self._problem(event, key, why))
 
-    def _grow(self, event: yaml.Event, size: int, depth: int) -> None:
+    def _count(self, event: yaml.Event, size: int, depth: int) -> None:
         self._size += size
         self._deepest = max(self._deepest, depth)
-        if depth > DEEPEST:
-            raise self._refusal(event, "", _TOO_DEEP)
-        if self._size > MOST_VALUES:
-            why = f"holds more than {MOST_VALUES:,} values, aliases included; shorten it"
-            raise self._refusal(event, "", why)
+        if depth > MAX_DEPTH:
+            raise self._error(event, "", _TOO_DEEP)
+        if self._size > MAX_VALUES:
+            why = f"holds more than {MAX_VALUES:,} values, aliases included; shorten it"
+            raise self._error(event, "", why)
 
     def _node(self, event: yaml.Event, key: str, depth: int) -> Node:
         anchor = getattr(event, "anchor", None)
         if isinstance(event, yaml.AliasEvent):
             if anchor not in self._anchors:
-                raise self._refusal(event, key, "YAML reads a leading * as an alias; quote it")
+                raise self._error(event, key, "YAML reads a leading * as an alias; quote it")
             node, size, height = self._anchors[anchor]
-            self._grow(event, size, depth + height)
+            self._count(event, size, depth + height)
             self._unused.pop(anchor, None)
             return node
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise self._refusal(event, key, "YAML reads a leading ! as a tag; quote the value")
+            raise self._error(event, key, "YAML reads a leading ! as a tag; quote the value")
         size_before, deepest_before, self._deepest = self._size, self._deepest, depth
-        self._grow(event, 1 + len(getattr(event, "value", "")) // 100, depth)
+        self._count(event, 1 + len(getattr(event, "value", "")) // 100, depth)
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, key)
         elif isinstance(event, yaml.MappingStartEvent):
@@ -151,7 +156,7 @@ class _Builder:
         if end and end.line < len(self._lines):
             rest = self._lines[end.line][end.column : end.column + 300]
         if plain and re.fullmatch(CURLY_QUOTED, event.value):
-            why = "is in curly quotes; use straight ones, or put straight ones round them"
+            why = "is in curly quotes; use straight ones, or put straight ones around them"
             self._problems.append(self._problem(event, key, why))
         if plain and re.match(r"\s*#[^\s#:]+:\S" if event.value else r"\s*#[^\s#]", rest):
             why = "YAML reads # as the start of a comment; quote the value, or put a space after #"
@@ -159,7 +164,7 @@ class _Builder:
         if plain and event.anchor:
             why = "YAML reads a leading & as an anchor, and nothing uses this one; quote the value"
             self._unused[event.anchor] = self._problem(event, key, why)
-        value = None if plain and event.value in _NOTHING else event.value
+        value = None if plain and event.value in _NULLS else event.value
         return Node(self._file, _line(event), value, plain)
 
     def _mapping(self, key: str, depth: int) -> dict[str, Node]:
@@ -167,13 +172,13 @@ class _Builder:
         merged: dict[str, Node] = {}
         for event in self._until_end():
             if not isinstance(event, yaml.ScalarEvent) or event.tag:
-                raise self._refusal(event, key, f"a key must be plain text; {_QUOTE}")
+                raise self._error(event, key, f"a key must be plain text; {_QUOTE}")
             name, path = event.value, join(key, event.value)
             node = self._node(next(self._events), path, depth)
             if name == "<<":
                 for source in node.find():
                     if not isinstance(source.value, Mapping):
-                        raise self._refusal(event, path, "merges mappings only; give it an alias")
+                        raise self._error(event, path, "merges mappings only; give it an alias")
                     merged = {**source.value, **merged}
             elif name in own:
                 why = f"is repeated (first on line {own[name].line}); keep one, or join the two"
@@ -184,6 +189,7 @@ class _Builder:
 
 
 def join(path: str, name: str) -> str:
+    """Append a key to a dotted path, for use in error messages."""
     # With no space after its colon, a value that may be a secret becomes part of the key.
     shown = re.sub(r"([:= ]).+", r"\1...", name, flags=re.DOTALL)[:60]
     return f"{path}.{shown}" if path else shown

@@ -1,17 +1,17 @@
-"""What can still be told from a config that is not valid YAML.
+"""Extracts what it can from a config that is not valid YAML.
 
-A typo must not unmask the agent's secrets, nor make the others answer its account.
+Despite a typo, the agent's secrets must stay masked, and other agents must ignore its account.
 """
 
 import re
 
-from mxfleet.config.document import Node
+from mxfleet.config.parsing.document import Node
 
 _PAIR = re.compile(r"""\b(\w{1,64}): +(?:"([^"\n]*)"|'([^'\n]*)'|(\$\{[^{}\n]*\}|[^\s,{}]+))""")
 
 
 def salvage(text: str, file: str) -> Node:
-    """A tree with `enabled`, `matrix.user_id`, and every `key: value` in a list, `lines`."""
+    """Build a tree with `enabled`, `matrix.user_id` and `lines`, a list of every `key: value`."""
     found: dict[str, Node] = {}
     lines = []
     for pair in _PAIR.finditer(re.sub(r"(?m)^[ \t]*#.*", "", text)):

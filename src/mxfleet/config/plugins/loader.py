@@ -1,4 +1,4 @@
-"""Runs an agent's plugin.py, and makes core values of what it declares."""
+"""Runs an agent's plugin.py, and turns its rules and tools into core values."""
 
 import inspect
 import re
@@ -10,41 +10,44 @@ from types import ModuleType
 from typing import Any, cast
 
 from mxfleet.config.decorators import DeclaredRule, DeclaredTool, Message, declared
-from mxfleet.config.document import Node
-from mxfleet.config.fields import Field, Reading
-from mxfleet.config.files import read_text
-from mxfleet.config.plugin_calls import call
+from mxfleet.config.parsing.document import Node
+from mxfleet.config.parsing.fields import Field, LoadContext
+from mxfleet.config.parsing.files import read_text
+from mxfleet.config.plugins.calls import call
 from mxfleet.config.problems import ConfigError, Problem
-from mxfleet.config.rules import groups_of, read_when
-from mxfleet.config.tools import BUILT_IN, TOOL_NAME
+from mxfleet.config.sections.rules import groups_of, read_when
+from mxfleet.config.sections.tools import TOOL_NAME
 from mxfleet.core.values.rules import Rule
 from mxfleet.core.values.settings import PluginTool
 from mxfleet.core.values.ssh_policy import SSH
 from mxfleet.core.values.tool_calls import Json, ToolCall, ToolSpec
+from mxfleet.tools.builtin import BUILT_IN
 
 
 @dataclass(frozen=True)
 class Plugin:
+    """The rules and tools that a plugin.py declares."""
+
     rules: list[Rule] = field(default_factory=list)
-    rule_tools: dict[str, PluginTool] = field(default_factory=dict)  # What those rules call.
+    rule_tools: dict[str, PluginTool] = field(default_factory=dict)  # Called by those rules.
     tools: dict[str, PluginTool] = field(default_factory=dict)
 
 
-def load_plugin(reading: Reading, agent_id: str) -> Plugin | None:
-    """None if it could not be run."""
+def load_plugin(context: LoadContext, agent_id: str) -> Plugin | None:
+    """Run an agent's plugin.py, if it has one. The result is None if it fails to load."""
     file = f"agents/{agent_id}/plugin.py"
     plugin = Plugin()
     try:
-        declarations = _run(reading, agent_id, file) if (reading.folder / file).exists() else []
+        declarations = _run(context, agent_id, file) if (context.folder / file).exists() else []
     except ConfigError as error:
-        reading.problems.extend(error.problems)
+        context.problems.extend(error.problems)
         return None
     functions: dict[str, Callable[..., Any]] = {}
     for each in declarations:
         name, line = each.function.__name__, inspect.unwrap(each.function).__code__.co_firstlineno
-        place = Field(reading, Node(file, line, None), f"{name}()")
+        place = Field(context, Node(file, line, None), f"{name}()")
         if functions.setdefault(name, each.function) is not each.function:
-            place.fault("is the name of an earlier function too; rename one")
+            place.report("is the name of an earlier function too; rename one")
         elif isinstance(each, DeclaredRule):
             _add_rule(plugin, each, place)
         else:
@@ -52,8 +55,8 @@ def load_plugin(reading: Reading, agent_id: str) -> Plugin | None:
     return plugin
 
 
-def _run(reading: Reading, agent_id: str, file: str) -> list[DeclaredRule | DeclaredTool]:
-    path, source = str(reading.folder / file), read_text(reading.folder, file)
+def _run(context: LoadContext, agent_id: str, file: str) -> list[DeclaredRule | DeclaredTool]:
+    path, source = str(context.folder / file), read_text(context.folder, file)
     # Compiled by hand: a cached .pyc could hide an edit from a reload.
     module = ModuleType(f"mxfleet_plugin_{agent_id}")
     module.__file__ = path
@@ -70,18 +73,18 @@ def _run(reading: Reading, agent_id: str, file: str) -> list[DeclaredRule | Decl
         cause = str(error)
         if isinstance(error, SyntaxError) and error.filename == path:
             line, cause = error.lineno, error.msg
-        why = f"failed to load ({type(error).__name__}: {cause}); mend it, or move the file away"
+        why = f"failed to load ({type(error).__name__}: {cause}); fix it, or move the file away"
         raise ConfigError(Problem(file, line, "", why)) from None
     finally:
         declared.reset(token)
 
 
 def _add_rule(plugin: Plugin, rule: DeclaredRule, place: Field) -> None:
-    when = read_when(Field(place.reading, _as_node(rule.matchers, place.node), place.key))
+    when = read_when(Field(place.context, _as_node(rule.matchers, place.node), place.key))
     try:
         inspect.signature(rule.function).bind("message")
     except TypeError:
-        place.fault("a rule's function takes one argument, the message; change its parameters")
+        place.report("a rule's function takes one argument, the message; change its parameters")
 
     name, own = f"rule:{rule.function.__name__}", ("sender", "text", "args")
 
@@ -102,7 +105,7 @@ def _add_rule(plugin: Plugin, rule: DeclaredRule, place: Field) -> None:
 
 
 def _as_node(value: object, place: Node) -> Node:
-    """Matchers as if YAML had held them, so that one reader checks both."""
+    """Convert a decorator's matchers to nodes, so that they are validated like YAML."""
     match value:
         case None:
             return place
@@ -123,20 +126,20 @@ def _tool(tool: DeclaredTool, place: Field) -> PluginTool:
     function, name = tool.function, tool.function.__name__
     description = inspect.getdoc(function) or ""
     if name in (SSH, *BUILT_IN) or not TOOL_NAME.fullmatch(name):
-        place.fault("is a built-in tool's name, or not up to 64 ASCII characters; rename it")
+        place.report("is a built-in tool's name, or is not 1 to 64 ASCII characters; rename it")
     if not description:
-        place.fault("has no docstring; add one, which tells the model what the tool is for")
+        place.report("has no docstring; add one, which tells the model what the tool is for")
     for each in inspect.signature(function).parameters.values():
         if each.annotation is each.empty:
-            place.fault(f"{each.name} has no type; annotate it, as in `{each.name}: str`")
+            place.report(f"{each.name} has no type; annotate it, as in `{each.name}: str`")
         elif each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
-            place.fault(f"{each.name} cannot be passed by name; make it an ordinary parameter")
+            place.report(f"{each.name} cannot be passed by name; make it an ordinary parameter")
     try:
         adapter = TypeAdapter[Any](cast(Any, function))
         schema = adapter.json_schema()
     except Exception as error:  # An annotation is the plugin's code, and can raise anything.
         cause = str(error).partition("\n")[0].partition(". ")[0]
-        place.fault(f"its types have no JSON form ({cause}); use str, int, list and the like")
+        place.report(f"its types have no JSON form ({cause}); use str, int, list and the like")
         schema = {}
 
     async def run(arguments: Json) -> str:

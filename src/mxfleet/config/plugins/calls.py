@@ -1,4 +1,4 @@
-"""Calls a plugin's function so that neither its slowness nor its exit reaches other agents."""
+"""Calls a plugin's function so that other agents are not affected if it is slow or exits."""
 
 import contextvars
 import inspect
@@ -8,7 +8,7 @@ from typing import Any
 
 
 async def call(function: Callable[..., Any], start: Callable[[], Any]) -> str:
-    """`start` calls `function`. The result is text: JSON if need be, and "" for None."""
+    """Run `start`, which calls `function`. None becomes "", and other values become JSON."""
     try:
         result = start() if inspect.iscoroutinefunction(function) else await _in_thread(start)
         if inspect.isawaitable(result):
@@ -23,7 +23,7 @@ async def call(function: Callable[..., Any], start: Callable[[], Any]) -> str:
 
 
 async def _in_thread(start: Callable[[], Any]) -> Any:
-    """Not the loop's own pool: calls that hang would use it up, and hold up the launcher's exit."""
+    """Run in a new thread. Calls that hang would fill the loop's pool and delay the exit."""
     import asyncio
     from concurrent.futures import Future
 

@@ -1,35 +1,39 @@
-"""`database` in fleet.yaml, with the secret that goes with it."""
+"""The `database` key of fleet.yaml, and the secret that PostgreSQL needs."""
 
 import re
 from urllib.parse import unquote
 
-from mxfleet.config.fields import Field
+from mxfleet.config.keys.declare import value_type
+from mxfleet.config.parsing.fields import Field
 from mxfleet.core.values.database import Postgres
 
-# A bare @ or / in a password would make part of it a host's name, which errors then quote.
+# With an unescaped @ or /, part of a password would be read as the host and shown in errors.
 _URL = re.compile(r"postgres(?:ql)?://(?:[^@/\s]*@)?[^@/\s]*(?:/[^@\s]*)?")
 _PASSWORD = re.compile(r"://[^:@/]*:([^@/]+)@|[?&](?:ssl)?password=([^&]+)")
 
 
-def read_database(field: Field) -> Postgres | None:
+@value_type("a URL", {"type": ["string", "null"]})
+def database(field: Field) -> Postgres | None:
+    """Read the URL of a PostgreSQL database. The result is None for SQLite."""
     url = "" if field.node.value is None else field.text().strip()
     if not url:
         return None
-    secret = field.reading.variables.get("MXFLEET_SECRET", "").strip()
+    secret = field.context.variables.get("MXFLEET_SECRET", "").strip()
     if not _URL.fullmatch(url):
         field.expected(
             "empty, for SQLite, or a URL such as postgresql://mxfleet:PASSWORD@db/mxfleet "
             "(in a password, write @ as %40, / as %2F and a space as %20)"
         )
     elif not secret:
-        field.fault(
-            "PostgreSQL needs MXFLEET_SECRET, under which the stored secrets are encrypted; in "
+        field.report(
+            "PostgreSQL needs MXFLEET_SECRET, which encrypts the secrets stored in it; in "
             ".env, set it to the output of `openssl rand -hex 32`, the same on every machine"
         )
     return Postgres(url, secret)
 
 
 def secrets_of(postgres: Postgres | None) -> set[str]:
+    """The values to mask: the URL, the passwords in it and the encryption secret."""
     if not postgres:
         return set()
     passwords = {found[1] or found[2] for found in _PASSWORD.finditer(postgres.url)}

@@ -1,10 +1,10 @@
-"""Finds a config's secrets without judging it: a broken agent's token is as secret as any."""
+"""Finds a config's secrets without validating it, so a broken agent's secrets are masked too."""
 
 import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from mxfleet.config.document import Node
+from mxfleet.config.parsing.document import Node
 from mxfleet.config.variables import expand, names_in
 
 _SECRET_FIELDS = ("access_token", "password", "recovery_key", "pickle_key", "api_key", "token")
@@ -16,6 +16,7 @@ _FLEET_VARIABLES = ("MXFLEET_SECRET", "MATRIX_ADMIN_TOKEN", "MATRIX_REGISTRATION
 
 
 def secrets_in(config: Node, variables: Mapping[str, str]) -> set[str]:
+    """All secret values in a config, and those of the fleet's own variables."""
     found = {variables.get(name, "") for name in _FLEET_VARIABLES}
     for path, written in _texts(config, ()):
         text = expand(written, variables).text

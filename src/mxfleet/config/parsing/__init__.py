@@ -1,0 +1,1 @@
+"""Reads config files into trees of values that remember their file and line."""

@@ -1,0 +1,1 @@
+"""Loads an agent's plugin.py and calls its functions."""

@@ -1,0 +1,89 @@
+"""The `matrix` and `access` sections: the agent's account, and who may talk to it."""
+
+from typing import Any
+
+from mxfleet.config.keys import formats, types
+from mxfleet.config.keys.declare import FLATTEN, Key, Keys, value_type
+from mxfleet.config.keys.types import SCALAR
+from mxfleet.config.parsing.fields import Field
+from mxfleet.config.sections import grants
+from mxfleet.core.values.people import Access
+from mxfleet.core.values.settings import MatrixAccount
+
+user_id = types.matching(grants.USER_ID, 'the agent\'s user ID, such as "@bot:example.org"')
+
+
+@value_type("a URL", SCALAR)
+def homeserver(field: Field) -> str:
+    """Read the homeserver's URL. If it is unset, the result is "", and discovery finds it."""
+    return "" if field.unset else formats.url("https://matrix.example.org", base=True)(field)
+
+
+class EncryptionKeys(Keys, of=MatrixAccount):
+    """End-to-end encryption."""
+
+    enabled = Key(types.boolean, into="encryption")
+    """Whether the agent can work in encrypted rooms."""
+    recovery_key = Key(types.trimmed)
+    """Signs the agent's device, if the account already has a cross-signing identity."""
+    pickle_key = Key(types.text)
+    """Encrypts the agent's keys on disk. The default is a random key, kept in `data/`."""
+    signed_devices_only = Key(types.boolean)
+    """Share room keys only with cross-signed devices."""
+
+
+@EncryptionKeys.type
+def _encryption(field: Field) -> dict[str, Any]:
+    if isinstance(field.node.value, str):
+        field.report("must be a mapping, such as {enabled: false}")
+    return EncryptionKeys.read(field)
+
+
+class MatrixKeys(Keys, of=MatrixAccount):
+    """The agent's account. It needs an `access_token` or a `password`; an empty one is unset."""
+
+    homeserver = Key(homeserver, default="")
+    """The URL that clients connect to. By default it is found from `user_id`."""
+    user_id = Key(user_id, required=True)
+    """The account's user ID. Two enabled agents cannot share one."""
+    access_token = Key(formats.token)
+    """A token that no other client uses."""
+    password = Key(types.text)
+    """Used to log in once. The session is then kept."""
+    encryption = Key(_encryption, into=FLATTEN)
+    """End-to-end encryption."""
+
+
+def read_matrix(field: Field) -> MatrixAccount:
+    """Read the account, and check that it has a way to log in."""
+    account = MatrixAccount(**MatrixKeys.read(field))
+    token, password = field["access_token"], field["password"]
+    if not account.access_token and not account.password and token.valid and password.valid:
+        if password:
+            password.expected("the account's password (or give its access token)")
+        else:
+            token.expected("the account's access token (or give matrix.password)")
+    return account
+
+
+class AccessKeys(Keys, of=Access):
+    """Who may talk to the agent, and where."""
+
+    users = Key(grants.people)
+    """Who may invite the agent and talk to it. It is required if the agent has `matrix`."""
+    blocked = Key(grants.people)
+    """Who may not, even if `users` includes them."""
+    bots = Key(grants.people)
+    """Accounts that are never answered. The fleet's own agents are never answered either."""
+    rooms = Key(formats.rooms)
+    """The rooms in which the agent works. The default is any room."""
+    mention_only = Key(formats.rooms)
+    """Rooms with two members that must not count as direct chats."""
+
+
+def read_access(field: Field, *, in_matrix: bool) -> Access:
+    """Read the section. An agent in Matrix must list its users."""
+    access = Access(**AccessKeys.read(field))
+    if in_matrix:
+        grants.somebody("who may talk to it")(field["users"])
+    return access

@@ -1,0 +1,235 @@
+"""Rules, and the `do` lists that rules, schedules and webhooks have."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from mxfleet.config.keys import formats, types
+from mxfleet.config.keys.declare import Key, Keys, value_type
+from mxfleet.config.keys.types import SCALAR, either, list_of, mapping_of
+from mxfleet.config.parsing.fields import Field
+from mxfleet.config.problems import suggest
+from mxfleet.config.sections import grants
+from mxfleet.config.sections.ssh import target_name, target_or_tag
+from mxfleet.core.regex import patterns
+from mxfleet.core.text import guesses
+from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.rules import Rule, When
+from mxfleet.core.values.ssh_policy import SSH, Argument, SshPolicy
+from mxfleet.core.values.tool_calls import Json, ToolCall
+from mxfleet.core.values.workspace import READING, WRITING
+from mxfleet.tools.builtin import BUILT_IN, declaration
+
+_PLACEHOLDER = re.compile(r"\{[\w.-]+\}")
+
+
+@value_type("text", SCALAR)
+def _command_name(field: Field) -> str:
+    return formats.command_name(field, field.required("a name"))
+
+
+@value_type("[When](#when)", lambda: WhenKeys)
+def read_when(field: Field) -> When:
+    """Read a condition, which may contain further conditions."""
+    if not field.entries():
+        field.expected("a matcher, such as {command: ping} or {always: true}")
+    values = WhenKeys.read(field)
+    always, when = values.pop("always", True), When(**values)
+    if when.regex and "sender" in when.regex.groupindex:
+        field["regex"].report("a group named sender would let anyone pose as another; rename it")
+    return when if always else When(all=(when,), not_=When())
+
+
+class WhenKeys(Keys, of=When):
+    """A condition on a message. All of its keys must match."""
+
+    command = Key(_command_name)
+    """The message is `!NAME`, with or without arguments."""
+    prefix = Key(types.nonempty("the text to look for"))
+    """The message starts with this text, in any letter case."""
+    regex = Key(formats.regex)
+    """The regex is found anywhere in the message."""
+    always = Key(types.boolean)
+    """`true` matches every message, and `false` matches none."""
+    min_power_level = Key(types.integer(-(2**53)))
+    """The sender has at least this power level in the room."""
+    sender = Key(grants.somebody("whose messages match"))
+    """The sender is one of these people."""
+    direct = Key(types.boolean)
+    """Whether the room is a direct chat."""
+    mention = Key(types.boolean)
+    """Whether the agent is mentioned."""
+    all = Key(list_of(read_when, if_empty="a list of matchers"))
+    """All of these conditions match."""
+    any = Key(list_of(read_when, if_empty="a list of matchers"))
+    """At least one of these conditions matches."""
+    not_ = Key(read_when)
+    """This condition does not match."""
+
+
+class SshActionKeys(Keys):
+    """Runs an allowed command."""
+
+    command = Key(types.nonempty("a name from ssh.commands", strip=True), required=True)
+    """A name from `ssh.commands`."""
+    target = Key(target_name, required=True)
+    """A target's name or a tag."""
+    args = Key(mapping_of(types.text.later))
+    """A value for each argument of the command."""
+
+
+class ToolActionKeys(Keys):
+    """Calls a tool."""
+
+    name = Key(types.nonempty("a tool's name", strip=True), required=True)
+    """A tool from `tools`, from an MCP server or from the workspace."""
+    args = Key(types.json_values)
+    """The tool's arguments."""
+
+
+class LlmActionKeys(Keys):
+    """Asks the model."""
+
+    prompt = Key(types.nonempty("the question for the model"), default="{text}")
+    """The question for the model."""
+
+
+class ActionKeys(Keys):
+    """One action, which has exactly one of these keys."""
+
+    reply = Key(types.nonempty("the text to say"))
+    """Sends this Markdown."""
+    react = Key(types.nonempty("an emoji"))
+    """Reacts to the message with this emoji."""
+    ssh = Key(SshActionKeys.type())
+    """Runs an allowed command."""
+    tool = Key(either(types.text, ToolActionKeys.type()))
+    """Calls a tool. Text alone is the tool's name."""
+    llm = Key(either(types.text, LlmActionKeys.type()))
+    """Asks the model. Text alone is the prompt."""
+
+
+actions = list_of(ActionKeys.type())
+
+
+class RuleKeys(Keys, of=Rule):
+    """One rule. See [Rules and plugins](rules.md)."""
+
+    when = Key(read_when, required=True)
+    """Which messages match."""
+    do = Key(actions, required=True)
+    """The actions, in order."""
+    help = Key(types.text)
+    """Shown by `!help`."""
+    stop = Key(types.boolean)
+    """Whether later rules are skipped when this one matches."""
+
+
+def read_rule(field: Field, agent: Agent) -> Rule:
+    """Read a rule. `agent` must already have the tools and commands that actions refer to."""
+    return Rule(**RuleKeys.read(field), do=read_do(field["do"], agent, example="Hello"))
+
+
+def groups_of(when: When) -> Iterator[str]:
+    """The names of the regex groups that a match can capture."""
+    yield from when.regex.groupindex if when.regex else ()
+    for part in (*when.all, *when.any):
+        yield from groups_of(part)
+
+
+def read_do(field: Field, agent: Agent, example: str = "") -> tuple[RuleAction, ...]:
+    """Read a list of actions. With an `example` reply for the error, it cannot be empty."""
+    if example and not field.each():
+        field.expected(f"a list of actions, such as [{{reply: {example}}}]")
+    return tuple(action for entry in field.each() if (action := _action(entry, agent)))
+
+
+def _action(field: Field, agent: Agent) -> RuleAction | None:
+    if not field.is_mapping or len(ActionKeys.check(field).entries()) != 1:
+        kinds = ", ".join(ActionKeys.declared)
+        field.report(f"must be one action, each after a dash of its own: {kinds}")
+    elif reply := field["reply"]:
+        return Reply(ActionKeys.reply.type(reply))
+    elif react := field["react"]:
+        return React(ActionKeys.react.type(react))
+    elif ssh := field["ssh"]:
+        return _ssh(ssh, agent.ssh)
+    elif tool := field["tool"]:
+        return _tool(tool, agent)
+    elif isinstance((llm := field["llm"]).node.value, str):
+        return Consult(LlmActionKeys.prompt.type(llm))
+    elif llm:
+        return Consult(LlmActionKeys.read(llm)["prompt"])
+    return None
+
+
+def _ssh(field: Field, policy: SshPolicy) -> ToolCall | None:
+    values = SshActionKeys.read(field)
+    name, target = values["command"].removeprefix("!").lower(), values["target"]
+    if not (command := policy.commands.get(name)):
+        fix = suggest(name, policy.commands, "add it there")
+        field["command"].report(f"ssh.commands has no {field['command'].written}; {fix}")
+        return None
+    if not _PLACEHOLDER.search(target):
+        hosts = policy.hosts(target_or_tag(field["target"], policy))
+        if hosts and set(hosts).isdisjoint(policy.reach(command)):
+            field["target"].report(f"!{name} may not run there; add it to that command's targets")
+    given = field["args"].keys(*command.args)
+    args = {key: _argument(given[key], kind) for key, kind in command.args.items()}
+    return ToolCall(SSH, {"name": name, "target": target, "args": args})
+
+
+def _argument(field: Field, kind: Argument) -> str:
+    value = field.required("a value for this argument")
+    if _PLACEHOLDER.search(value):
+        return value
+    if isinstance(kind, tuple) and value not in kind:
+        fix = suggest(value, kind, guesser=guesses.name)
+        field.report(f"is not one of the command's choices; {fix}")
+    elif isinstance(kind, re.Pattern):
+        with suppress(patterns.TooSlow):  # Then the gate refuses it, with the reason.
+            if not patterns.fits(kind, value):
+                field.report("does not match the command's regex for it; change one of the two")
+    return value
+
+
+def _tool(field: Field, agent: Agent) -> ToolCall | None:
+    named = ToolActionKeys.check(field)["name"] if field.is_mapping else field
+    name, args = ToolActionKeys.name.type(named), field["args"]
+    schemas = {tool.name: declaration(tool.name).arguments for tool in agent.tools}
+    schemas |= {t.spec.name: t.spec.parameters for t in agent.plugin_tools if t.spec.for_models}
+    if name in schemas:
+        properties = schemas[name].get("properties", {})
+        if name in BUILT_IN:  # Built-in tools get text as it is written: 1.10 stays 1.10.
+            properties = {key: {"type": "string"} for key in properties}
+        args.keys(*properties)
+        for key in schemas[name].get("required", ()):
+            if not args[key]:
+                args[key].expected(f"this argument of {name}")
+    elif any(name.startswith(f"{server.name}_") for server in agent.mcp):
+        properties = {}  # Only the running server knows its tools.
+    elif agent.workspace and name in (READING + WRITING if agent.workspace.writing else READING):
+        properties = {}  # The gate checks the arguments.
+    else:
+        fix = "add it there" if name in BUILT_IN else suggest(name, schemas, "add it there")
+        named.report(f"{named.written} is not under `tools` or from an `mcp` server; {fix}")
+        return None
+    entries = args.entries().items()
+    return ToolCall(name, {key: _value(entry, properties.get(key)) for key, entry in entries})
+
+
+def _value(field: Field, schema: Json | None) -> Any:
+    """Read an argument as the type that the tool's schema gives it."""
+    if not isinstance(field.node.value, str):
+        return field.json()
+    allowed = [each.get("type") for each in (schema or {}).get("anyOf", [schema or {}])]
+    if "string" in allowed:
+        return field.text()
+    if "boolean" in allowed:
+        return bool(types.boolean(field))
+    value = field.json()
+    if not schema and isinstance(value, float) and str(value) != field.text():
+        field.report(f"could be text or a number; put it in quotes, or write {value}")
+    return value

@@ -1,0 +1,124 @@
+"""The `tools` and `mcp` sections."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from mxfleet.config.keys import formats, types
+from mxfleet.config.keys.declare import Key, value_type
+from mxfleet.config.keys.types import SCALAR, list_of, mapping_of
+from mxfleet.config.parsing.fields import Field
+from mxfleet.config.problems import suggest
+from mxfleet.config.sections import grants
+from mxfleet.config.variables import NAME as VARIABLE_NAME
+from mxfleet.core.values.people import People
+from mxfleet.core.values.settings import McpServer, PluginTool, ToolSettings
+from mxfleet.tools.builtin import BUILT_IN, declaration
+
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # Every provider accepts such names.
+
+
+@value_type("a host", SCALAR)
+def _domain(field: Field) -> str:
+    what = 'a host such as example.org or "*.example.org", without https://, a port or a path'
+    name, address = r"\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?", r"[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*"
+    return field.matching(rf"(?i){name}|{address}|\[{address}\]", what).lower()
+
+
+class ToolKeys(grants.GrantKeys, of=ToolSettings):
+    """One tool. A built-in tool takes only the list that limits it. See [Tools](tools.md)."""
+
+    domains = Key(list_of(_domain))
+    """The hosts that an HTTP tool may reach."""
+    paths = Key(list_of(formats.existing_path))
+    """The files and folders that `read_file` may read."""
+    rooms = Key(formats.rooms)
+    """The rooms to which `matrix_send` may post."""
+    agents = Key(list_of(types.text.later))
+    """The agents that `ask_agent` may ask."""
+
+
+def read_tools(field: Field, everyone: People, own_id: str) -> tuple[ToolSettings, ...]:
+    """Read the built-in tools. `everyone` is who may talk to the agent."""
+    entries = (entry for name, entry in field.entries().items() if name in BUILT_IN)
+    return tuple(_built_in(entry, everyone, own_id) for entry in entries)
+
+
+def offered(field: Field, everyone: People, tools: Mapping[str, PluginTool]) -> list[PluginTool]:
+    """The plugin's tools that the `tools` section lists, each with its grant."""
+    found = []
+    for name, entry in field.entries().items():
+        if tool := tools.get(name):
+            grant = grants.read_grant(grants.GrantKeys.check(entry), everyone)
+            found.append(replace(tool, spec=replace(tool.spec, grant=grant)))
+        elif name not in BUILT_IN:
+            fix = suggest(name, [*BUILT_IN, *tools])
+            entry.report(f"is neither a built-in tool nor one of plugin.py; {fix}")
+    return found
+
+
+def _built_in(field: Field, everyone: People, own_id: str) -> ToolSettings:
+    name, scope = field.name, declaration(field.name).scope
+    field.keys(*grants.GrantKeys.declared, *filter(None, [scope]))
+    if scope and not field[scope].each():
+        field[scope].report(f"{name} reaches only the {scope} that are listed here; list one")
+    listed = [_agent(entry, own_id) for entry in field["agents"].each()]
+    agents = tuple(each for each in listed if each != own_id)
+    grant = grants.read_grant(field, everyone)
+    return ToolSettings(name, grant, agents=agents, **ToolKeys.read(field))
+
+
+def _agent(field: Field, own_id: str) -> str:
+    name = field.required("an agent's id").strip()
+    # A list in the defaults is also read by the agents that it names.
+    if name == own_id and field.node.file != "fleet.yaml":
+        field.report("an agent cannot ask itself; remove it")
+    elif name not in (ids := field.context.agent_ids):
+        others = (each for each in ids if each != own_id)
+        field.report(f"no agent is named {field.written}; {suggest(name, others)}")
+    return name
+
+
+@value_type("text", SCALAR)
+def _tool_name(field: Field) -> str:
+    what = "a list of the server's names for its tools that change nothing"
+    return field.matching(r"(?i)(?!(?:true|false|yes|no)$)\S+", what)
+
+
+class McpKeys(grants.GrantKeys, of=McpServer):
+    """One MCP server, with either a `url` or a `command`. See [Tools](tools.md)."""
+
+    url = Key(formats.url("https://mcp.example.org/mcp"))
+    """A streamable HTTP endpoint."""
+    token = Key(formats.token)
+    """Sent to `url` as a bearer token."""
+    command = Key(list_of(types.text))
+    """A program and its arguments. It runs in the config's folder, and is reached over stdio."""
+    env = Key(mapping_of(types.text))
+    """The program's whole environment."""
+    read_only = Key(list_of(_tool_name))
+    """The server's names for its tools that change nothing."""
+    timeout = Key(types.duration)
+    """The time limit for one call."""
+
+
+def read_mcp(field: Field, everyone: People) -> tuple[McpServer, ...]:
+    """Read the MCP servers. `everyone` is who may talk to the agent."""
+    return tuple(_server(entry, everyone) for entry in types.named(field, TOOL_NAME).values())
+
+
+def _server(field: Field, everyone: People) -> McpServer:
+    command = McpKeys.check(field)["command"]
+    if bool(field["url"]) == bool(command):
+        field.report("needs one of url and command; give just one")
+    elif command and not (isinstance(command.node.value, tuple) and command.each()):
+        command.expected("a list: the program, then each argument")
+    for key, partner in (("token", "url"), ("env", "command")):
+        if field[key] and not field[partner]:
+            field[key].report(f"is only for a server with a {partner}; remove it")
+    for variable, entry in field["env"].entries().items():
+        if not VARIABLE_NAME.fullmatch(variable):
+            entry.report("cannot be a variable's name; use ASCII letters, digits and _")
+    folder = (field.context.folder / command.node.file).parent
+    grant = grants.read_grant(field, everyone)
+    return McpServer(field.name, folder=folder, grant=grant, **McpKeys.read(field))

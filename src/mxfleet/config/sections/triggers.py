@@ -1,0 +1,104 @@
+"""The `schedules` and `webhooks` sections."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo, available_timezones
+
+from mxfleet.config.keys import formats, types
+from mxfleet.config.keys.declare import Key, Keys, value_type
+from mxfleet.config.keys.types import SCALAR, list_of, mapping_of
+from mxfleet.config.parsing.fields import Field
+from mxfleet.config.sections.rules import actions, read_do
+from mxfleet.core.text.command_parser import closest
+from mxfleet.core.text.cron import NICKNAMES, standard
+from mxfleet.core.values.agent import Agent, Schedule, Webhook
+
+_CRON = (
+    'five fields in quotes (minute, hour, day, month, weekday), such as "0 9 * * 1-5", '
+    'or "@hourly", "@daily", "@weekly", "@monthly" or "@yearly"'
+)
+_TOKEN = "a long random text, which callers send as a bearer token"
+
+
+@value_type("a cron expression", SCALAR)
+def _cron(field: Field) -> str:
+    from cronsim import CronSim, CronSimError
+
+    form = r"\S+(?:\s+\S+){4,5}" + f"|(?ai:{'|'.join(NICKNAMES)})"
+    cron = " ".join(field.matching(form, _CRON).split())
+    try:
+        next(CronSim(standard(cron), datetime(2000, 1, 1)))
+    except (CronSimError, ValueError) as error:
+        field.report(f"is not a cron expression ({str(error).lower()}); write {_CRON}")
+    except StopIteration:
+        field.report("names a day that never comes; fix its day or month")
+    return cron
+
+
+@value_type("a time zone", SCALAR)
+def _timezone(field: Field) -> str:
+    name = field.text().strip()
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        guess = closest(name, zones)
+        fix = f"did you mean {zones[guess]}?" if guess else "write one such as Europe/Madrid"
+        field.report(f"no time zone is named {field.written}; {fix}")
+    return name
+
+
+class ScheduleKeys(Keys, of=Schedule):
+    """Actions that run at fixed times. See [Alerts](alerts.md)."""
+
+    cron = Key(_cron, required=True)
+    """When to run: minute, hour, day, month and weekday, or a name such as `@daily`."""
+    timezone = Key(_timezone, default="UTC")
+    """The time zone of `cron`, such as `Europe/Madrid`."""
+    room = Key(formats.room, required=True)
+    """Where the results go."""
+    do = Key(actions, required=True)
+    """The actions, in order."""
+
+
+def read_schedule(field: Field, agent: Agent) -> Schedule:
+    """Read a schedule. Its actions are checked against the agent."""
+    return Schedule(**ScheduleKeys.read(field), do=read_do(field["do"], agent, "Good morning"))
+
+
+@value_type("a list: a secret", list_of(formats.token))
+def _tokens(field: Field) -> tuple[str, ...]:
+    """Read tokens. Empty ones are skipped, so `${OLD_TOKEN:-}` can stay between rotations."""
+    tokens = tuple(filter(None, map(formats.token, field.each())))
+    if not tokens and all(each.valid for each in field.each()):
+        field.expected(_TOKEN)
+    return tokens
+
+
+_values = list_of(types.text, if_empty='a value or a list of values, with "null" in quotes')
+
+
+class WebhookKeys(Keys, of=Webhook):
+    """An HTTP endpoint that posts to a room. See [Alerts](alerts.md)."""
+
+    kind = Key(types.literal(Webhook, "kind"), required=True)
+    """The format of the payload."""
+    token = Key(_tokens, into="tokens", required=True)
+    """The secret that callers must send. List two while you rotate it."""
+    token_in_url = Key(types.boolean)
+    """Also accept `?token=`, for callers that cannot set a header."""
+    when = Key(mapping_of(_values).then(lambda filters: tuple(filters.items())))
+    """Post a payload only if each of these fields has one of the listed values."""
+    room = Key(formats.room, required=True)
+    """Where the message goes."""
+    text = Key(types.text)
+    """Only for `json`: the message, with `{path.to.field}` placeholders."""
+    do = Key(actions)
+    """Actions to run after the message is posted."""
+
+
+def read_webhook(field: Field, agent: Agent) -> Webhook:
+    """Read a webhook. Its actions are checked against the agent."""
+    webhook = Webhook(field.name, **WebhookKeys.read(field), do=read_do(field["do"], agent))
+    if webhook.text and webhook.kind != "json" and field["kind"].valid:
+        field["text"].report("is only for kind json; remove it")
+    return webhook
