@@ -6,7 +6,7 @@ from kit.configs import MATRIX
 from mxfleet.config import ConfigError, load_fleet
 
 
-def test_a_broken_agent_leaves_the_others_sound(configs):
+def test_a_broken_agent_leaves_the_others_valid(configs):
     configs.write("agents/bad/config.yaml", "matrix: [unclosed\n")
     configs.write("agents/short/config.yml", "name: a")
     configs.write("agents/two words/config.yaml", "name: a")
@@ -17,7 +17,7 @@ def test_a_broken_agent_leaves_the_others_sound(configs):
 
 
 @pytest.mark.parametrize("rest", ["name: ${UNSET}", "ruels: []", "name: [unclosed"])
-def test_a_disabled_agents_problems_are_no_errors(configs, rest):
+def test_a_disabled_agents_problems_are_ignored(configs, rest):
     fleet = configs.load(f"enabled: off\n{MATRIX}{rest}")
     assert (fleet.disabled, fleet.broken, fleet.agents) == ({"ops"}, {}, {})
     assert fleet.user_ids == {"ops": "@ops:example.org"} and "syt_token" in fleet.secrets
@@ -111,7 +111,7 @@ def test_listen_and_an_empty_database(configs):
 
 
 @pytest.mark.parametrize("name", ["missing", ""])
-def test_a_folder_that_is_no_fleet(tmp_path, name):
+def test_a_folder_that_is_not_a_fleet(tmp_path, name):
     with pytest.raises(ConfigError, match="mxfleet init"):
         load_fleet(tmp_path / name, {})
 

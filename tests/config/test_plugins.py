@@ -136,7 +136,7 @@ async def test_an_exit_is_an_ordinary_error(configs, kind, error):
         ("@tool\ndef ssh(): 'Doc'", "built-in tool's name"),
     ],
 )
-def test_a_faulty_plugin_breaks_its_agent_alone(configs, source, said):
+def test_a_broken_plugin_stops_only_its_agent(configs, source, said):
     plugin(configs, source)
     configs.write("agents/other/config.yaml", "mcp: {a: {url: 'http://a', token: hunter22}}")
     [problem] = configs.problems("name: a")

@@ -3,6 +3,12 @@
 A `Keys` class lists the keys of one mapping. Each key has a `Type`, and the docstring below it is
 its description. Its default is the default of the field with the same name in the core value.
 Validation, the JSON Schema and the reference page all read these declarations.
+
+To add a key, add its field to the core value, declare it in `config/sections/`, and regenerate the
+reference page with `python tests/config/test_schema.py`:
+
+    port = Key(types.integer(most=65535))
+    "The SSH port."
 """
 
 from collections.abc import Callable
@@ -31,6 +37,7 @@ class Type(Generic[T]):
     show: Callable[[Any], Any] = lambda value: value  # Writes a default the way a config would.
 
     def __call__(self, field: Field) -> T:
+        """Validate the field and return its value."""
         return self.read(field)
 
     def then(self, convert: Callable[[T], V]) -> "Type[V]":
