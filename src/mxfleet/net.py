@@ -1,8 +1,8 @@
-"""Makes every HTTP client, so that all use the same proxies and certificate authorities.
+"""Creates every HTTP client, so that all use the same proxies and certificate authorities.
 
-The settings hold for the whole process, like the variables that they come from. No client reads
-the environment or `~/.netrc` by itself. A failure at a proxy or a certificate is raised as the
-library's usual connection error, with the cause and the fix as its text.
+The settings apply to the whole process, like the variables that they come from. No client reads the
+environment or `~/.netrc` itself. A proxy or certificate failure is raised as the library's usual
+connection error, with the cause and the fix as its text.
 
 The libraries are imported on first use, because every command calls `configure`.
 """
@@ -31,10 +31,10 @@ def configure(network: Network) -> None:
 def session(
     *, direct: "aiohttp.SocketFactoryType | None" = None, **options: Any
 ) -> "aiohttp.ClientSession":
-    """An aiohttp session without cookies. `options` go to `ClientSession`.
+    """Create an aiohttp session without cookies. `options` go to `ClientSession`.
 
-    With `direct`, that function makes each socket and no proxy is used, so that it sees the
-    address which is really reached.
+    If `direct` is given, it creates each socket and no proxy is used, so that it can check the
+    address that is really connected to.
     """
     import aiohttp
 
@@ -43,7 +43,7 @@ def session(
     class Request(aiohttp.ClientRequest):
         @property
         def ssl(self) -> Any:
-            """Loaded when a connection first needs it, which plain HTTP never does."""
+            """Load the TLS context on first use, so that plain HTTP never loads it."""
             return _tls(network) or True
 
     async def route(
@@ -53,11 +53,12 @@ def session(
         proxy = None if direct else network.proxy_for(url.scheme, url.raw_host or "", url.port)
         if proxy:
             request.update_proxy(type(url)(proxy.url), None, proxy.headers)
-            if not request.is_ssl():  # Inside a tunnel, the server would get the password.
+            # In a tunnel, these headers would send the password to the server.
+            if not request.is_ssl():
                 request.headers.update(proxy.headers)
         try:
             response = await send(request)
-        except aiohttp.ClientHttpProxyError as error:  # Its repr holds the password's header.
+        except aiohttp.ClientHttpProxyError as error:  # Its repr includes the proxy password.
             why = _refusal(proxy, str(error.status))
         except aiohttp.ClientConnectorError as error:
             if not (why := _diagnosis(error, proxy)):
@@ -81,7 +82,7 @@ def session(
 
 
 def httpx_client(**options: Any) -> "httpx2.AsyncClient":
-    """An httpx2 client, for an SDK's `http_client`. `options` go to `AsyncClient`.
+    """Create an httpx2 client for an SDK's `http_client`. `options` go to `AsyncClient`.
 
     It reads the certificate store, so call it in a thread. A request that was never sent raises
     `ConnectError` or `ConnectTimeout`.
@@ -92,10 +93,8 @@ def httpx_client(**options: Any) -> "httpx2.AsyncClient":
     tls = _tls(network) or httpx2.create_ssl_context(trust_env=False)
 
     def transport(proxy: Proxy | None) -> httpx2.AsyncHTTPTransport:
-        via = None
-        if proxy:
-            own_tls = tls if proxy.url.startswith("https:") else None
-            via = httpx2.Proxy(proxy.url, headers=proxy.headers, ssl_context=own_tls)
+        own_tls = tls if proxy and proxy.url.startswith("https:") else None
+        via = httpx2.Proxy(proxy.url, headers=proxy.headers, ssl_context=own_tls) if proxy else None
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
         return httpx2.AsyncHTTPTransport(verify=tls, proxy=via, limits=limits)
 
@@ -125,7 +124,7 @@ def httpx_client(**options: Any) -> "httpx2.AsyncClient":
 
 @cache
 def _tls(network: Network) -> "ssl.SSLContext | None":
-    """The system's authorities and the fleet's own, or None if the fleet has none."""
+    """Return a context with the system's and the fleet's CAs, or None if the fleet has none."""
     if not (network.ca_file or network.ca_folders):
         return None
     import httpx2
@@ -144,21 +143,21 @@ def _tls(network: Network) -> "ssl.SSLContext | None":
 
 def _refusal(proxy: Proxy | None, status: str) -> str:
     assert proxy
+    fix = "check that it allows and can reach this host, or list the host in NO_PROXY"
     if status == "407":
         fix = f"check the user and password in {proxy.variable}"
-    else:
-        fix = "check that it allows and can reach this host, or list the host in NO_PROXY"
     return f"the proxy {proxy.url} answers HTTP {status}; {fix}"
 
 
 def _diagnosis(error: BaseException, proxy: Proxy | None) -> str:
-    """The cause and fix of a failure to connect, if a certificate or a proxy is involved."""
+    """Return the cause and the fix of a connection error that involves a certificate or proxy."""
     import ssl
 
     for each in _chain(error):
         # aiohttp's wrapper is of this class too, but lacks the details.
         if isinstance(each, ssl.SSLCertVerificationError) and hasattr(each, "verify_code"):
-            # OpenSSL's codes: not valid yet or expired, and made for another name or address.
+            # OpenSSL's codes: 9 and 10 are for validity dates, 62 and 64 for a wrong name or
+            # address.
             fix = "set SSL_CERT_FILE to a PEM file with the certificate of its CA"
             if each.verify_code in (9, 10):
                 fix = "renew it, or correct this machine's clock"
@@ -174,7 +173,7 @@ def _diagnosis(error: BaseException, proxy: Proxy | None) -> str:
 
 
 def _reason(error: BaseException) -> str:
-    """What the system said, which the libraries wrap in errors that say little or nothing."""
+    """Return the operating system's error message, which the libraries' own errors hide."""
     chain = list(_chain(error))
     if any(isinstance(each, ConnectionRefusedError) for each in chain):
         return "nothing listens on that port"
@@ -185,7 +184,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and those that led to it, outermost first."""
+    """Yield an error and its causes, outermost first."""
     seen = set()
     while error and id(error) not in seen:
         seen.add(id(error))

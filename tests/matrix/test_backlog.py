@@ -75,7 +75,7 @@ async def test_a_room_in_trouble_waits_alone_and_through_a_restart(
 
 
 async def test_what_is_held_is_bounded_and_the_rest_is_fetched(proxied, proxy, ana, monkeypatch):
-    monkeypatch.setattr(backlog, "MOST_HELD", 3)
+    monkeypatch.setattr(backlog, "MAX_HELD", 3)
     bot, room, other = proxied, await ana.dm(proxied.id), await ana.dm(proxied.id)
     await bot.hears(room, "0")
     repair = trouble(proxy, room, "/state")

@@ -8,23 +8,23 @@ from kit.person import eventually
 from mxfleet.core.values.messages import Notice
 from mxfleet.matrix.crypto import megolm
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.matrix.crypto.olm_sessions import Channels
+from mxfleet.matrix.crypto.olm_sessions import OlmSessions
 from mxfleet.matrix.incoming import pending_decryption
 
 
 @pytest.fixture
 def late_keys(ana, monkeypatch):
     """Keeps back Ana's to-device messages. The result sends them."""
-    channels, kept = ana.user.connection.encryption.channels, []
+    olm, kept = ana.user.connection.encryption.olm, []
 
     async def keep(kind, messages):
         kept.append((kind, messages))
 
     async def release():
         for kind, messages in kept:
-            await Channels.send_plain(channels, kind, messages)
+            await OlmSessions.send_plain(olm, kind, messages)
 
-    monkeypatch.setattr(channels, "send_plain", keep)
+    monkeypatch.setattr(olm, "send_plain", keep)
     return release
 
 
@@ -35,7 +35,7 @@ def plain(body):
 async def test_a_late_key_keeps_its_senders_order_through_a_restart(
     bot, ana, bo, late_keys, monkeypatch
 ):
-    monkeypatch.setattr(pending_decryption, "HOLD", 100)
+    monkeypatch.setattr(pending_decryption, "ORDER_TIMEOUT", 100)
     room, other = await ana.room(bot.id, bo)
     await room.send("first")
     last = await room.send_plain(*plain("second"))
@@ -52,12 +52,12 @@ async def test_a_late_key_keeps_its_senders_order_through_a_restart(
 async def test_a_key_that_reaches_further_back_replaces_the_one_in_use(
     bot, ana, late_keys, monkeypatch
 ):
-    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "ORDER_TIMEOUT", 0.1)
     room = await ana.dm(bot.id)
     first = await room.send("first")
     encryption = ana.user.connection.encryption
     with monkeypatch.context() as patch:
-        patch.delattr(encryption.channels, "send_plain")
+        patch.delattr(encryption.olm, "send_plain")
         encryption.megolm._keys[room.id].given.clear()  # So it is shared again, as it is by now.
         await bot.hears(room, "second")
     await late_keys()
@@ -65,7 +65,7 @@ async def test_a_key_that_reaches_further_back_replaces_the_one_in_use(
 
 
 async def test_a_missing_key_holds_later_messages_only_briefly(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "ORDER_TIMEOUT", 0.1)
     room = await ana.dm(bot.id)
     first = await room.send("first")
     await bot.got(await room.send_plain(*plain("second")))
@@ -75,7 +75,7 @@ async def test_a_missing_key_holds_later_messages_only_briefly(bot, ana, late_ke
 
 
 async def test_a_key_that_never_comes_gives_one_notice(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(pending_decryption, "PATIENCE", 0.1)
+    monkeypatch.setattr(pending_decryption, "KEY_WAIT_TIMEOUT", 0.1)
     room = await ana.dm(bot.id)
     notice = await bot.hears(room, "!restart")
     assert isinstance(notice, Notice) and "never reached me" in notice.text
@@ -85,7 +85,7 @@ async def test_a_key_that_never_comes_gives_one_notice(bot, ana, late_keys, monk
 
 
 async def test_the_reason_for_a_withheld_key_is_passed_on(bot, ana, late_keys, monkeypatch):
-    monkeypatch.setattr(pending_decryption, "HOLD", 0.1)
+    monkeypatch.setattr(pending_decryption, "ORDER_TIMEOUT", 0.1)
     room = await ana.dm(bot.id)
     event = await room.send("hello")
     sealed = (await ana.request("GET", "rooms", room.id, "event", event))["content"]
@@ -110,7 +110,7 @@ async def test_malformed_events_stop_nothing(bot, ana):
     ):
         body = {"messages": {bot.id: {"*": content}}}
         await ana.request("PUT", "sendToDevice", "m.room.encrypted", f"bad{number}", body=body)
-    await ana.user.connection.encryption.channels.send([device], "m.room_key", {"room_id": 1})
+    await ana.user.connection.encryption.olm.send([device], "m.room_key", {"room_id": 1})
     await room.send_event("m.room.message", {"body": [], "msgtype": "m.text", "m.mentions": 1})
     good = await bot.hears(room, "a\0b")
     assert good.text == "a\ufffdb"
@@ -126,7 +126,7 @@ async def test_a_crash_between_a_ratchet_step_and_its_key_loses_neither(bot, ana
     async def crash(opened):
         raise OSError("the disk is gone")
 
-    monkeypatch.setattr(bot.chat._connection.encryption.channels, "_keep_room_key", crash)
+    monkeypatch.setattr(bot.chat._connection.encryption.olm, "_keep_room_key", crash)
     event = await room.send("hello")
     with pytest.raises(OSError, match="the disk is gone"):
         await bot.listening
@@ -199,7 +199,7 @@ async def phone_logs_out(person, phone):
 
 async def test_a_device_that_was_left_out_is_tried_again(proxied, proxy, ana, monkeypatch):
     monkeypatch.setattr(megolm, "RETRY_LEFT_OUT", 0)
-    monkeypatch.setattr(pending_decryption, "HOLD", 0)
+    monkeypatch.setattr(pending_decryption, "ORDER_TIMEOUT", 0)
     room = await ana.dm(proxied.id)
     proxy.edit = lambda request, body: "/claim" in request.path and body.clear()
     await proxied.say(room, "lost")

@@ -179,7 +179,7 @@ async def test_an_abandoned_preview_never_lands_after_the_final_version(proxied,
 
 
 async def test_typing_shows_for_slow_work_only_and_is_cleared(proxied, proxy, ana, monkeypatch):
-    monkeypatch.setattr(typing_notices, "SLOW", 0.05)
+    monkeypatch.setattr(typing_notices, "START_DELAY", 0.05)
     where = Conversation((await ana.dm(proxied.id)).id)
 
     def told():

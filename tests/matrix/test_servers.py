@@ -84,7 +84,7 @@ async def test_room_keys_carry_our_signed_device_and_the_rooms_visibility(bot, a
 @pytest.mark.parametrize("fault", ["another device", "signature"])
 async def test_a_key_with_false_device_keys_is_discarded(bot, ana, bo, monkeypatch, fault):
     room, other = await ana.dm(bot.id), await bo.dm(bot.id)
-    hers, his = (person.user.connection.encryption.channels for person in (ana, bo))
+    hers, his = (person.user.connection.encryption.olm for person in (ana, bo))
     false = await his._own_device_keys()
     if fault == "signature":
         false = await hers._own_device_keys() | {"algorithms": []}
@@ -99,7 +99,7 @@ async def test_an_absent_count_is_refilled_and_a_failing_upload_stops_nothing(
     proxied, proxy, ana, monkeypatch, hangs
 ):
     monkeypatch.setattr(olm_sessions, "UPLOAD_TIMEOUT", 1.0)
-    monkeypatch.setattr(olm_sessions, "LONGEST_UPLOAD_PAUSE", 0)
+    monkeypatch.setattr(olm_sessions, "MAX_UPLOAD_PAUSE", 0)
     bot, room = proxied, await ana.dm(proxied.id, encrypted=False)
 
     async def broken(request):

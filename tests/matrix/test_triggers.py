@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxfleet.core.values.messages import Conversation
-from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.crypto.megolm import Readable
 from mxfleet.matrix.incoming.history import Arrival
-from mxfleet.matrix.incoming.triggers import Ignored, Scene, interpret
+from mxfleet.matrix.incoming.triggers import Ignored, RoomContext, interpret
 from mxfleet.matrix.rooms import Member, Room
 
 OPS, BO = "@ops:x.org", "@bo:x.org"
@@ -21,7 +21,7 @@ def read(body, html=None, declared=None, relation=None, **more):
     content = {"msgtype": "m.text", "body": body, "formatted_body": html}
     content |= {"m.mentions": {"user_ids": declared}, "m.relates_to": relation} | more
     event = {"type": "m.room.message", "event_id": "$1", "sender": "@a:x.org", "content": content}
-    return interpret(Arrival(ROOM.id, event, 0), Opened(event), Scene(ROOM, OPS))
+    return interpret(Arrival(ROOM.id, event, 0), Readable(event), RoomContext(ROOM, OPS))
 
 
 def link(label, url=URL):

@@ -65,7 +65,7 @@ async def test_ciphertext_that_is_posted_again_is_no_message(bot, ana, eve):
 async def test_someone_elses_session_proves_nothing(bot, ana, eve):
     room, _ = await ana.room(bot.id, eve)
     connection = eve.user.connection
-    content = await connection.encryption.megolm.seal(
+    content = await connection.encryption.megolm.encrypt(
         await connection.writable(room.id), "m.room.message", {"msgtype": "m.text", "body": "x"}
     )
     genuine = await sealed(room, await room.send("hello"))
@@ -87,7 +87,7 @@ async def test_a_member_cannot_take_over_anothers_room_key(bot, ana, eve):
                 "session_id": key.id,
                 "session_key": key.session_key,
             }
-            await eve.user.connection.encryption.channels.send(devices, kind, offer)
+            await eve.user.connection.encryption.olm.send(devices, kind, offer)
     await bot.hears(hers)
     assert await trust_in(bot, await room.send("still mine")) == Trust.CROSS_SIGNED
 

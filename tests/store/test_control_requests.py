@@ -33,5 +33,5 @@ async def test_a_restore_is_marked_for_the_fleet_and_in_each_agent(database):
     notes = Notes(database, "ops")
     await notes.change({"schedule/daily": "1.0"})
     await restores.mark(database, 9.0)
-    assert await notes.under("") == {"schedule/daily": "9.0", restores.STALE_CHANNELS: "yes"}
+    assert await notes.under("") == {"schedule/daily": "9.0", restores.STALE_SESSIONS: "yes"}
     assert [await restores.restored_since(database, at) for at in (8, 10)] == [True, False]

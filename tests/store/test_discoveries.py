@@ -26,7 +26,7 @@ async def test_only_its_last_holder_writes_to_a_run(database):
 
 
 async def test_each_agent_keeps_only_its_newest_runs(database, monkeypatch):
-    monkeypatch.setattr(discoveries, "MOST_RUNS", 2)
+    monkeypatch.setattr(discoveries, "MAX_RUNS", 2)
     for age, agent in enumerate(["coder", "coder", "coder", "writer"]):
         await discoveries.hold(database, replace(RUN, id=str(age), agent=agent), "", 10.0 - age)
     for before, left in ((0.0, "013"), (9.5, "03")):

@@ -121,7 +121,7 @@ async def test_a_writer_that_freezes_in_the_middle_of_a_message_is_cut_off(
         frozen.pgconn.exec_(BEGIN_WRITE.encode())
         frozen.pgconn.send_query(b"SELECT repeat('x', 1000) FROM generate_series(1, 100000)")
         writing = asyncio.create_task(Notes(lease.database, "ops").change({"after": "1"}))
-        monkeypatch.setattr(leases, "STUCK", 0.2)
+        monkeypatch.setattr(leases, "STUCK_AFTER", 0.2)
         while not (await asyncio.wait([writing], timeout=0.1))[0]:
             await held.renew([])
         await writing

@@ -102,7 +102,7 @@ async def test_a_server_that_demands_tls_and_a_password(tmp_path):
 
 
 async def test_it_comes_back_with_the_server(tmp_path, postgres, postgres_server, monkeypatch):
-    monkeypatch.setattr(link, "REST", 0)
+    monkeypatch.setattr(link, "RECONNECT_DELAY", 0)
     async with open_database(tmp_path, postgres) as busy, open_database(tmp_path, postgres) as idle:
         postgres_server.stop()
         try:
@@ -115,7 +115,7 @@ async def test_it_comes_back_with_the_server(tmp_path, postgres, postgres_server
 
 
 async def test_a_server_that_says_nothing_is_not_waited_for(postgres, postgres_server):
-    brief = link.Link(postgres.url, patience=1)
+    brief = link.Link(postgres.url, query_timeout=1)
     await brief.run(lambda: brief.first("SELECT 1"))
     with postgres_server.frozen(), pytest.raises(Unreachable, match="does not answer"):
         await brief.run(lambda: brief.first("SELECT 1"))

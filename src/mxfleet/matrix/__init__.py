@@ -1,4 +1,4 @@
-"""An agent's place on Matrix. The only package that knows mautrix and olm."""
+"""Connects an agent to Matrix. This is the only package that imports mautrix and olm."""
 
 from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.chat import MatrixChat, open_chat

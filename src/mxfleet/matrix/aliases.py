@@ -1,4 +1,7 @@
-"""The aliases in an agent's config. Only the directory is believed: any room can claim any name."""
+"""Resolves the room aliases in an agent's config.
+
+Only the server's room directory is trusted, because a room's own state can claim any alias.
+"""
 
 import asyncio
 import time
@@ -19,6 +22,7 @@ TIMEOUT = 3.0
 
 
 def aliases_of(agent: Agent) -> frozenset[str]:
+    """Return every room alias that the agent's config mentions."""
     rooms = [
         *agent.access.rooms,
         *agent.access.mention_only,
@@ -32,34 +36,35 @@ def aliases_of(agent: Agent) -> frozenset[str]:
 
 
 class Aliases:
+    """A cache of alias lookups, stored so that it survives a restart."""
+
     def __init__(self, connection: Connection, agent: Callable[[], Agent]) -> None:
         self._connection = connection
         self._agent = agent
         self._prefix = note(connection.user, "alias/")
-        self._rooms: dict[str, str] = {}
+        self._rooms: dict[str, str | None] = {}
         self._asked: dict[str, float] = {}
-        self._refreshing = asyncio.Lock()  # An answer that is on its way is waited for.
+        self._refreshing = asyncio.Lock()  # Callers wait for a refresh in progress.
 
     async def load(self) -> None:
-        kept = await self._connection.notes.under(self._prefix)
-        self._rooms = {name.removeprefix(self._prefix): room for name, room in kept.items()}
+        """Load the stored lookups, then refresh them."""
+        self._rooms = dict(await self._connection.notes.by_suffix(self._prefix))
         await self.refresh()
 
     def names(self, room: str) -> frozenset[str]:
+        """Return the room's ID and the configured aliases that point to it."""
         leading_there = {alias for alias, target in self._rooms.items() if target == room}
         return frozenset({room, *(leading_there and leading_there & aliases_of(self._agent()))})
 
     async def refresh(self, *, older_than: float = 0) -> None:
+        """Look up each configured alias that was last checked at least `older_than` seconds ago."""
         now = time.monotonic()
         async with self._refreshing:
-            due = [
-                alias
-                for alias in aliases_of(self._agent())
-                if alias not in self._asked or now - self._asked[alias] >= older_than
-            ]
-            await asyncio.gather(*map(self.resolve, due))
+            fresh = {alias for alias, at in self._asked.items() if now - at < older_than}
+            await asyncio.gather(*map(self.resolve, aliases_of(self._agent()) - fresh))
 
     async def resolve(self, alias: str) -> str | None:
+        """Look up an alias's room ID. If the server fails, return the cached one."""
         known = room = self._rooms.get(alias)
         configured = alias in aliases_of(self._agent())
         first = alias not in self._asked
@@ -75,9 +80,6 @@ class Aliases:
         if configured and room is None and (first or known):
             log.warning("an alias in the config leads to no room", alias=alias)
         if configured and room != known:
-            if room:
-                self._rooms[alias] = room
-            else:
-                self._rooms.pop(alias, None)
+            self._rooms[alias] = room
             await self._connection.notes.change({self._prefix + alias: room})
         return room

@@ -1,13 +1,13 @@
-"""Requests to a homeserver, and the three ways in which they fail.
+"""Sends requests to a homeserver, and defines the errors that they raise.
 
-mautrix's own HTTP layer drops the wait that a 429 asks for, and logs what it sends.
+We do not use mautrix's HTTP layer: it ignores the delay in a 429, and logs what it sends.
 """
 
 import asyncio
 import json
-import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -15,24 +15,26 @@ import aiohttp
 import structlog
 from yarl import URL
 
+from mxfleet.concurrency import backoff, retry
 from mxfleet.matrix.fields import Json, number, text
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 CLIENT = "/_matrix/client/v3"
+VERSIONS = "/_matrix/client/versions"
 TIMEOUT = 20.0
-LONGEST_PAUSE = 2.0
-_BARRED = {"M_USER_LOCKED", "M_USER_SUSPENDED", "M_CONSENT_NOT_GIVEN"}
-_DEAD_TOKEN = {"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"}
+MAX_PAUSE = 2.0
+_BLOCKED_CODES = {"M_USER_LOCKED", "M_USER_SUSPENDED", "M_CONSENT_NOT_GIVEN"}
+_BAD_TOKEN_CODES = {"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"}
 
 
 class AccountError(Exception):
-    """Only the operator can mend this. The message names the cause and the mend."""
+    """A problem that only the operator can fix. The message gives the cause and the fix."""
 
 
 class Refused(Exception):
-    """The homeserver understood, and said no."""
+    """The homeserver understood the request and rejected it."""
 
     def __init__(self, status: int, body: Json) -> None:
         self.status, self.body, self.code = status, body, text(body, "errcode")
@@ -40,11 +42,11 @@ class Refused(Exception):
 
 
 class Unavailable(Exception):
-    """The same request may work later."""
+    """A temporary failure: the same request may work later."""
 
 
 class RateLimited(Unavailable):
-    """Try again in `wait` seconds. Unless `hinted`, the server named no time and that is ours."""
+    """Retry in `wait` seconds. If `hinted` is false, the server gave no delay and we chose it."""
 
     def __init__(self, wait: float, *, hinted: bool = True) -> None:
         super().__init__(f"rate limited for {wait:.1f} s")
@@ -52,35 +54,44 @@ class RateLimited(Unavailable):
 
 
 class TokenRenewed(RateLimited):
-    """The request had a dead token, and may be repeated with the new one. No limit was reached."""
+    """The request used an invalid token. Retry it with the new one; no rate limit was hit."""
 
 
-def barred(error: Refused) -> AccountError:
-    return AccountError(f"The homeserver bars this account ({error}). Ask its administrator why.")
+def blocked_account_error(error: Refused) -> AccountError:
+    """Build the error for an account that the homeserver has locked or suspended."""
+    return AccountError(f"The homeserver blocks this account ({error}). Ask its administrator why.")
 
 
 def path(*segments: str, under: str = CLIENT) -> str:
-    # Dots too, or an ID of ".." would climb out of its place.
+    """Build an API path from percent-encoded segments."""
+    # Dots are encoded too, so that an ID of ".." cannot point to the parent path.
     quoted = (quote(part, safe="") if part.strip(".") else "%2E" * len(part) for part in segments)
     return "/".join([under, *quoted])
 
 
 def encode(value: object) -> bytes:
+    """Encode a value as compact UTF-8 JSON."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 class Api:
+    """An HTTP client for one homeserver and one access token."""
+
     def __init__(self, http: aiohttp.ClientSession, homeserver: str, token: str = "") -> None:
         self.http = http
         self.homeserver = homeserver
         self.token = token
-        # Gives a new token for a dead one, or raises AccountError.
+        # Returns a new token to replace an invalid one, or raises AccountError.
         self.renew: Callable[[], Awaitable[str]] | None = None
         self._renewing = asyncio.Lock()
         self._down = False
 
+    def with_token(self, token: str) -> "Api":
+        """Return a client for the same homeserver with another token, which it never renews."""
+        return Api(self.http, self.homeserver, token)
+
     async def call(self, method: str, where: str, body: Json | None = None, **query: str) -> Any:
-        """Ask until the homeserver answers."""
+        """Send a request and return its JSON. Retry until the homeserver answers or refuses."""
         return await self.retry_until_answered(lambda: self.once(method, where, body, query))
 
     async def once(
@@ -93,6 +104,7 @@ class Api:
         timeout: float = TIMEOUT,
         media_type: str = "application/json",
     ) -> Any:
+        """Send a request without retrying, and return its JSON."""
         data = encode(body) if isinstance(body, dict) else body
         async with self.stream(method, where, data, query, timeout, media_type) as response:
             answer = _parse(await response.read())
@@ -112,7 +124,7 @@ class Api:
         *,
         redirects: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """One attempt, whose successful response the caller reads."""
+        """Send a request without retrying, and yield the response if it succeeded."""
         token = self.token
         headers = {"Content-Type": media_type}
         if token:
@@ -137,9 +149,9 @@ class Api:
             # The text of a response error can hold the request's headers.
             safe = isinstance(error, aiohttp.ClientConnectionError)
             raise Unavailable((safe and str(error)) or type(error).__name__) from None
-        if isinstance(failure, Refused) and failure.code in _BARRED:
-            raise barred(failure)
-        if isinstance(failure, Refused) and failure.code in _DEAD_TOKEN and self.renew:
+        if isinstance(failure, Refused) and failure.code in _BLOCKED_CODES:
+            raise blocked_account_error(failure)
+        if isinstance(failure, Refused) and failure.code in _BAD_TOKEN_CODES and self.renew:
             async with self._renewing:
                 if self.token == token:
                     self.token = await self.renew()
@@ -147,7 +159,8 @@ class Api:
         raise failure
 
     async def retry_until_answered(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        pause = 0.1
+        """Repeat `attempt` through rate limits and outages. Each outage is logged once."""
+        pauses = backoff(0.2, MAX_PAUSE, jitter=True)
         while True:
             try:
                 result = await attempt()
@@ -157,25 +170,19 @@ class Api:
                 if not self._down:
                     log.warning("waiting for the homeserver", url=self.homeserver, why=str(error))
                 self._down = True
-                pause = min(pause * 2, LONGEST_PAUSE)
-                await self._until_it_answers(pause)
+                await self._wait_until_up(pauses)
             else:
                 if self._down:
                     log.info("the homeserver is back")
                 self._down = False
                 return result
 
-    async def _until_it_answers(self, pause: float) -> None:
-        # A small request with a short deadline, so that a server which hangs is not waited on.
-        while True:
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
-            with suppress(Unavailable):
-                with suppress(Refused):
-                    await Api(self.http, self.homeserver).once(
-                        "GET", "/_matrix/client/versions", timeout=3
-                    )
-                return
-            pause = min(pause * 2, LONGEST_PAUSE)
+    async def _wait_until_up(self, pauses: Iterator[float]) -> None:
+        # Probe with a small request and a short timeout, in case the server hangs.
+        probe = partial(self.with_token("").once, "GET", VERSIONS, timeout=3)
+        await asyncio.sleep(next(pauses))
+        with suppress(Refused):
+            await retry(probe, Unavailable, pauses)
 
 
 def _parse(data: bytes) -> object:
@@ -189,7 +196,7 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> Refused | Unavai
     status = response.status
     if status == 429:
         header = response.headers.get("Retry-After", "")
-        # The body comes first: the header is rounded up to whole seconds.
+        # Prefer the body, because the header is rounded up to whole seconds.
         milliseconds = number(body, "retry_after_ms")
         if not milliseconds and header.isdecimal():
             milliseconds = int(header[:9]) * 1000
@@ -199,7 +206,7 @@ def _failure(response: aiohttp.ClientResponse, body: object) -> Refused | Unavai
     if 300 <= status < 400:
         target = response.headers.get("Location", "").partition("/_matrix")[0][:200]
         return Unavailable(f"it redirects to {target!r}: should matrix.homeserver be that?")
-    # Anything else is a proxy's word, and proxies say 404 or 403 while a server restarts.
+    # Any other response comes from a proxy. Proxies answer 404 or 403 while a server restarts.
     from_matrix = isinstance(body, dict) and ("errcode" in body or "flows" in body)
     if status == 413 or (from_matrix and 400 <= status < 500 and status != 408):
         return Refused(status, body if isinstance(body, dict) else {})

@@ -1,33 +1,34 @@
-"""An agent's `Chat` on Matrix."""
+"""Implements the `Chat` protocol on Matrix."""
 
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import NoReturn
 
 import aiohttp
 import structlog
 
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.messages import Attachment, Conversation, File, Post, Priority, Quote
+from mxfleet.core.values.messages import Attachment, Conversation, Quote
 from mxfleet.core.values.people import Identity, Sender, SenderType, Trust
 from mxfleet.matrix import media
 from mxfleet.matrix.api import Refused, path
 from mxfleet.matrix.connection import Connection, connect
 from mxfleet.matrix.crypto.device_keys import Keys
-from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.crypto.megolm import Readable
 from mxfleet.matrix.fields import Json, mapping, text
 from mxfleet.matrix.incoming.attachments import description_of, detach
 from mxfleet.matrix.incoming.listener import Listener
 from mxfleet.matrix.incoming.mentions import without_fallback
 from mxfleet.matrix.outgoing.outbox import Outbox
 from mxfleet.matrix.outgoing.typing_notices import Typing
-from mxfleet.store.kv import Accept, Notes
+from mxfleet.store.kv import Notes
 
 log = structlog.get_logger()
 
 
 class MatrixChat:
+    """One agent's `Chat`. The listener receives events, and the outbox sends them."""
+
     def __init__(
         self, agent: Agent, connection: Connection, fleet_users: Callable[[], Collection[str]]
     ) -> None:
@@ -37,9 +38,13 @@ class MatrixChat:
         self._listener = Listener(connection, self._outbox, lambda: self._agent, fleet_users)
         self._typing = Typing(connection)
         self.synced = self._listener.synced
+        self.listen = self._listener.run
+        self.send, self.send_file = self._outbox.send, self._outbox.send_file
+        self.preview, self.react = self._outbox.preview, self._outbox.react
 
     @property
     def agent(self) -> Agent:
+        """The agent's config. Setting it checks the pending invites again."""
         return self._agent
 
     @agent.setter
@@ -49,59 +54,39 @@ class MatrixChat:
 
     @property
     def last_sync(self) -> float:
+        """The Unix time of the last successful sync."""
         return self._listener.last_sync
 
     @property
     def rooms(self) -> int:
+        """The number of joined rooms."""
         return len(self._listener.sync.joined)
 
     @property
     def outbox(self) -> int:
-        """How many posts, files and reactions the homeserver has not taken yet."""
+        """The number of posts, files and reactions that are waiting to be sent."""
         return len(self._outbox.queue)
 
     @property
     def outbox_since(self) -> float | None:
-        """The Unix time since which the oldest of them has waited."""
+        """The Unix time at which the oldest waiting item was queued."""
         return self._outbox.queue.oldest
-
-    async def listen(self, accept: Accept) -> NoReturn:
-        """Raises `AccountError`, or what `accept` raises. After that, open the chat anew."""
-        await self._listener.run(accept)
-
-    async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
-        return await self._outbox.send(to, post, key, replaces)
-
-    async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        return await self._outbox.preview(to, post, replaces)
-
-    async def send_file(
-        self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
-    ) -> None:
-        await self._outbox.send_file(to, file, key, priority)
-
-    async def react(
-        self,
-        to: Conversation,
-        event: str,
-        emoji: str,
-        key: str,
-        *,
-        priority: Priority = Priority.PERSON,
-    ) -> None:
-        await self._outbox.react(to, event, emoji, key, priority)
 
     @property
     def rate_limited(self) -> bool:
+        """Whether the homeserver has recently rate-limited this account."""
         return self._outbox.queue.limited
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
+        """Show a typing notice while the block runs."""
         return self._typing.during(where.room)
 
     async def master_key(self, user: str) -> str:
+        """Fetch the user's master cross-signing key. It is empty if there is none."""
         return (await self._keys(user)).master
 
     async def verify(self, sender: Sender) -> Identity:
+        """Check the sender's device against their current keys."""
         keys, encryption = await self._keys(sender.user), self._connection.encryption
         if not sender.device_key:
             return Identity(Trust.PLAIN, keys.master)
@@ -112,27 +97,25 @@ class MatrixChat:
         return await encryption.identify(sender, keys)
 
     async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
+        """Return the users in `among` who have joined the room."""
         found = await self._connection.rooms.get(room)
         known = found.members if found else {}
         return [user for user in among if user in known and known[user].joined]
 
     async def _keys(self, user: str) -> Keys:
+        if not SenderType.of(user).in_matrix:
+            return Keys()
         try:
-            return (
-                await self._connection.directory.fresh(user)
-                if SenderType.of(user).in_matrix
-                else Keys()
-            )
+            return await self._connection.directory.fresh(user)
         except Refused as error:
             log.warning("cannot fetch someone's keys", user=user, why=str(error))
             return Keys(current=False)
 
     async def recall(self, where: Conversation, event: str) -> Quote | None:
-        """The message as it stands now, with its latest edit."""
+        """Fetch a message, with its latest edit applied."""
+        url = path("rooms", where.room, "event", event)
         try:
-            found = await self._connection.api.call(
-                "GET", path("rooms", where.room, "event", event)
-            )
+            found = await self._connection.api.call("GET", url)
         except Refused:
             return None
         user, content = text(found, "sender"), await self._content(where.room, mapping(found))
@@ -145,22 +128,25 @@ class MatrixChat:
 
     async def _content(self, room: str, event: Json) -> Json:
         reading = await self._connection.read(room, event)
-        if isinstance(reading, Opened) and reading.event.get("type") == "m.room.message":
+        if isinstance(reading, Readable) and reading.event.get("type") == "m.room.message":
             return mapping(reading.event, "content")
         return {}
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes | None:
+        """Download an attachment. If that fails, return its text description, if it has one."""
         data = None
         if attachment.size <= max_bytes:
             data = await media.download(self._connection.api, attachment.source, max_bytes)
         return description_of(attachment) if data is None else data
 
     async def resolve(self, room: str) -> str | None:
+        """Return the room ID for an alias or an ID, or None if there is no such room."""
         if room.startswith("#"):
             return await self._listener.aliases.resolve(room)
         return room if room.startswith("!") else None
 
     def names(self, room: str) -> frozenset[str]:
+        """Return the room's ID and its configured aliases."""
         return self._listener.aliases.names(room)
 
 
@@ -173,9 +159,9 @@ async def open_chat(
     notes: Notes,
     fleet_users: Callable[[], Collection[str]],
 ) -> AsyncIterator[MatrixChat]:
-    """Sign in, open the crypto store in `folder` and cross-sign, waiting for the homeserver.
+    """Sign in, open the crypto store in `folder` and cross-sign. This waits for the homeserver.
 
-    Long polls hold a connection each, so `http` must not limit their number.
+    Each long poll holds a connection, so `http` must not limit the number of connections.
     """
     assert agent.matrix
     async with connect(agent.matrix, http, folder, notes) as connection:

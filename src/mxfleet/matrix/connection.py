@@ -1,8 +1,9 @@
-"""One signed-in device, with the only path by which an event is sent and read."""
+"""A signed-in device. Every room event is sent and decrypted through it."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -13,16 +14,16 @@ from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Api, RateLimited, Refused, Unavailable, path
 from mxfleet.matrix.crypto.device_keys import Directory
 from mxfleet.matrix.crypto.encryption import Encryption, open_encryption
-from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
+from mxfleet.matrix.crypto.megolm import Readable, ReadResult, Undecryptable
 from mxfleet.matrix.fields import Json, text
 from mxfleet.matrix.rooms import Room, Rooms
 from mxfleet.store.kv import Notes
 
-Reading = Opened | Locked | Garbled | Replayed
-
 
 @dataclass(frozen=True)
 class Connection:
+    """The API client, caches and encryption of one signed-in device."""
+
     user: str
     device: str
     api: Api
@@ -32,6 +33,7 @@ class Connection:
     encryption: Encryption | None
 
     async def writable(self, room_id: str) -> Room:
+        """Return the room, or raise `Undeliverable` if we cannot send to it."""
         room = await self.rooms.get(room_id)
         if room is None:
             raise Undeliverable(f"{self.user} is not in {room_id}: invite it there")
@@ -40,20 +42,20 @@ class Connection:
         return room
 
     async def send(self, room_id: str, kind: str, content: Json, transaction: str) -> str:
-        """Each attempt is encrypted anew, for the room as it is by then."""
-        return await self.api.retry_until_answered(
-            lambda: self.send_once(room_id, kind, content, transaction)
-        )
+        """Send an event, with retries. Each attempt encrypts it for the room's current members."""
+        attempt = partial(self.send_once, room_id, kind, content, transaction)
+        return await self.api.retry_until_answered(attempt)
 
     async def send_once(self, room_id: str, kind: str, content: Json, transaction: str) -> str:
+        """Make one attempt to send an event, and return its ID."""
         room = await self.writable(room_id)
         try:
             if room.encrypted:
                 assert self.encryption
-                content = await self.encryption.megolm.seal(room, kind, content)
+                content = await self.encryption.megolm.encrypt(room, kind, content)
                 kind = "m.room.encrypted"
             where = path("rooms", room_id, "send", kind, transaction)
-            self.notes.database.check()  # A launcher that was frozen may have lost the agent.
+            self.notes.database.check()  # A launcher that was frozen may have lost its lease.
             sent = text(await self.api.once("PUT", where, content), "event_id")
         except Refused as error:
             if error.code == "M_DUPLICATE_ANNOTATION":
@@ -61,7 +63,7 @@ class Connection:
             raise Undeliverable(f"{room_id} does not take the message: {error}") from None
         except Unavailable as error:
             if not isinstance(error, RateLimited):
-                # The room may change during an outage, and we may be back before the sync is.
+                # The room may change during an outage, and we may send again before the next sync.
                 self.rooms.forget(room_id)
                 self.directory.forget(room.members)
             raise
@@ -69,23 +71,24 @@ class Connection:
             raise Unavailable("the answer names no event")
         return sent
 
-    async def read(self, room_id: str, event: Json) -> Reading:
+    async def read(self, room_id: str, event: Json) -> ReadResult:
+        """Decrypt the event if it is encrypted."""
         if event.get("type") != "m.room.encrypted":
-            return Opened(event)
-        return await self.encryption.megolm.open(room_id, event) if self.encryption else Garbled()
+            return Readable(event)
+        if not self.encryption:
+            return Undecryptable()
+        return await self.encryption.megolm.open(room_id, event)
 
 
 @asynccontextmanager
 async def connect(
     account: MatrixAccount, http: aiohttp.ClientSession, folder: Path, notes: Notes
 ) -> AsyncIterator[Connection]:
+    """Sign in, and set up encryption if the account has it enabled."""
     session = Session(account, http, notes)
     await session.start()
     api, directory = session.api, Directory(session.api, session.user, notes)
-    async with AsyncExitStack() as stack:
-        encryption = None
-        if account.encryption:
-            opening = open_encryption(session, directory, folder, notes)
-            encryption = await stack.enter_async_context(opening)
+    opening = open_encryption(session, directory, folder, notes) if account.encryption else None
+    async with opening or nullcontext() as encryption:
         rooms = Rooms(api, session.user, notes)
         yield Connection(session.user, session.device, api, notes, rooms, directory, encryption)

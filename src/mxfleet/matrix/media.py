@@ -1,8 +1,9 @@
-"""Files, to and from the homeserver."""
+"""Uploads files to the homeserver and downloads them."""
 
 import asyncio
 import json
 import re
+from functools import partial
 
 import structlog
 from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
@@ -21,16 +22,15 @@ _MEDIA = "/_matrix/media/v3"
 
 
 async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
-    """The result is the content of the message that offers it."""
+    """Upload a file, and return the content of a message that links to it."""
     data, secret = file.data, None
     if encrypt:
         data, secret = await asyncio.to_thread(encrypt_attachment, data)
     where = path("upload", under=_MEDIA)
     media_type = "application/octet-stream" if encrypt else file.media_type
+    attempt = partial(api.once, "POST", where, data, timeout=TIMEOUT, media_type=media_type)
     try:
-        stored = await api.retry_until_answered(
-            lambda: api.once("POST", where, data, timeout=TIMEOUT, media_type=media_type)
-        )
+        stored = await api.retry_until_answered(attempt)
     except Refused as error:
         raise Undeliverable(f"the homeserver does not take {file.name}: {error}") from None
     url = {"url": text(stored, "content_uri")}
@@ -45,7 +45,7 @@ async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
 
 
 def source_of(content: Json) -> str:
-    """All that `download` needs of a message."""
+    """Serialize the parts of a message that `download` needs."""
     file = mapping(content, "file")
     source = {"url": text(file, "url") or text(content, "url")}
     if file:
@@ -58,16 +58,17 @@ def source_of(content: Json) -> str:
 
 
 async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
-    """Asks our own homeserver, whatever address the sender wrote."""
+    """Download and decrypt a file. Return None if it is unavailable or too large.
+
+    The request always goes to our own homeserver, whatever address the sender gave.
+    """
     about = json.loads(source)
     if not (address := _MXC.fullmatch(about["url"])):
         return None
     try:
-        # Not without end: the file's own server may be gone for good.
+        # Limit the retries, because the file's origin server may be gone permanently.
         async with asyncio.timeout(TIMEOUT):
-            data = await api.retry_until_answered(
-                lambda: _fetch(api, address[1], address[2], max_bytes)
-            )
+            data = await api.retry_until_answered(lambda: _fetch(api, address, max_bytes))
         if data is None or "key" not in about:
             return data
         secret = about["key"], about["sha256"], about["iv"]
@@ -77,14 +78,14 @@ async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
         return None
 
 
-async def _fetch(api: Api, server: str, name: str, max_bytes: int) -> bytes | None:
+async def _fetch(api: Api, address: re.Match[str], max_bytes: int) -> bytes | None:
     try:
-        where = path("download", server, name, under="/_matrix/client/v1/media")
+        where = path("download", *address.groups(), under="/_matrix/client/v1/media")
         return await _read(api, where, max_bytes)
     except Refused as error:
         if error.code != "M_UNRECOGNIZED":
             raise
-    return await _read(api, path("download", server, name, under=_MEDIA), max_bytes)
+    return await _read(api, path("download", *address.groups(), under=_MEDIA), max_bytes)
 
 
 async def _read(api: Api, where: str, max_bytes: int) -> bytes | None:

@@ -1,4 +1,4 @@
-"""What a room is like now. Its state is fetched when first needed, then follows the sync."""
+"""Caches room state. It is fetched on first use, and then updated from each sync."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,29 +10,34 @@ from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
 from mxfleet.matrix.retry import retry_for_room
 from mxfleet.store.kv import Notes
 
-CREATOR_POWER = 2**53  # Above any level that an event can state.
+CREATOR_POWER = 2**53  # Higher than any level that an event can set.
 WEEK = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
 class Member:
+    """A user who has joined a room or is invited to it."""
+
     name: str
-    joined: bool  # Else invited.
+    joined: bool  # False if only invited.
 
 
 @dataclass
 class Room:
+    """The parts of a room's state that an agent needs."""
+
     id: str
     members: dict[str, Member] = field(default_factory=dict)
     encrypted: bool = False
     key_messages: int = 100
     key_seconds: float = WEEK
-    shares_history: bool = True  # Whether later members may read what is said now.
+    shares_history: bool = True  # Whether future members may read current messages.
     _invited_may_read: bool = True
     _create: Json = field(default_factory=dict)
     _levels: Json | None = None
 
     def apply(self, event: Json) -> None:
+        """Update the room from one state event."""
         content = mapping(event, "content")
         match event.get("type"), event.get("state_key"):
             case "m.room.member", str():
@@ -43,10 +48,11 @@ class Room:
                 else:
                     self.members.pop(user, None)
             case "m.room.encryption", "":
-                self.encrypted = True  # Whatever it holds: encryption is never turned off.
+                # Encryption is never turned off, whatever the event says.
+                self.encrypted = True
                 self.key_messages = min(number(content, "rotation_period_msgs") or 100, 10_000)
-                self.key_seconds = min((number(content, "rotation_period_ms") or 0) / 1000, WEEK)
-                self.key_seconds = self.key_seconds or WEEK
+                seconds = (number(content, "rotation_period_ms") or 0) / 1000
+                self.key_seconds = min(seconds or WEEK, WEEK)
             case "m.room.history_visibility", "":
                 visibility = text(content, "history_visibility")
                 self._invited_may_read = visibility != "joined"
@@ -58,9 +64,11 @@ class Room:
 
     @property
     def readers(self) -> list[str]:
+        """The users who may receive the room's keys."""
         return [user for user, m in self.members.items() if m.joined or self._invited_may_read]
 
     def name_of(self, user: str) -> str:
+        """Return the user's display name in this room, or an empty string."""
         return self.members[user].name if user in self.members else ""
 
     @property
@@ -70,6 +78,7 @@ class Room:
         return int(version[:9]) if version.isdecimal() else 0
 
     def power_of(self, user: str) -> int:
+        """Return the user's power level."""
         creator = text(self._create, "sender")
         creators = [creator, *texts(self._create, "content", "additional_creators")]
         if user in creators and self.version >= 12:
@@ -79,7 +88,7 @@ class Room:
         return self._level("users", user, default=self._level("users_default", default=0))
 
     def may_redact(self, user: str) -> bool:
-        """Whether they may delete other people's events."""
+        """Return whether the user may delete other people's events."""
         return self.power_of(user) >= self._level("redact", default=50)
 
     def _level(self, *where: str, default: int) -> int:
@@ -91,6 +100,8 @@ class Room:
 
 
 class Rooms:
+    """A cache of the state of the rooms that we have joined."""
+
     def __init__(self, api: Api, user: str, notes: Notes) -> None:
         self._api = api
         self._user = user
@@ -99,7 +110,7 @@ class Rooms:
         self._changes: Counter[str] = Counter()
 
     async def get(self, room_id: str) -> Room | None:
-        """None unless we are in it."""
+        """Return the room's state, or None if we have not joined it."""
         if room := self._known.get(room_id):
             return room
         changes = self._changes[room_id]
@@ -112,13 +123,13 @@ class Rooms:
             room.apply(event)
         if self._user not in room.members or not room.members[self._user].joined:
             return None
-        # Remembered, so that a homeserver cannot get plaintext by leaving the event out later.
+        # Store the flag, so that a homeserver cannot get plaintext by omitting the event later.
         name = note(self._user, f"encrypted/{room_id}")
         if await self._notes.get(name):
             room.encrypted = True
         elif room.encrypted:
             await self._notes.change({name: "yes"})
-        # A change that the sync brought meanwhile may be missing from this answer.
+        # This response may lack a change that a sync delivered during the request.
         if changes != self._changes[room_id]:
             return await self.get(room_id)
         self._known[room_id] = room
@@ -127,18 +138,20 @@ class Rooms:
     async def _state(self, room_id: str) -> object:
         state = await self._api.once("GET", path("rooms", room_id, "state"))
         if not any(event.get("type") == "m.room.member" for event in mappings(state)):
-            # Taken at its word, it would say that we have left, and an answer would be dropped.
+            # Accepting this response would mean that we left the room, and a reply would be lost.
             raise Unavailable("the answer is not a room's state")
         return state
 
     def apply(self, room_id: str, state_events: Iterable[Json]) -> None:
+        """Apply state events from a sync to the cached room."""
         for event in state_events:
             self._changes[room_id] += 1
             if room := self._known.get(room_id):
                 room.apply(event)
             if event.get("type") == "m.room.encryption":
-                self.forget(room_id)  # So that `get` makes a note of it.
+                self.forget(room_id)  # The next `get` then stores the flag.
 
     def forget(self, room_id: str) -> None:
+        """Drop a room from the cache."""
         self._changes[room_id] += 1
         self._known.pop(room_id, None)

@@ -1,10 +1,11 @@
-"""A small encrypted, cross-signed client for a person: the demo's terminal, and the tests."""
+"""A small encrypted, cross-signed client that acts as a person, for the demo and tests."""
 
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,10 +14,10 @@ import aiohttp
 from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix.api import path
 from mxfleet.matrix.connection import Connection, connect
-from mxfleet.matrix.crypto.megolm import Opened
+from mxfleet.matrix.crypto.megolm import Readable
 from mxfleet.matrix.crypto.olm_sessions import MEGOLM
 from mxfleet.matrix.fields import Json, mapping, text
-from mxfleet.matrix.incoming.pending_decryption import Waiting
+from mxfleet.matrix.incoming.pending_decryption import PendingDecryption
 from mxfleet.matrix.incoming.sync import Sync
 from mxfleet.store.database import open_database
 from mxfleet.store.kv import Notes
@@ -24,7 +25,7 @@ from mxfleet.store.kv import Notes
 
 @dataclass(frozen=True)
 class Seen:
-    """Someone else's event. One that could not be decrypted keeps the type m.room.encrypted."""
+    """An event from another user. If decryption failed, its type is still m.room.encrypted."""
 
     room: str
     id: str
@@ -35,34 +36,40 @@ class Seen:
 
     @property
     def replaces(self) -> str:
-        """The message that this is an edit of, if it is one."""
+        """The ID of the message that this event edits, or an empty string."""
         relation = mapping(self.content, "m.relates_to")
         return text(relation, "event_id") if text(relation, "rel_type") == "m.replace" else ""
 
     @property
     def shown(self) -> Json:
-        """The content that a client shows: for an edit, the new one."""
+        """The content that a client displays. For an edit, that is the new content."""
         return mapping(self.content, "m.new_content") if self.replaces else self.content
 
 
 class User:
+    """A signed-in person who can create rooms, send events and receive them."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.id = connection.user
         self._sync = Sync(connection)
-        self._waiting = Waiting(connection)
+        self._waiting = PendingDecryption(connection)
 
     async def listen(self, on_event: Callable[[Seen], None]) -> NoReturn:
-        """Must be running for messages to reach members and devices that come later."""
+        """Call `on_event` for each new event.
+
+        This must run for new members and devices to get keys.
+        """
         while True:
             await self._sync_once(on_event)
 
     async def _sync_once(self, on_event: Callable[[Seen], None]) -> None:
-        batch = await self._sync.next(self._waiting.next_look())
-        others = [arrival for arrival in batch.arrivals if arrival.event.get("sender") != self.id]
+        batch = await self._sync.poll(self._waiting.next_check())
+        arrivals = [a for each in batch.segments for a in await each.complete(self.connection)]
+        others = [arrival for arrival in arrivals if arrival.sender != self.id]
         ready, changes = await self._waiting.advance(others, more_keys=batch.more_keys)
         for arrival, reading in ready:
-            event = reading.event if isinstance(reading, Opened) else arrival.event
+            event = reading.event if isinstance(reading, Readable) else arrival.event
             event_id, sender, kind = (text(event, name) for name in ("event_id", "sender", "type"))
             encrypted = arrival.event.get("type") == "m.room.encrypted"
             content = mapping(event, "content")
@@ -73,7 +80,7 @@ class User:
     async def create_room(
         self, invite: Sequence[str], *, encrypted: bool = True, direct: bool = False, **more: object
     ) -> str:
-        """`more` are further fields of the request, such as `name`."""
+        """Create a room and return its ID. `more` holds extra request fields, such as `name`."""
         encryption = {"type": "m.room.encryption", "content": {"algorithm": MEGOLM}}
         request = {
             "preset": "private_chat",
@@ -85,22 +92,23 @@ class User:
         return text(made, "room_id")
 
     async def join(self, room: str) -> None:
+        """Join a room by its ID or alias."""
         await self.connection.api.call("POST", path("join", room), {})
 
     async def wait_for_members(self, room: str, *users: str) -> None:
-        """Return once they have all joined, and the next message will be encrypted for them."""
-        where = path("rooms", room, "joined_members")
-        while not set(users) <= set(
-            mapping(await self.connection.api.call("GET", where), "joined")
-        ):
+        """Wait until the users have joined, so that the next message is encrypted for them."""
+        members = partial(self.connection.api.call, "GET", path("rooms", room, "joined_members"))
+        while not set(users) <= set(mapping(await members(), "joined")):
             await asyncio.sleep(0.1)
         self.connection.rooms.forget(room)
         self.connection.directory.forget(users)
 
     async def send(self, room: str, content: Json, kind: str = "m.room.message") -> str:
+        """Send an event and return its ID."""
         return await self.connection.send(room, kind, content, secrets.token_hex(16))
 
     async def say(self, room: str, body: str) -> str:
+        """Send a plain text message and return its ID."""
         return await self.send(room, {"msgtype": "m.text", "body": body, "m.mentions": {}})
 
 
@@ -108,7 +116,7 @@ class User:
 async def open_user(
     account: MatrixAccount, *, http: aiohttp.ClientSession, folder: Path
 ) -> AsyncIterator[User]:
-    """All its state is kept in `folder`. The account's first device makes its identity."""
+    """Sign in, with all state in `folder`. The account's first device creates its identity."""
     async with (
         open_database(folder) as database,
         connect(account, http, folder, Notes(database, "user")) as connection,
@@ -117,5 +125,5 @@ async def open_user(
         await user._sync.load()
         await user._waiting.load()
         if not user._sync.started:
-            await user._sync_once(lambda seen: None)  # So that all that follows is news.
+            await user._sync_once(lambda seen: None)  # Skip the existing history.
         yield user

@@ -1,4 +1,4 @@
-"""What an agent remembers of the alerts that it has posted: see `core/webhooks/alertmanager.py`."""
+"""Stores the alerts that an agent has posted, for `core/webhooks/alertmanager.py`."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -17,15 +17,16 @@ PAGE = 500
 
 @dataclass(frozen=True)
 class Memory:
-    """What is known of some alerts, at one moment."""
+    """A snapshot of the stored state of some alerts."""
 
     posted: Mapping[str, Posted]  # By `alerts.key`.
-    unheard: frozenset[str]  # The triggers of firing alerts whose message the room would not take.
-    notes: Mapping[str, str]  # As they were read, to tell whether another launcher has changed one.
+    # The triggers of firing alerts whose message could not be delivered.
+    unheard: frozenset[str]
+    notes: Mapping[str, str]  # The raw values, to detect a change by another launcher.
 
 
 async def recall(database: Database, agent: str, keys: Collection[str]) -> Memory:
-    """Read what is known of these alerts. The cost does not depend on how many others there are."""
+    """Read the state of these alerts. The cost does not depend on how many others exist."""
     query = (
         "SELECT trigger_id, body FROM turns JOIN entries ON turn = id"
         " WHERE kind = 'Said' AND agent = ? AND trigger_id IN ({})"
@@ -48,16 +49,13 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
 
 
 def as_notes(changes: alertmanager.Changes) -> kv.Changes:
-    """The changes to notes that store what `alerts.decide` decided."""
+    """Convert changes to alerts into changes to notes."""
     return {NOTE + key: _note(new) if new else None for key, new in changes.items()}
 
 
 async def forget_old(database: Database, agent: str, now: float) -> None:
-    """Delete the notes of alerts that have not been heard of for long, a page at a time."""
+    """Delete the alerts that have not been reported for a long time, a page at a time."""
     query = "SELECT name FROM notes WHERE agent = ? AND name > ? AND name < ? ORDER BY name LIMIT ?"
-
-    def page(after: str, db: Connection) -> list[str]:
-        return [name for (name,) in db.execute(query, (agent, after, f"{NOTE}~", PAGE))]
 
     def forget(names: list[str], db: Connection) -> None:
         kept = kv.get_many(db, agent, names)
@@ -65,7 +63,7 @@ async def forget_old(database: Database, agent: str, now: float) -> None:
         kv.apply(db, agent, dict.fromkeys(old))
 
     last = NOTE
-    while names := await database.read(partial(page, last)):
+    while names := [name for (name,) in await database.query(query, agent, last, f"{NOTE}~", PAGE)]:
         await database.write(partial(forget, names))
         last = names[-1]
 

@@ -1,4 +1,4 @@
-"""The fleet's audit log. Each row's hash covers its record and the hash before it."""
+"""The fleet's audit log. Each row's hash covers its record and the previous row's hash."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +13,15 @@ from mxfleet.store.sql import for_rows
 
 @dataclass(frozen=True)
 class Chain:
+    """The result of verifying the log: its valid length, last hash and first error, if any."""
+
     length: int
     head: str
     fault: str | None = None
 
 
 def append(db: Connection, records: Sequence[AuditRecord]) -> None:
+    """Add records to the hash chain and the index, in the caller's transaction."""
     if not records:
         return
     (number, head), rows = _head(db), []
@@ -32,39 +35,37 @@ def append(db: Connection, records: Sequence[AuditRecord]) -> None:
 
 
 async def after(database: Database, number: int, limit: int) -> list[Row]:
+    """Return up to `limit` entries that follow entry `number`."""
     query = "SELECT number, record, hash FROM audit WHERE number > ? ORDER BY number LIMIT ?"
-
-    def work(db: Connection) -> list[Row]:
-        rows = db.execute(query, (number, limit))
-        return [Row(at, readable(text), mark) for at, text, mark in rows]
-
-    return await database.read(work)
+    rows = await database.query(query, number, limit)
+    return [Row(at, readable(text), digest) for at, text, digest in rows]
 
 
 async def length(database: Database) -> int:
+    """Return the number of entries in the log."""
     return (await database.read(_head))[0]
 
 
 async def verify(database: Database, anchor: str = "") -> Chain:
-    """Check the chain, and that the index hides no entry.
+    """Check the hash chain, and that the index hides no entry.
 
-    `anchor` is a hash that was noted elsewhere, and must still be in the chain.
+    `anchor` is a hash that was recorded elsewhere, and must still be in the chain.
     """
 
     def work(db: Connection) -> Chain:
-        count, head, anchored, misfiled = 0, "", not anchor, 0
+        count, head, anchored, bad_index = 0, "", not anchor, 0
         for number, text, stored, *indexed in _all(db):
             if number != count + 1:
                 return Chain(count, head, f"entry {count + 1} was removed")
             if link(head, text) != stored:
                 return Chain(count, head, f"entry {number} was changed")
             count, head, anchored = number, stored, anchored or stored == anchor
-            if not misfiled and tuple(indexed) != audit_index.columns(readable(text)):
-                misfiled = number
+            if not bad_index and tuple(indexed) != audit_index.columns(readable(text)):
+                bad_index = number
         if _head(db) != (count, head):
             return Chain(count, head, f"entries were removed or added at the end, near {count}")
-        if misfiled:
-            return Chain(count, head, f"entry {misfiled} was changed in the table audit_index")
+        if bad_index:
+            return Chain(count, head, f"entry {bad_index} was changed in the table audit_index")
         if db.execute("SELECT count(*) FROM audit_index").fetchone()[0] != count:
             return Chain(count, head, "rows were added to the table audit_index")
         return Chain(count, head, None if anchored else f"no entry has the hash {anchor}")
@@ -73,7 +74,7 @@ async def verify(database: Database, anchor: str = "") -> Chain:
 
 
 def _all(db: Connection) -> Iterator[tuple[Any, ...]]:
-    """In pages, since PostgreSQL sends a whole result at once."""
+    """Yield every row, read in pages because PostgreSQL sends a whole result at once."""
     query = (
         f"SELECT number, record, hash, {audit_index.COLUMNS} FROM audit"
         " LEFT JOIN (SELECT * FROM audit_index WHERE number > ?) AS indexed USING (number)"

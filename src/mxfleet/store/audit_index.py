@@ -1,13 +1,13 @@
 """Finds audit entries without reading the whole log.
 
-`audit_index` has one narrow row for each entry, which follows from the record alone. It is outside
-the hash chain, so `audit.verify` works every row out again. Names are kept as 64-bit hashes, which
-fit an index whatever they hold; what is found is then checked against the record itself.
+`audit_index` has one small row for each entry, derived from the record alone. It is outside the
+hash chain, so `audit.verify` recomputes every row. Names are stored as 64-bit hashes, which always
+fit in an index. Each match is then checked against the record itself.
 """
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +20,7 @@ from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_rows
 
 PAGE = 1000
-RECENT = 2000  # Entries that `latest` tries first.
+RECENT = 2000  # How many of the newest entries `latest` searches first.
 COLUMNS = "at, agent, actor, requester, target, room, outcome, ssh"
 
 _ENTRIES = "SELECT number, record, hash FROM audit WHERE number IN ({}) ORDER BY number"
@@ -38,7 +38,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Filter:
-    """What `mxfleet audit` is asked for. None matches anything."""
+    """The search conditions of `mxfleet audit`. None matches anything."""
 
     agent: str | None = None
     user: str | None = None
@@ -64,7 +64,7 @@ def readable(text: str) -> AuditRecord | None:
 
 
 def columns(record: AuditRecord | None) -> tuple[float | None, ...]:
-    """The values of `COLUMNS`. They are stored, so changing them takes a migration."""
+    """Return the values of `COLUMNS`. They are stored, so changing them needs a migration."""
     if not record:
         return (None,) * 8
     asker = requester(record)
@@ -95,23 +95,24 @@ async def catch_up(database: Database) -> None:
         return len(rows)
 
     while await database.write(work):
-        await asyncio.sleep(0.02)  # SQLite has no queue, so another process needs a gap to get in.
+        # SQLite has no queue of writers, so pause to let another process write.
+        await asyncio.sleep(0.02)
 
 
 async def search(database: Database, wanted: Filter) -> AsyncIterator[list[Row]]:
-    """Pages of the entries that match, oldest first, and of those that are known to be damaged."""
+    """Yield pages of matching entries, oldest first, and then the entries known to be damaged."""
     names = {"agent": wanted.agent, "actor": wanted.user, "target": wanted.target}
     named = [f"{column} = {_key(name)}" for column, name in names.items() if name is not None]
     limits = {">=": wanted.since, "<=": wanted.until}
     times = [f"{sign} {time.timestamp()!r}" for sign, time in limits.items() if time]
 
-    # Times need not rise with the numbers. So the time's index gives the span of numbers once,
-    # and `+ 0` keeps each query off the index that would make it scan or sort.
+    # Times do not always increase with the numbers. So use the time index once to find the range of
+    # numbers. `+ 0` stops each query from using an index that would make it scan or sort.
     span = "SELECT min(number), (SELECT max(number) FROM audit_index) FROM audit_index"
     if times:
         in_time = " AND ".join(f"at {each}" for each in times)
         span = f"SELECT min(number + 0), max(number + 0) FROM audit_index WHERE {in_time}"
-    first, last = await database.read(lambda db: db.execute(span).fetchone())
+    ((first, last),) = await database.query(span)
     where = " AND ".join([*named, *(f"at + 0 {each}" for each in times), "at + 0 IS NOT NULL"])
     while first is not None:
         page = f"{where} AND number BETWEEN {first} AND {last} ORDER BY number LIMIT {PAGE}"
@@ -122,22 +123,22 @@ async def search(database: Database, wanted: Filter) -> AsyncIterator[list[Row]]
 
 
 async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRecord]:
-    """The last outcomes that a person may see, oldest first."""
+    """Return the latest outcomes that the viewer may see, oldest first."""
     where = f"agent = {_key(viewer.agent)} AND outcome = 1"
     if viewer.room is not None:
         where += f" AND room = {_key(viewer.room)}"
     own = _key(viewer.user)
-    on_hosts = f"ssh = 1 AND target IN ({_keys(viewer.hosts)})"
+    on_hosts = f"ssh = 1 AND target IN ({', '.join(str(_key(host)) for host in viewer.hosts)})"
 
     def work(db: Connection) -> dict[int, AuditRecord | None]:
         def newest(way: str, order: str = "number") -> list[Row]:
             return _entries(f"{where} AND {way} ORDER BY {order} DESC LIMIT {limit}", db)
 
-        # One query for each way to be visible, since an OR would use none of their indexes.
+        # Run one query for each reason to be visible, because an OR would use no index.
         rows = newest(f"actor = {own}") + newest(f"requester = {own}")
         if viewer.hosts:
             recent = newest(f"{on_hosts} AND number > {_LAST_INDEXED} - {RECENT}")
-            # Further back, sorting the hosts' entries beats walking through everyone else's.
+            # For older entries, sorting the hosts' entries is faster than scanning all others.
             rows += recent if len(recent) == limit else newest(on_hosts, "number + 0")
         return {row.number: row.record for row in rows}
 
@@ -146,13 +147,9 @@ async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRe
 
 
 def _entries(where: str, db: Connection) -> list[Row]:
-    """`where` holds numbers only, written out so that the planner sees how common each is."""
+    """Read matching entries. `where` has only numbers, inlined so that the planner sees them."""
     rows = db.execute(_ENTRIES.format(f"SELECT number FROM audit_index WHERE {where}"))
-    return [Row(number, readable(text), mark) for number, text, mark in rows]
-
-
-def _keys(names: Collection[str]) -> str:
-    return ", ".join(str(_key(name)) for name in names)
+    return [Row(number, readable(text), digest) for number, text, digest in rows]
 
 
 @lru_cache(maxsize=4096)

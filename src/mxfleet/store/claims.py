@@ -1,4 +1,7 @@
-"""Lets only one agent run a line on a host for one message, whatever each saw of the room."""
+"""Ensures that one message makes only one agent run a given command on a given host.
+
+This holds even if the agents saw different room members.
+"""
 
 import hashlib
 
@@ -8,11 +11,14 @@ from mxfleet.store.database import Connection
 
 
 class Claimed(Exception):
+    """Another agent has already claimed this command."""
+
     def __init__(self, agent: str, host: str) -> None:
         self.agent, self.host = agent, host
 
 
 def claim(db: Connection, agent: str, turn: Turn, job: Job) -> None:
+    """Claim the job on each of its hosts, or raise `Claimed`."""
     message = turn.trigger.id
     for host in job.hosts:
         key = hashlib.sha256(f"{message}\n{host.address}\n{job.line}".encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Core values to JSON and back. A value is stored as its class's name and its fields."""
+"""Converts core values to and from JSON. A value is stored as its class name and fields."""
 
 import json
 from functools import cache
@@ -19,26 +19,31 @@ _KINDS = {
 
 
 def encode(value: object) -> str:
+    """Serialize a value's fields as compact JSON."""
     return json.dumps(value, default=vars, separators=(",", ":"))
 
 
-def decode(kind: str, body: str) -> Any:
+def decode(kind: str | type, body: str) -> Any:
+    """Parse and validate a stored value. `kind` is its class, or the class's stored name."""
     return _reader(kind).validate_python(json.loads(body))
 
 
 def kind_of(value: object) -> str:
+    """Return the name under which the value's class is stored."""
     return _STORED_AS.get(type(value).__name__, type(value).__name__)
 
 
 def encode_opening(turn: Turn) -> str:
+    """Serialize a turn's trigger and plan."""
     return encode([[kind_of(part), part] for part in (turn.trigger, *turn.plan)])
 
 
 def decode_turn(turn_id: int, opening: str, entries: list[tuple[str, str]]) -> Turn:
+    """Rebuild a turn from its stored trigger, plan and journal entries."""
     trigger, *plan = (_reader(kind).validate_python(part) for kind, part in json.loads(opening))
     return Turn(trigger, tuple(plan), tuple(decode(*entry) for entry in entries), turn_id)
 
 
 @cache
-def _reader(kind: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_KINDS[kind])
+def _reader(kind: str | type) -> TypeAdapter[Any]:
+    return TypeAdapter(_KINDS[kind] if isinstance(kind, str) else kind)

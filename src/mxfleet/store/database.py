@@ -1,16 +1,18 @@
-"""The fleet's database, SQLite or PostgreSQL. A transaction is a plain function on one thread.
+"""The fleet's database, on SQLite or PostgreSQL.
 
-So a transaction costs one thread hop, and cancelling its caller never leaves it half done.
-Writes take turns, across processes and machines, and a read sees one moment.
-Only plain values leave that thread: a statement's result is fetched whole, and a transaction that
-returns its connection or a lazy iterator is refused.
+A transaction is a plain function that runs on the store's thread. So it needs one thread switch,
+and cancelling its caller never leaves it half done. Writes run one at a time, across processes and
+machines, and a read sees one snapshot.
+
+Only plain values leave that thread. A statement's result is fetched whole, and a transaction may
+not return its connection or a lazy iterator.
 """
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mxfleet.core.values.database import Postgres
 from mxfleet.store.errors import LeaseLost, StoreError, Unreachable
@@ -36,11 +38,14 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Database:
+    """A handle for running transactions."""
+
     engine: "File | Server"
-    fence: Fence | None = None  # On the handle that comes with an agent's lease.
+    fence: Fence | None = None  # Set on the handle that belongs to an agent's lease.
 
     @property
     def server(self) -> "Server | None":
+        """The PostgreSQL server, or None on SQLite."""
         return None if isinstance(self.engine, File) else self.engine
 
     @property
@@ -49,16 +54,21 @@ class Database:
         return self.server is not None
 
     async def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a read transaction."""
         return await self.engine.read(lambda db: _plain(work(db), db))
 
+    async def query(self, query: str, *values: object) -> list[Any]:
+        """Run one SELECT in its own transaction, and return all its rows."""
+        return await self.read(lambda db: db.execute(query, values).fetchall())
+
     async def write(self, work: Callable[[Connection], T]) -> T:
-        """On disk when this returns. When it raises, it was done whole or not at all."""
+        """Run `work` in an atomic write transaction. It is on disk when this returns."""
         result = await self.engine.write(lambda db: _plain(work(db), db), self.fence)
         self.check()  # A process that froze after the commit must not act on it.
         return result
 
     def check(self) -> None:
-        """Raise `LeaseLost` if the agent may be another launcher's. It asks no server."""
+        """Raise `LeaseLost` if another launcher may own the agent now. It makes no query."""
         if self.fence:
             self.fence.check()
 
@@ -74,13 +84,13 @@ async def open_database(data: Path, postgres: Postgres | None = None) -> AsyncIt
 
     async with open_server(postgres) as server:
         if (data / FILE_NAME).exists() and not await server.read(_has_state):
-            await _refuse_to_forget(data)
+            await _refuse_unmigrated(data)
         yield await _indexed(Database(server))
 
 
 async def _indexed(database: Database) -> Database:
     behind = "SELECT max(number) > (SELECT coalesce(max(number), 0) FROM audit_index) FROM audit"
-    if await database.read(lambda db: db.execute(behind).fetchone()[0]):
+    if (await database.query(behind))[0][0]:
         from mxfleet.store.audit_index import catch_up
 
         await catch_up(database)
@@ -93,7 +103,7 @@ def _plain(result: T, db: Connection) -> T:
     return result
 
 
-async def _refuse_to_forget(data: Path) -> None:
+async def _refuse_unmigrated(data: Path) -> None:
     async with open_file(data) as file:
         if await file.read(_has_state):
             raise StoreError(

@@ -1,21 +1,18 @@
-"""Runs of file discovery, and what each of their stages put out."""
+"""Stores file discovery runs, and the output of each of their stages."""
 
 import json
-from functools import cache
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
 
 from mxfleet.core.render.discovery import DiscoveryRun, Output, Stage, State
-from mxfleet.store.codec import encode
+from mxfleet.store.codec import decode, encode
 from mxfleet.store.database import Connection, Database
+from mxfleet.store.sql import for_each
 
-MOST_RUNS = 200  # For each agent. Every run holds its repo's whole list of files.
+MAX_RUNS = 200  # For each agent. Every run includes its repo's whole file list.
 
 
 async def hold(database: Database, run: DiscoveryRun, holder: str, now: float) -> None:
-    """Store a new run, or take an old one over from whoever held it."""
+    """Store a new run, or take over an existing one from its previous holder."""
     query = (
         "INSERT INTO discoveries VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
         " SET holder = excluded.holder, updated_at = excluded.updated_at, body = excluded.body"
@@ -27,7 +24,7 @@ async def hold(database: Database, run: DiscoveryRun, holder: str, now: float) -
 def save(
     db: Connection, run: DiscoveryRun, holder: str, now: float, outputs: dict[Stage, Output]
 ) -> bool:
-    """False, with nothing written, if the run is no longer this holder's."""
+    """Save the run and its outputs. Return False, and write nothing, if it has another holder."""
     query = "UPDATE discoveries SET updated_at = ?, body = ? WHERE id = ? AND holder = ?"
     if not db.execute(query, (now, encode(run), run.id, holder)).rowcount:
         return False
@@ -41,6 +38,7 @@ def save(
 
 
 async def get(database: Database, run_id: str) -> DiscoveryRun | None:
+    """Return the run with this ID, or None."""
     if not (run_id.isascii() and run_id.isalnum()):
         return None
     query = "SELECT body FROM discoveries WHERE id = ?"
@@ -48,18 +46,16 @@ async def get(database: Database, run_id: str) -> DiscoveryRun | None:
 
 
 async def outputs(database: Database, run_id: str) -> dict[Stage, Output]:
-    def read(db: Connection) -> dict[Stage, Output]:
-        query = "SELECT stage, body FROM discovery_stages WHERE run = ?"
-        rows = dict(db.execute(query, (run_id,)).fetchall())
-        return {stage: _decode(Output, rows[stage]) for stage in Stage if stage in rows}
-
-    return await database.read(read)
+    """Return the stored output of each stage of a run, in stage order."""
+    query = "SELECT stage, body FROM discovery_stages WHERE run = ?"
+    rows = dict(await database.query(query, run_id))
+    return {stage: decode(Output, rows[stage]) for stage in Stage if stage in rows}
 
 
 async def in_conversation(
     database: Database, agent: str, conversation: str, root: Path
 ) -> list[DiscoveryRun]:
-    """The newest first."""
+    """Return a conversation's runs for one repo, newest first."""
     query = (
         "SELECT body FROM discoveries WHERE agent = ? AND conversation = ? AND root = ?"
         " ORDER BY updated_at DESC"
@@ -70,47 +66,35 @@ async def in_conversation(
 async def latest(
     database: Database, agent: str, conversation: str, root: Path
 ) -> DiscoveryRun | None:
-    """The conversation's last result for this repo."""
+    """Return the conversation's latest completed run for this repo."""
     runs = await in_conversation(database, agent, conversation, root)
     return next((run for run in runs if run.state is State.COMPLETED), None)
 
 
 async def forget(database: Database, agent: str, conversation: str) -> None:
+    """Delete all of a conversation's runs."""
     query = "SELECT id FROM discoveries WHERE agent = ? AND conversation = ?"
-    await database.write(
-        lambda db: _delete(db, [row[0] for row in db.execute(query, (agent, conversation))])
-    )
+    key = agent, conversation
+    await database.write(lambda db: _delete(db, [run for (run,) in db.execute(query, key)]))
 
 
 async def erase(database: Database, agent: str, before: float) -> None:
-    """The runs that were last touched before then, and the oldest of too many."""
+    """Delete the runs last updated before `before`, and the oldest beyond `MAX_RUNS`."""
     query = "SELECT id, updated_at FROM discoveries WHERE agent = ? ORDER BY updated_at DESC"
-    rows = await database.read(lambda db: db.execute(query, (agent,)).fetchall())
-    if old := [run for n, (run, at) in enumerate(rows) if at < before or n >= MOST_RUNS]:
+    rows = await database.query(query, agent)
+    if old := [run for n, (run, at) in enumerate(rows) if at < before or n >= MAX_RUNS]:
         await database.write(lambda db: _delete(db, old))
 
 
 def _delete(db: Connection, run_ids: list[str]) -> None:
-    for run_id in run_ids:
-        db.execute("DELETE FROM discovery_stages WHERE run = ?", (run_id,))
-        db.execute("DELETE FROM discoveries WHERE id = ?", (run_id,))
+    for_each(db, "DELETE FROM discovery_stages WHERE run IN ({})", (), run_ids)
+    for_each(db, "DELETE FROM discoveries WHERE id IN ({})", (), run_ids)
 
 
 async def _runs(database: Database, query: str, *values: str) -> list[DiscoveryRun]:
-    return await database.read(
-        lambda db: [_decode(DiscoveryRun, row[0]) for row in db.execute(query, values).fetchall()]
-    )
+    return [decode(DiscoveryRun, body) for (body,) in await database.query(query, *values)]
 
 
 def _key(root: str) -> str:
-    """A folder's name need not be UTF-8, which a column's text must be."""
+    """Escape a folder's name, because it may not be valid UTF-8 and a text column must be."""
     return json.dumps(root)
-
-
-def _decode(kind: type, body: str) -> Any:
-    return _reader(kind).validate_python(json.loads(body))
-
-
-@cache
-def _reader(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

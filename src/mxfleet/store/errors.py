@@ -1,4 +1,4 @@
-"""How the store fails, whichever database is under it."""
+"""The errors that the store raises, on either database."""
 
 
 class StoreError(Exception):
@@ -6,8 +6,8 @@ class StoreError(Exception):
 
 
 class Unreachable(StoreError):
-    """The server is down, busy or out of reach. A later try connects anew, and may work."""
+    """The server is down, busy or unreachable. A retry reconnects, and may succeed."""
 
 
 class LeaseLost(StoreError):
-    """The agent may be another launcher's by now. No later try with this lease will work."""
+    """Another launcher may own the agent now. Retrying with this lease will never succeed."""

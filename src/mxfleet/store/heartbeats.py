@@ -1,4 +1,7 @@
-"""What launchers say of themselves and of their agents. Times are by the launcher's clock."""
+"""Stores the status that launchers report for themselves and their agents.
+
+All times are from the reporting launcher's clock.
+"""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -6,8 +9,8 @@ from dataclasses import dataclass, fields
 from typing import Literal, TypeVar
 
 from mxfleet.core.policy.budget import Spending
+from mxfleet.store import spending
 from mxfleet.store.database import Connection, Database
-from mxfleet.store.spending import day_of
 
 State = Literal["running", "starting", "stopped", "disabled", "failed"]
 
@@ -17,6 +20,8 @@ OVERDUE = 10.0
 
 @dataclass(frozen=True)
 class AgentReport:
+    """An agent's state and counters, as its launcher last reported them."""
+
     state: State
     reason: str = ""
     user_id: str = ""
@@ -35,15 +40,17 @@ class AgentReport:
 
 @dataclass(frozen=True)
 class LauncherReport:
+    """A launcher's process status. Its field names are stored."""
+
     host: str
     pid: int
     since: float
     at: float
     rss: int
     cpu: float
-    heeded: int  # The last wish that it has carried out.
+    heeded: int  # The number of the last control request that it applied.
     offers: Sequence[str] = ()  # The agents that it can run.
-    problems: Sequence[str] = ()  # With the configs, when it last read them all.
+    problems: Sequence[str] = ()  # The errors from the last time that it read all configs.
 
 
 Reports = dict[str, tuple[LauncherReport, dict[str, AgentReport]]]
@@ -57,19 +64,21 @@ async def save(
     agents: Mapping[str, AgentReport],
     saved: Mapping[str, AgentReport] | None,
 ) -> None:
-    """`saved` is what the last call stored, if that is known. It is not written again."""
+    """Store a launcher's heartbeat. Agents that are unchanged since `saved` are skipped.
+
+    `saved` is what the last call stored, or None if that is unknown.
+    """
 
     def work(db: Connection) -> None:
         body, before = json.dumps(vars(own)), saved
         update = "UPDATE launcher_reports SET body = ? WHERE launcher = ?"
-        # Another launcher clears the rows away if it takes this one for dead.
+        # Another launcher deletes these rows if it believes that this one is dead.
         if before is None or not db.execute(update, (body, launcher)).rowcount:
             _forget(db, launcher)
             db.execute("INSERT INTO launcher_reports VALUES (?, ?)", (launcher, body))
             before = {}
-        for agent in before.keys() - agents.keys():
-            query = "DELETE FROM agent_reports WHERE launcher = ? AND agent = ?"
-            db.execute(query, (launcher, agent))
+        gone = [(launcher, agent) for agent in before.keys() - agents.keys()]
+        db.executemany("DELETE FROM agent_reports WHERE launcher = ? AND agent = ?", gone)
         db.executemany(
             "INSERT INTO agent_reports VALUES (?, ?, ?)"
             " ON CONFLICT (launcher, agent) DO UPDATE SET body = excluded.body",
@@ -80,6 +89,8 @@ async def save(
 
 
 async def keep_only(database: Database, living: Collection[str]) -> None:
+    """Delete the heartbeats of all launchers except those in `living`."""
+
     def work(db: Connection) -> None:
         for (launcher,) in db.execute("SELECT launcher FROM launcher_reports").fetchall():
             if launcher not in living:
@@ -89,6 +100,8 @@ async def keep_only(database: Database, living: Collection[str]) -> None:
 
 
 async def read(database: Database) -> Reports:
+    """Return each launcher's latest heartbeat, with those of its agents."""
+
     def work(db: Connection) -> Reports:
         launchers = db.execute("SELECT launcher, body FROM launcher_reports ORDER BY launcher")
         found: Reports = {name: (_decode(LauncherReport, body), {}) for name, body in launchers}
@@ -100,12 +113,8 @@ async def read(database: Database) -> Reports:
 
 
 async def spent_today(database: Database, now: float) -> dict[str, Spending]:
-    query = (
-        "SELECT agent, sum(tokens), sum(usd), sum(unpriced) FROM spending"
-        " WHERE day = ? GROUP BY agent"
-    )
-    rows = await database.read(lambda db: db.execute(query, (day_of(now),)).fetchall())
-    return {agent: Spending(int(n), float(usd), int(unpriced)) for agent, n, usd, unpriced in rows}
+    """Return today's (UTC) spending for each agent that has spent anything."""
+    return {agent: today for agent, (today,) in (await spending.by_day(database, now, 1)).items()}
 
 
 def _forget(db: Connection, launcher: str) -> None:
@@ -114,6 +123,6 @@ def _forget(db: Connection, launcher: str) -> None:
 
 
 def _decode(kind: type[T], body: str) -> T:
-    """A newer launcher on another machine may say more than this one knows of."""
-    said = json.loads(body)
-    return kind(**{each.name: said[each.name] for each in fields(kind) if each.name in said})
+    """Parse a heartbeat. Unknown fields are ignored, because a newer launcher may add some."""
+    stored = json.loads(body)
+    return kind(**{each.name: stored[each.name] for each in fields(kind) if each.name in stored})

@@ -1,4 +1,4 @@
-"""A conversation's past, read from the journal, and the retention that erases it."""
+"""Reads a conversation's history from the journal, and erases it when retention ends."""
 
 from collections.abc import Iterator
 
@@ -11,18 +11,18 @@ from mxfleet.store import codec, inbox
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
-MOST_TURNS = 1000
-MOST_DELETIONS = 10_000
-PAGE = 100  # A summary or a `!reset` usually ends the reading long before `MOST_TURNS`.
-ERASED_AT_ONCE = 500  # Every agent waits for the one database, so a transaction stays short.
+MAX_TURNS = 1000
+MAX_DELETIONS = 10_000
+PAGE = 100  # A summary or `!reset` usually stops the reading long before `MAX_TURNS`.
+ERASE_BATCH = 500  # All agents share the database, so transactions must stay short.
 
 
 async def before(
     database: Database, agent: str, turn: Turn
 ) -> tuple[Summarised | None, list[Turn]]:
-    """The latest summary and the turns that it does not cover, back to the last `!reset`.
+    """Return the latest summary and the turns that it does not cover, back to the last `!reset`.
 
-    Deleted messages are left out, and so is a summary that was made from one.
+    Deleted messages are omitted, and so is a summary that includes one.
     """
 
     def work(db: Connection) -> tuple[Summarised | None, list[Turn]]:
@@ -49,21 +49,21 @@ async def before(
 def _newest_first(db: Connection, agent: str, turn: Turn) -> Iterator[Turn]:
     """The conversation's earlier turns, back to the last `!reset`."""
     where = (agent, turn.conversation.room, inbox.thread_key(turn))
-    for turn_id, opening in _remembered(db, where, turn.id, MOST_TURNS):
+    for turn_id, opening in _remembered(db, where, turn.id, MAX_TURNS):
         earlier = inbox.load(db, turn_id, opening)
         done = any(each.outcome.status is Status.OK for each in earlier.every(Ended))
         if Reset() in earlier.plan and (done or not earlier.cancelled):
             return
-        # A dropped question would read as one that still wants doing.
+        # The model would read a dropped question as one that still needs an answer.
         if not (earlier.cancelled and earlier.cancelled.how == "drop"):
             yield earlier
 
 
 def _deleted(db: Connection, agent: str, room: str) -> dict[str, int]:
-    """The IDs of the room's deleted events, each with the ID of the turn that told of it."""
-    rows = _remembered(db, (agent, room, DELETIONS), 2**62, MOST_DELETIONS)
-    told = (codec.decode_turn(turn_id, opening, []) for turn_id, opening in rows)
-    return {each.trigger.target: each.id for each in told if isinstance(each.trigger, Deletion)}
+    """Map the IDs of the room's deleted events to the turns that reported their deletion."""
+    rows = _remembered(db, (agent, room, DELETIONS), 2**62, MAX_DELETIONS)
+    turns = (codec.decode_turn(turn_id, opening, []) for turn_id, opening in rows)
+    return {each.trigger.target: each.id for each in turns if isinstance(each.trigger, Deletion)}
 
 
 def _remembered(
@@ -89,7 +89,7 @@ async def erase(database: Database, agent: str, older_than: float) -> None:
         old = db.execute(
             "SELECT id FROM turns WHERE agent = ? AND received_at < ?"
             " AND opening IS NOT NULL AND open = 0 ORDER BY received_at LIMIT ?",
-            (agent, older_than, ERASED_AT_ONCE),
+            (agent, older_than, ERASE_BATCH),
         ).fetchall()
         ids = [turn_id for (turn_id,) in old]
         for_each(db, "DELETE FROM entries WHERE turn IN ({})", (), ids)
@@ -105,7 +105,7 @@ async def erase(database: Database, agent: str, older_than: float) -> None:
         old = [row[:2] for row in rows if codec.decode("Summarised", row[2]).since < older_than]
         db.executemany("DELETE FROM entries WHERE turn = ? AND position = ?", old)
 
-    while await database.write(turns) == ERASED_AT_ONCE:
+    while await database.write(turns) == ERASE_BATCH:
         pass
     await database.write(summaries)
 

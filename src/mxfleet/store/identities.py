@@ -1,46 +1,40 @@
-"""Each person's master key as the fleet first saw it. Only an operator can replace one."""
+"""Pins the first master key that the fleet sees for each user. Only an operator can change it."""
 
 from dataclasses import dataclass
 
-from mxfleet.store.database import Connection, Database
+from mxfleet.store.database import Database
 
 
 @dataclass(frozen=True)
 class Pin:
+    """A user's pinned master key."""
+
     key: str
-    seen: str  # The key that the person's homeserver last showed.
+    seen: str  # The key that the user's homeserver last returned.
 
 
 async def see(database: Database, person: str, key: str) -> Pin | None:
-    """Note the key that a person has now, and pin it if it is their first."""
+    """Record a user's current key, and pin it if it is their first."""
     pin = await find(database, person)
     if not key or (pin and pin.seen == key):
         return pin
-
-    def work(db: Connection) -> Pin | None:
-        db.execute(
-            "INSERT INTO identities VALUES (?, ?, ?)"
-            " ON CONFLICT (person) DO UPDATE SET seen_key = excluded.seen_key",
-            (person, key, key),
-        )
-        return _find(db, person)
-
-    return await database.write(work)
+    query = (
+        "INSERT INTO identities VALUES (?, ?, ?) ON CONFLICT (person)"
+        " DO UPDATE SET seen_key = excluded.seen_key RETURNING pinned_key, seen_key"
+    )
+    return Pin(*await database.write(lambda db: db.execute(query, (person, key, key)).fetchone()))
 
 
 async def find(database: Database, person: str) -> Pin | None:
-    return await database.read(lambda db: _find(db, person))
+    """Return the user's pin, or None."""
+    query = "SELECT pinned_key, seen_key FROM identities WHERE person = ?"
+    return next((Pin(*row) for row in await database.query(query, person)), None)
 
 
 async def replace(database: Database, person: str, key: str) -> None:
+    """Pin a new key for the user."""
     query = (
         "INSERT INTO identities VALUES (?, ?, ?)"
         " ON CONFLICT (person) DO UPDATE SET pinned_key = excluded.pinned_key"
     )
     await database.write(lambda db: db.execute(query, (person, key, key)))
-
-
-def _find(db: Connection, person: str) -> Pin | None:
-    query = "SELECT pinned_key, seen_key FROM identities WHERE person = ?"
-    row = db.execute(query, (person,)).fetchone()
-    return Pin(*row) if row else None

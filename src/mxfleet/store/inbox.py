@@ -1,4 +1,4 @@
-"""The turns that an agent has taken in. A trigger gets in once, however often it is offered."""
+"""Stores an agent's turns. Each trigger is stored once, even if it is delivered again."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from mxfleet.store import codec, kv, retention
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import BATCH, for_each, for_rows
 
-# Whose turns they are: the launcher's, one other agent's question, or a terminal's.
+# The source of a turn: the launcher, another agent's question, or a terminal.
 Channel = Literal["matrix", "relay", "terminal"]
 
 _OPEN = "FROM turns WHERE agent = ? AND channel = ? AND open = 1"
@@ -27,6 +27,8 @@ class Full(Exception):
 
 
 class Inbox:
+    """One agent's turns from one channel."""
+
     def __init__(self, database: Database, agent: str, channel: Channel) -> None:
         self._database = database
         self._agent = agent
@@ -40,10 +42,10 @@ class Inbox:
         expected: kv.Changes | None = None,
         limit: int | None = None,
     ) -> list[Turn]:
-        """Store turns and notes together. The result is the turns that are new, with their IDs.
+        """Store turns and note changes in one transaction. Return the new turns, with their IDs.
 
-        `expected` are notes as the caller read them. If one has changed, it raises `Outdated`.
-        If new turns would leave more than `limit` open, it raises `Full`.
+        `expected` holds notes as the caller read them. If one has changed, it raises `Outdated`. If
+        the new turns would leave more than `limit` open, it raises `Full`.
         """
 
         def work(db: Connection) -> list[Turn]:
@@ -59,9 +61,9 @@ class Inbox:
         return await self._database.write(work)
 
     async def unfinished(self, known: frozenset[int] = frozenset()) -> list[tuple[Turn, int]]:
-        """Oldest first, each with the number of times that it was taken up again in vain.
+        """Return the open turns, oldest first, each with its count of resumes without progress.
 
-        They are read a page at a time, so that a large backlog holds up no other agent.
+        They are read a page at a time, so that a large backlog does not block other agents.
         """
 
         def unknown(db: Connection) -> set[int]:
@@ -73,15 +75,17 @@ class Inbox:
         turns = []
         for start in range(0, len(ids), BATCH):
             turns += await self._database.read(partial(self._load, ids[start : start + BATCH]))
-        # One that was finished meanwhile would be begun again, from a journal that is out of date.
+        # Skip turns that finished meanwhile, or they would be resumed from an outdated journal.
         still_open = await self._database.read(unknown)
         return [each for each in turns if each[0].id in still_open]
 
     async def set_attempts(self, turns: Sequence[Turn], attempts: int) -> None:
+        """Set how many times these turns were resumed without progress."""
         query, ids = "UPDATE turns SET attempts = ? WHERE id IN ({})", [turn.id for turn in turns]
         await self._database.write(lambda db: for_each(db, query, (attempts,), ids))
 
     async def find(self, trigger_id: str) -> Turn | None:
+        """Return the turn for a trigger, or None if it is unknown or was erased."""
         query = "SELECT id, opening FROM turns WHERE agent = ? AND trigger_id = ?"
 
         def work(db: Connection) -> Turn | None:
@@ -100,12 +104,12 @@ class Inbox:
             try:
                 turns.append((codec.decode_turn(at, opening, entries[at]), tries))
             except (ValueError, KeyError, TypeError) as error:  # It must not stop the rest.
-                kind = type(error).__name__  # Its text would quote the message.
+                kind = type(error).__name__  # The error's text could quote the user's message.
                 log.error("left out a damaged turn", agent=self._agent, turn=at, cause=kind)
         return turns
 
     def _after_horizon(self, db: Connection, turns: Sequence[Turn], now: float) -> Sequence[Turn]:
-        """Leave out what is so old that retention may have deleted its first turn."""
+        """Drop triggers so old that retention may have deleted the turn that handled them."""
         if not turns or self._channel != "matrix":
             return turns
         if (horizon := retention.horizon(db, self._agent, now)) is None:
@@ -133,10 +137,11 @@ class Inbox:
 
 
 def thread_key(turn: Turn) -> str:
-    """No event's ID is longer. A forged one may be, and PostgreSQL could not index it."""
+    """Return the thread ID, cut to the spec's limit. PostgreSQL could not index a longer one."""
     return turn.conversation.thread[:255]
 
 
 def load(db: Connection, turn_id: int, opening: str) -> Turn:
+    """Read a turn's journal entries and rebuild the turn."""
     query = "SELECT kind, body FROM entries WHERE turn = ? ORDER BY position"
     return codec.decode_turn(turn_id, opening, db.execute(query, (turn_id,)).fetchall())

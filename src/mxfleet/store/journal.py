@@ -1,4 +1,4 @@
-"""Appends to turns. Whatever follows from an entry is written in the same transaction."""
+"""Appends entries to turns. Data derived from an entry is written in the same transaction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,14 +11,19 @@ from mxfleet.store.database import Connection, Database
 
 @dataclass(frozen=True)
 class Addition:
-    turn: Turn  # With the new entries.
+    """New entries for one turn, with their audit records."""
+
+    turn: Turn  # It already includes the new entries.
     entries: Sequence[Entry]
     records: Sequence[AuditRecord] = ()
     closes: bool = False
 
 
 async def append(database: Database, agent: str, additions: Sequence[Addition]) -> None:
-    """Raises `Claimed`, and stores nothing, for a start that another agent has made."""
+    """Store the additions.
+
+    If another agent has claimed a job, store nothing and raise `Claimed`.
+    """
 
     def work(db: Connection) -> None:
         for addition in additions:
@@ -28,9 +33,9 @@ async def append(database: Database, agent: str, additions: Sequence[Addition]) 
 
 
 async def owner_of_code(database: Database, code: str) -> str | None:
-    query = "SELECT agent FROM approval_codes WHERE code = ?"
-    row = await database.read(lambda db: db.execute(query, (code,)).fetchone())
-    return str(row[0]) if row else None
+    """Return the agent that issued an approval code, or None."""
+    rows = await database.query("SELECT agent FROM approval_codes WHERE code = ?", code)
+    return str(rows[0][0]) if rows else None
 
 
 def _add(db: Connection, agent: str, addition: Addition) -> None:
@@ -53,7 +58,7 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
             case Spent():
                 spending.add(db, agent, turn.user, entry)
     audit.append(db, addition.records)
-    # Every attempt can spend again, so that alone is no progress.
+    # Every attempt can spend tokens, so spending alone does not count as progress.
     stuck = all(isinstance(entry, Spent) for entry in addition.entries)
     db.execute(
         "UPDATE turns SET thread = ?, attempts = ? * attempts, open = ? * open WHERE id = ?",

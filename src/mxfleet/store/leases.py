@@ -1,8 +1,8 @@
 """Gives each agent one owner among the launchers that share a PostgreSQL database.
 
-A launcher's leases last for `TERM` after its last renewal, by the server's clock. By its own
-clock it gives them up a little sooner, so it has stopped acting before another can start. No
-statement here is part of a transaction, so a launcher that freezes holds up nobody's renewal.
+A launcher's leases last for `TERM` after its last renewal, by the server's clock. It gives them up
+a little earlier by its own clock, so it stops before another launcher can start. No statement here
+is in a transaction, so a frozen launcher does not block the renewals of others.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import os
 import secrets
 import socket
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,8 +22,8 @@ from mxfleet.store.sql import NOW
 BEAT = 1.0
 TERM = 5.0
 MARGIN = 0.5
-STUCK = 5.0
-PATIENCE = 2.0  # Short enough to try a new connection within the term.
+STUCK_AFTER = 5.0
+QUERY_TIMEOUT = 2.0  # Short enough to try a new connection before the lease expires.
 
 _STANDING = f"""
     SELECT id, offers, (SELECT json_object_agg(agent, token) FROM leases WHERE launcher = id)
@@ -40,12 +40,12 @@ _END_STUCK = """
     AND state = 'active' AND wait_event_type = 'Client'
     AND query_start < now() - make_interval(secs => $1)
 """
-# A row is locked while its owner's write is under way, and is then left for the next try.
+# A row is locked while its owner is writing. It is then skipped until the next attempt.
 _FREE = (
     "DELETE FROM leases WHERE agent IN (SELECT agent FROM leases WHERE {} FOR UPDATE SKIP LOCKED)"
 )
 _FREE_OWN = _FREE.format("launcher = $1 AND token <> ALL ($2::text[])")
-_FREE_LAPSED = _FREE.format(f"launcher NOT IN (SELECT id FROM launchers WHERE expires_at > {NOW})")
+_FREE_EXPIRED = _FREE.format(f"launcher NOT IN (SELECT id FROM launchers WHERE expires_at > {NOW})")
 _TAKE = (
     "INSERT INTO leases SELECT unnest($1::text[]), $2, unnest($3::text[]) ON CONFLICT DO NOTHING"
 )
@@ -53,39 +53,45 @@ _TAKE = (
 
 @dataclass(frozen=True)
 class Standing:
+    """A snapshot of the live launchers and the agents that they own."""
+
     launchers: Mapping[str, frozenset[str]]  # The live ones, with the agents that each can run.
     owners: Mapping[str, str]  # By agent.
 
 
 @dataclass(frozen=True)
 class Lease:
+    """A launcher's ownership of one agent."""
+
     agent: str
     database: Database  # Fenced: nothing can be written through it once the lease is lost.
     lost: asyncio.Event
 
 
 class Leases:
+    """One launcher's leases, managed on a dedicated connection."""
+
     def __init__(self, database: Database) -> None:
         from mxfleet.store.postgres.link import Link
 
         assert database.server, "a SQLite file has one launcher, which needs no lease"
         self.id = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
         self._database = database
-        self._link = Link(database.server.url, PATIENCE)
+        self._link = Link(database.server.url, QUERY_TIMEOUT)
         self._fences: dict[str, Fence] = {}  # By token.
         self._until = 0.0
         self._timer: asyncio.TimerHandle | None = None
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def renew(self, offers: Collection[str]) -> Standing:
-        """Call it every `BEAT`. It also gives up the leases that were lost."""
-        async with self._one_at_a_time:
+        """Renew all leases, and delete those that were lost. Call it every `BEAT` seconds."""
+        async with self._lock:
             kept, asked = self._kept(), now()
 
             def work() -> list[Any]:
                 self._link.first(_RENEW, (self.id, json.dumps(sorted(offers)), TERM))
                 self._link.execute(_FREE_OWN, (self.id, kept))
-                self._link.execute(_END_STUCK, (STUCK,))
+                self._link.execute(_END_STUCK, (STUCK_AFTER,))
                 return self._link.execute(_STANDING).fetchall()
 
             rows = await self._link.run(work)
@@ -93,8 +99,8 @@ class Leases:
             return _standing(rows)
 
     async def take(self, agents: Iterable[str]) -> list[Lease]:
-        """The result is for those that had no live owner. It needs a recent renewal."""
-        async with self._one_at_a_time:
+        """Take the agents that have no live owner. This requires a recent renewal."""
+        async with self._lock:
             tokens = {agent: secrets.token_hex(16) for agent in sorted(agents)}
             if not tokens or now() >= self._until:
                 return []
@@ -102,7 +108,7 @@ class Leases:
 
             def work() -> list[Any]:
                 self._link.first(_FREE_OWN, (self.id, kept))
-                self._link.execute(_FREE_LAPSED)
+                self._link.execute(_FREE_EXPIRED)
                 self._link.execute(f"DELETE FROM launchers WHERE expires_at < {NOW}")
                 self._link.execute(_TAKE, (list(tokens), self.id, list(tokens.values())))
                 return self._link.execute(_STANDING).fetchall()
@@ -110,30 +116,26 @@ class Leases:
             ours = _tokens(await self._link.run(work))
             fences = [Fence(agent, t, self._until) for agent, t in tokens.items() if t in ours]
             self._fences |= {fence.token: fence for fence in fences}
-            return [
-                Lease(fence.agent, replace(self._database, fence=fence), fence.lost)
-                for fence in fences
-                if fence.holds()
-            ]
+            held = [fence for fence in fences if fence.holds()]
+            return [Lease(f.agent, replace(self._database, fence=f), f.lost) for f in held]
 
     async def release(self, lease: Lease) -> None:
-        """If the server cannot be told now, the next renewal tells it."""
+        """Give up a lease. If the server is unreachable now, the next renewal deletes it."""
         assert lease.database.fence
         lease.database.fence.lose("it was given up")
-        query, token = _FREE.format("token = $1"), lease.database.fence.token
-        with suppress(StoreError):
-            await self._link.run(lambda: self._link.first(query, (token,)))
+        await self._try_delete(_FREE.format("token = $1"), lease.database.fence.token)
 
     async def close(self) -> None:
+        """Give up all leases and close the connection."""
         if self._timer:
             self._timer.cancel()
         self._lose_all("the launcher has stopped")
-        query = "DELETE FROM launchers WHERE id = $1"
-        try:
-            with suppress(StoreError):  # Then they run out by themselves.
-                await self._link.run(lambda: self._link.first(query, (self.id,)))
-        finally:
-            self._link.close()
+        with closing(self._link):
+            await self._try_delete("DELETE FROM launchers WHERE id = $1", self.id)
+
+    async def _try_delete(self, query: str, key: str) -> None:
+        with suppress(StoreError):  # The rows are then deleted by a renewal, or they expire.
+            await self._link.run(lambda: self._link.first(query, (key,)))
 
     def _kept(self) -> list[str]:
         self._fences = {token: fence for token, fence in self._fences.items() if fence.holds()}
@@ -143,7 +145,7 @@ class Leases:
         for fence in self._fences.values():
             if fence.token not in stored:
                 fence.lose("another launcher has taken it")
-            elif fence.holds():  # An answer that comes late revives nothing.
+            elif fence.holds():  # A late response must not revive an expired lease.
                 fence.until = until
         self._until = until
         if self._timer:
@@ -159,7 +161,7 @@ class Leases:
 
 @asynccontextmanager
 async def open_leases(database: Database) -> AsyncIterator[Leases]:
-    """Leaving frees every agent at once."""
+    """Yield this launcher's leases, and release them all on exit."""
     leases = Leases(database)
     try:
         yield leases
@@ -168,9 +170,10 @@ async def open_leases(database: Database) -> AsyncIterator[Leases]:
 
 
 async def standing(database: Database) -> Standing:
+    """Return the live launchers and each agent's owner. Both are empty on SQLite."""
     if not database.shared:
         return Standing({}, {})
-    return _standing(await database.read(lambda db: db.execute(_STANDING).fetchall()))
+    return _standing(await database.query(_STANDING))
 
 
 def _standing(rows: list[Any]) -> Standing:

@@ -1,20 +1,23 @@
-"""Marks state that was set back to a backup. What happened after that backup is not known."""
+"""Records that the state was restored from a backup, so that later events are unknown."""
 
 from mxfleet.store import kv
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.kv import Notes
 
-STALE_CHANNELS = "restore/channels"  # Until the agent's crypto store has been told.
+# Deleted once the agent has marked its Olm sessions as stale.
+STALE_SESSIONS = "restore/channels"
 _FLEET = ""  # No agent has this id.
 _RESTORED_AT = "restore/at"
 _SCHEDULE = "schedule/"
 
 
 async def mark(database: Database, now: float) -> None:
+    """Record a restore, mark Olm sessions as stale and skip missed schedule runs."""
+
     def work(db: Connection) -> None:
         for (agent,) in db.execute("SELECT DISTINCT agent FROM notes").fetchall():
-            kv.apply(db, agent, {STALE_CHANNELS: "yes"})
-        # A schedule would catch up on a run that may have taken place.
+            kv.apply(db, agent, {STALE_SESSIONS: "yes"})
+        # Otherwise a schedule would repeat a run that may already have happened.
         query = "SELECT agent, name FROM notes WHERE substr(name, 1, ?) = ?"
         for agent, name in db.execute(query, (len(_SCHEDULE), _SCHEDULE)).fetchall():
             kv.apply(db, agent, {name: repr(now)})
@@ -24,5 +27,6 @@ async def mark(database: Database, now: float) -> None:
 
 
 async def restored_since(database: Database, moment: float) -> bool:
+    """Return whether a restore happened at or after `moment`."""
     restored_at = await Notes(database, _FLEET).get(_RESTORED_AT)
     return restored_at is not None and moment <= float(restored_at)

@@ -1,4 +1,4 @@
-"""What a transaction may ask of either database, and the migrations that shape both."""
+"""The SQL interface and the migrations that SQLite and PostgreSQL share."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ BATCH = 250  # Rows or keys in one statement.
 class Rows:
     """A statement's whole result, as plain values. Read a large table in pages.
 
-    No cursor is ever handed out: one that is dropped on another thread resets a statement that
-    the store's thread may be running.
+    Cursors are never returned. A cursor that is freed on another thread resets a statement that the
+    store's thread may be running.
     """
 
     rows: list[Any]
@@ -35,15 +35,22 @@ class Rows:
 
 
 class Connection(Protocol):
-    """SQL is written as SQLite spells it, in the part of the language that PostgreSQL shares."""
+    """What a transaction can do.
 
-    def execute(self, query: str, values: Sequence[Any] = ..., /) -> Rows: ...
-    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None: ...
+    Write SQL in SQLite's syntax, using only what PostgreSQL has too.
+    """
+
+    def execute(self, query: str, values: Sequence[Any] = ..., /) -> Rows:
+        """Run a statement and return its whole result."""
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> None:
+        """Run a statement once for each row."""
 
     def seal(self, secret: str, label: str) -> str:
-        """The form in which to store a secret. It opens under the same label only."""
+        """Return the stored form of a secret. Reading it back requires the same label."""
 
-    def unseal(self, stored: str, label: str) -> str: ...
+    def unseal(self, stored: str, label: str) -> str:
+        """Return the secret that `seal` stored."""
 
 
 def for_each(db: Connection, query: str, values: Sequence[Any], keys: Sequence[Any]) -> list[Any]:
@@ -70,12 +77,13 @@ def _marks(values: Sequence[Any]) -> str:
 
 
 def migrations() -> list[list[str]]:
-    """The statements of each, in order. A database's format is the number that it has had."""
+    """Return each migration's statements, in order. A database's version is how many it has run."""
     scripts = sorted(files(__package__).joinpath("migrations").iterdir(), key=str)
     return [script.read_text().split(";\n") for script in scripts]
 
 
 def refuse_newer(name: object, version: int, known: int) -> None:
+    """Raise `StoreError` if a newer release wrote the database."""
     if version > known:
         raise StoreError(
             f"{name} was written by a newer mxfleet (format {version}; this one reads up to "

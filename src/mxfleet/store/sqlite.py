@@ -1,10 +1,10 @@
-"""The fleet's database as a file in its data folder."""
+"""The fleet's database as a SQLite file in its data folder."""
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,11 +15,11 @@ from mxfleet.store.sql import Connection, Rows, migrations, refuse_newer
 T = TypeVar("T")
 
 FILE_NAME = "fleet.db"
-MOVED_NAME = "fleet.db.moved"  # What a move to PostgreSQL leaves of it.
+MOVED_NAME = "fleet.db.moved"  # The file's name after a move to PostgreSQL.
 
 
 class _Connection:
-    """What a transaction sees. The file's mode guards its secrets, as it does those in .env."""
+    """A transaction's connection. Secrets are protected only by file permissions, as in .env."""
 
     def __init__(self, sqlite: sqlite3.Connection) -> None:
         self._sqlite = sqlite
@@ -40,20 +40,24 @@ class _Connection:
 
 
 class File:
+    """The SQLite engine: one connection, used from one thread."""
+
     def __init__(self, connection: sqlite3.Connection, thread: ThreadPoolExecutor) -> None:
         self._connection = connection
         self._thread = thread
 
     async def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a read transaction."""
         return await _on(self._thread, lambda: _transact(self._connection, "BEGIN", work))
 
     async def write(self, work: Callable[[Connection], T], fence: Fence | None) -> T:
-        """A file has one launcher, so there is no other owner to fence off."""
+        """Run `work` in a write transaction. `fence` is unused, because a file has one launcher."""
         return await _on(self._thread, lambda: _transact(self._connection, "BEGIN IMMEDIATE", work))
 
 
 @asynccontextmanager
 async def open_file(data: Path) -> AsyncIterator[File]:
+    """Open the database file on its own thread."""
     with ThreadPoolExecutor(1, "store") as thread:
         connection = await _on(thread, lambda: connect(data))
         try:
@@ -62,13 +66,20 @@ async def open_file(data: Path) -> AsyncIterator[File]:
             thread.submit(connection.close)
 
 
-async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+@contextmanager
+def store_errors(name: str) -> Iterator[None]:
+    """Raise SQLite and OS errors as `StoreError`, except those that indicate a bug."""
     try:
-        return await asyncio.get_running_loop().run_in_executor(thread, work)
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
     except (sqlite3.DatabaseError, OSError) as error:
-        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
-            raise
-        raise StoreError(f"the fleet's database cannot be used: {error}") from error
+        raise StoreError(f"{name} cannot be used: {error}") from error
+
+
+async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    with store_errors("the fleet's database"):
+        return await asyncio.get_running_loop().run_in_executor(thread, work)
 
 
 def _transact(connection: sqlite3.Connection, begin: str, work: Callable[[Connection], T]) -> T:
@@ -78,6 +89,7 @@ def _transact(connection: sqlite3.Connection, begin: str, work: Callable[[Connec
 
 
 def connect(data: Path) -> sqlite3.Connection:
+    """Open the database file, and create or migrate it if necessary."""
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     path = data / FILE_NAME
     if not path.exists():
@@ -108,7 +120,7 @@ def _version(db: Connection) -> int:
 
 
 def _migrate(db: Connection, scripts: list[list[str]]) -> None:
-    # The version is read again under the lock: another process may have got here first.
+    # Read the version again under the lock, because another process may have migrated first.
     for script in scripts[_version(db) :]:
         for statement in script:
             db.execute(statement)

@@ -1,1 +1,1 @@
-"""Finds a homeserver, and makes or signs in to an account."""
+"""Finds a homeserver, creates accounts and signs in."""

@@ -1,4 +1,4 @@
-"""Whether an account would let its agent start."""
+"""Checks whether an agent could start with its Matrix account."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,7 @@ from olm import OlmAccountError
 from mxfleet.core.values.findings import Finding
 from mxfleet.matrix.account.session import Session, note
 from mxfleet.matrix.account.sign_in import Login, login_of, reach
-from mxfleet.matrix.api import AccountError, Api
+from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.device_keys import Directory, Keys
 from mxfleet.store.kv import Notes
@@ -19,26 +19,27 @@ KEYS = "device keys"
 
 
 async def working_login(session: Session) -> Login | None:
-    """The one that the agent has now. Raises `AccountError` or `Unavailable`."""
+    """Return the agent's login if it is valid. Raises `AccountError` or `Unavailable`."""
     await session.recall()
     await reach(session.api.http, session.api.homeserver, session.user)
     return await login_of(session.api, session.api.token)
 
 
 def judge_token(agent_id: str, session: Session, login: Login | None) -> Finding:
-    mend = f"`mxfleet login {agent_id}`"
+    """Report whether the token is valid and belongs to the configured user."""
+    command = f"`mxfleet login {agent_id}`"
     if not login:
         why = "matrix.access_token was revoked, has expired or is mistyped."
-        return Finding(TOKEN, "failed", f"{why} Get a new one with {mend}.")
+        return Finding(TOKEN, "failed", f"{why} Get a new one with {command}.")
     if login.user != session.user:
         why = f"It belongs to {login.user}, not to {session.user}."
-        return Finding(TOKEN, "failed", f"{why} Mend matrix.user_id, or run {mend}.")
+        return Finding(TOKEN, "failed", f"{why} Fix matrix.user_id, or run {command}.")
     where = f"{login.user} on {session.api.homeserver}, device {login.device or 'none'}"
     return Finding(TOKEN, "ok", where)
 
 
 async def stored_key(session: Session, device: str, folder: Path, notes: Notes) -> str:
-    """The device's Ed25519 key in the crypto store, if it is there. Raises `AccountError`."""
+    """Return the device's stored Ed25519 key, or an empty string. Raises `AccountError`."""
     pickle_key = session.account.pickle_key or await notes.get(note(session.user, "pickle_key"))
     async with open_crypto_database(folder, notes) as database:
         store = PgCryptoStore(f"{session.user}/{device}", pickle_key or "none", database)
@@ -53,13 +54,15 @@ async def stored_key(session: Session, device: str, folder: Path, notes: Notes) 
 
 
 async def published_keys(session: Session, login: Login) -> Keys:
-    return await Directory(Api(session.api.http, session.api.homeserver, login.token)).fresh(
-        login.user
-    )
+    """Fetch the account's keys from the homeserver."""
+    return await Directory(session.api.with_token(login.token)).fresh(login.user)
 
 
 def judge_keys(agent_id: str, device: str, keys: Keys, stored: str | None) -> Iterator[Finding]:
-    """`stored` is None while the agent runs, which it does only if the two agree."""
+    """Report whether the device's keys are published, match the store and are cross-signed.
+
+    `stored` is None while the agent runs. It can run only if the keys match.
+    """
     new_device = f"`mxfleet login {agent_id} --new-device`"
     published = next((each for each in keys.devices if each.device_id == device), None)
     if not device:

@@ -1,4 +1,4 @@
-"""Makes an account on Synapse. Neither way can change an account that exists."""
+"""Creates accounts on Synapse. Neither method changes an account that already exists."""
 
 import hashlib
 import hmac
@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 
 from mxfleet.matrix.account.session import DEVICE_NAME
-from mxfleet.matrix.account.sign_in import Login, promptly
+from mxfleet.matrix.account.sign_in import Login, request_now
 from mxfleet.matrix.api import TIMEOUT, AccountError, Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import text
 
@@ -16,15 +16,20 @@ ADMIN = "/_synapse/admin"
 
 
 class Taken(AccountError):
+    """The user ID already exists."""
+
     def __init__(self, user: str) -> None:
         super().__init__(f"{user} exists already, and was left as it is.")
 
 
 async def with_secret(api: Api, secret: str, localpart: str, user: str, password: str) -> Login:
-    """`user` is for messages: the server decides the part after the colon."""
+    """Register with the shared secret.
+
+    `user` is only for error messages, because the server chooses the part after the colon.
+    """
     where = f"{ADMIN}/v1/register"
-    async with _translated(api, user, "MATRIX_REGISTRATION_SECRET"):
-        nonce = text(await promptly(api, "GET", where), "nonce")
+    async with _account_errors(api, user, "MATRIX_REGISTRATION_SECRET"):
+        nonce = text(await request_now(api, "GET", where), "nonce")
         claim = "\0".join((nonce, localpart, password, "notadmin")).encode()
         request = {
             "nonce": nonce,
@@ -34,21 +39,25 @@ async def with_secret(api: Api, secret: str, localpart: str, user: str, password
             "initial_device_display_name": DEVICE_NAME,
             "mac": hmac.new(secret.encode(errors="replace"), claim, hashlib.sha1).hexdigest(),
         }
-        return Login.of(await promptly(api, "POST", where, request))
+        return Login.of(await request_now(api, "POST", where, request))
 
 
 async def server_name(admin: Api) -> str:
-    async with _translated(admin, "an account", "MATRIX_ADMIN_TOKEN"):
-        who = await promptly(admin, "GET", path("account", "whoami"))
+    """Return the server name in the admin's user ID."""
+    async with _account_errors(admin, "an account", "MATRIX_ADMIN_TOKEN"):
+        who = await request_now(admin, "GET", path("account", "whoami"))
     return text(who, "user_id").partition(":")[2]
 
 
 async def with_admin_token(admin: Api, user: str) -> None:
-    """Makes it with no password. The one request both makes and changes, and says which it did."""
+    """Create an account without a password.
+
+    Synapse has one request for both creating and updating, and its status says which it did.
+    """
     where = path("users", user, under=f"{ADMIN}/v2")
-    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
+    async with _account_errors(admin, user, "MATRIX_ADMIN_TOKEN"):
         try:
-            await promptly(admin, "GET", where)
+            await request_now(admin, "GET", where)
         except Refused as error:
             if error.code != "M_NOT_FOUND":
                 raise
@@ -59,9 +68,10 @@ async def with_admin_token(admin: Api, user: str) -> None:
 
 
 async def set_password(admin: Api, user: str, password: str) -> None:
+    """Set an account's password through the admin API."""
     where = path("users", user, under=f"{ADMIN}/v2")
-    async with _translated(admin, user, "MATRIX_ADMIN_TOKEN"):
-        await promptly(admin, "PUT", where, {"password": password})
+    async with _account_errors(admin, user, "MATRIX_ADMIN_TOKEN"):
+        await request_now(admin, "PUT", where, {"password": password})
 
 
 async def _creates(admin: Api, where: str) -> bool:
@@ -81,8 +91,8 @@ async def _creates(admin: Api, where: str) -> bool:
 
 
 async def _why_no_admin_api(api: Api, error: Exception) -> AccountError:
-    """Under MAS, Synapse has no endpoints that make accounts, whatever stands in front of it."""
-    public = Api(api.http, api.homeserver)
+    """Explain a missing admin API. With MAS, Synapse has none for accounts, whatever the proxy."""
+    public = api.with_token("")
     for version in ("v1", "unstable/org.matrix.msc2965"):
         with suppress(Refused, Unavailable):
             found = await public.once("GET", f"/_matrix/client/{version}/auth_metadata", timeout=3)
@@ -100,7 +110,7 @@ async def _why_no_admin_api(api: Api, error: Exception) -> AccountError:
 
 
 @asynccontextmanager
-async def _translated(api: Api, user: str, variable: str) -> AsyncIterator[None]:
+async def _account_errors(api: Api, user: str, variable: str) -> AsyncIterator[None]:
     try:
         yield
     except Unavailable as error:
@@ -110,5 +120,5 @@ async def _translated(api: Api, user: str, variable: str) -> AsyncIterator[None]
             raise Taken(user) from None
         if error.code == "M_UNRECOGNIZED":
             raise await _why_no_admin_api(api, error) from None
-        mend = f"Check {variable}" + ("" if error.status in (401, 403) else " and matrix.user_id")
-        raise AccountError(f"{api.homeserver} did not make {user} ({error}). {mend}.") from None
+        fix = f"Check {variable}" + ("" if error.status in (401, 403) else " and matrix.user_id")
+        raise AccountError(f"{api.homeserver} did not create {user} ({error}). {fix}.") from None

@@ -1,4 +1,4 @@
-"""Signing in: with a token as it is, or with a password once, keeping the session."""
+"""Signs an agent in with a token, or once with a password and then with the stored session."""
 
 import hashlib
 import json
@@ -19,11 +19,12 @@ log = structlog.get_logger()
 
 
 def note(user: str, name: str) -> str:
-    """A note's full name. It holds the user ID, so that another account starts afresh."""
+    """Return a note's full name. It includes the user ID, so that a new account starts empty."""
     return f"matrix/{user}/{name}"
 
 
 def password_auth(user: str, password: str) -> Json:
+    """Build the `m.login.password` fields of a request."""
     return {
         "type": "m.login.password",
         "identifier": {"type": "m.id.user", "user": user},
@@ -32,6 +33,8 @@ def password_auth(user: str, password: str) -> Json:
 
 
 class Session:
+    """An account's homeserver, token and device. It logs in again if the token expires."""
+
     def __init__(self, account: MatrixAccount, http: aiohttp.ClientSession, notes: Notes) -> None:
         self.account = account
         self.user = account.user_id
@@ -41,21 +44,22 @@ class Session:
         self._notes = notes
 
     async def recall(self) -> None:
-        """Settle on a homeserver and a token, if there is one, without signing in."""
+        """Choose the homeserver and the token from the config and the store, without logging in."""
         if not self.account.homeserver:
             self.api.homeserver = await self._discover()
             self.account = replace(self.account, homeserver=self.api.homeserver)
         account = self.account
-        kept = json.loads(await self._notes.get(note(self.user, "session")) or "{}")
-        # A token that was put in the config after that login is meant to be used.
-        newer = account.access_token and text(kept, "in_place_of") != self._configured_token()
+        stored = json.loads(await self._notes.get(note(self.user, "session")) or "{}")
+        # A token that was added to the config after the stored login takes precedence.
+        newer = account.access_token and text(stored, "in_place_of") != self._configured_token()
         if account.password and not newer:
-            self.device = text(kept, "device")
-            # A token goes to no other address than the one that gave it.
-            if text(kept, "homeserver") == account.homeserver:
-                self.api.token = text(kept, "token")
+            self.device = text(stored, "device")
+            # Send a token only to the address that issued it.
+            if text(stored, "homeserver") == account.homeserver:
+                self.api.token = text(stored, "token")
 
     async def start(self) -> None:
+        """Log in if necessary, and check that the token belongs to the configured user."""
         await self.recall()
         account = self.account
         if not self.api.token:
@@ -75,12 +79,13 @@ class Session:
         self._check_user(who)
         self.device = text(who, "device_id")
 
-    async def become_a_new_device(self) -> None:
+    async def log_in_as_new_device(self) -> None:
+        """Log in with the password and get a new device ID."""
         self.device = ""
         self.api.token = await self._log_in()
 
     async def _discover(self) -> str:
-        """The last answer holds while the user's domain is down."""
+        """Find the homeserver. Use the stored address while the user's domain is down."""
         name = note(self.user, "homeserver")
         last = await self._notes.get(name)
         try:
@@ -109,20 +114,18 @@ class Session:
         if self.device:
             request["device_id"] = self.device
         try:
-            given = await Api(self.api.http, account.homeserver).call(
-                "POST", path("login"), request
-            )
+            response = await self.api.with_token("").call("POST", path("login"), request)
         except Refused as error:
             raise AccountError(
                 f"{account.homeserver} refused the password login of {self.user} ({error}). Check "
                 "matrix.user_id and matrix.password; where passwords are turned off, use "
                 "matrix.access_token."
             ) from None
-        self._check_user(given)
-        self.device, token = text(given, "device_id"), text(given, "access_token")
-        kept = {"homeserver": account.homeserver, "device": self.device, "token": token}
-        kept["in_place_of"] = self._configured_token()
-        await self._notes.change({note(self.user, "session"): json.dumps(kept)})
+        self._check_user(response)
+        self.device, token = text(response, "device_id"), text(response, "access_token")
+        stored = {"homeserver": account.homeserver, "device": self.device, "token": token}
+        stored["in_place_of"] = self._configured_token()
+        await self._notes.change({note(self.user, "session"): json.dumps(stored)})
         log.info("logged in", device=self.device)
         return token
 

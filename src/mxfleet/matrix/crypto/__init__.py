@@ -1,1 +1,1 @@
-"""End-to-end encryption. The store is never held while the network is awaited."""
+"""End-to-end encryption. No code here holds the crypto store while it waits for the network."""

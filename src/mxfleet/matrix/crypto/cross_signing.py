@@ -1,4 +1,4 @@
-"""Has this device signed by its account's identity, which is made if there is none."""
+"""Cross-signs this device. If the account has no cross-signing identity, it creates one."""
 
 import json
 
@@ -17,42 +17,32 @@ log = structlog.get_logger()
 
 
 class NotSigned(AccountError):
-    """The agent can run all the same."""
+    """The device could not be cross-signed. The agent can still run."""
 
-    def __init__(self, why: str, mend: str) -> None:
-        super().__init__(f"The device is not cross-signed, as {why}: {mend}.")
-        self.why, self.mend = why, mend
+    def __init__(self, why: str, fix: str) -> None:
+        super().__init__(f"The device is not cross-signed, because {why}: {fix}.")
+        self.why, self.fix = why, fix
 
 
 class NeedsPassword(NotSigned):
-    pass
+    """The homeserver requires the account's password to publish an identity."""
 
 
 class NeedsRecoveryKey(NotSigned):
-    pass
-
-
-async def cross_sign(
-    session: Session, machine: Machine, directory: Directory, notes: Notes
-) -> None:
-    try:
-        await sign_device(session, machine, directory, notes, session.account.password)
-    except NotSigned as error:
-        log.warning(
-            "this device is not cross-signed, so clients will show a warning on its messages",
-            device=session.device,
-            why=error.why,
-            mend=error.mend,
-        )
+    """Another client created the identity, so its recovery key is needed."""
 
 
 async def sign_device(
     session: Session, machine: Machine, directory: Directory, notes: Notes, password: str
 ) -> None:
-    """Never replaces an identity. A crash at any point is made good by the next call."""
+    """Cross-sign the device, without ever replacing an identity.
+
+    It is safe to repeat after a crash.
+    """
     user = session.user
     keys, seeds = await directory.fresh(user), await _seeds(user, notes)
-    if not keys.current:  # Taken for an account with no identity, it would get a new one.
+    # Otherwise the account would seem to have no identity, and get a new one.
+    if not keys.current:
         raise NotSigned("the homeserver did not give the account's keys", "start the agent again")
     ours = _is_ours(keys, seeds)
     machine.account.shared = True
@@ -73,11 +63,11 @@ async def sign_device(
                 "with `mxfleet verify ID --reset`",
             )
     except Refused as error:
-        raise _explained(error) from None
+        raise _not_signed(error) from None
 
 
-async def kept_recovery_key(user: str, keys: Keys, notes: Notes) -> str:
-    """Empty unless it is the key to the identity that the account has now."""
+async def stored_recovery_key(user: str, keys: Keys, notes: Notes) -> str:
+    """Return the stored recovery key if it is for the account's current identity, or ""."""
     ours = _is_ours(keys, await _seeds(user, notes))
     return (await notes.get(note(user, "recovery_key")) if ours else "") or ""
 
@@ -85,19 +75,19 @@ async def kept_recovery_key(user: str, keys: Keys, notes: Notes) -> str:
 async def reset_identity(
     session: Session, machine: Machine, notes: Notes, password: str = ""
 ) -> None:
-    """Replace the account's identity. Everyone who had trusted it is warned by their client."""
+    """Replace the account's identity. Clients warn everyone who trusted the old one."""
     seeds, password = CrossSigningSeeds.generate(), password or session.account.password
     machine.account.shared = True
     try:
         await _publish(session.user, machine, seeds, password)
         await _create(session.user, machine, notes, seeds, password)
     except Refused as error:
-        raise _explained(error) from None
+        raise _not_signed(error) from None
 
 
 async def _seeds(user: str, notes: Notes) -> CrossSigningSeeds | None:
-    kept = await notes.get(note(user, "seeds"))
-    return CrossSigningSeeds(*map(bytes.fromhex, json.loads(kept))) if kept else None
+    stored = await notes.get(note(user, "seeds"))
+    return CrossSigningSeeds(*map(bytes.fromhex, json.loads(stored))) if stored else None
 
 
 def _is_ours(keys: Keys, seeds: CrossSigningSeeds | None) -> bool:
@@ -107,9 +97,9 @@ def _is_ours(keys: Keys, seeds: CrossSigningSeeds | None) -> bool:
 async def _create(
     user: str, machine: Machine, notes: Notes, seeds: CrossSigningSeeds, password: str
 ) -> None:
-    """mautrix's `generate_recovery_key` cannot answer a server that asks for the password."""
-    kept = json.dumps([seed.hex() for seed in seeds])
-    await notes.change({note(user, "seeds"): kept, note(user, "recovery_key"): None})
+    """Create an identity. mautrix's `generate_recovery_key` cannot handle a password prompt."""
+    stored = json.dumps([seed.hex() for seed in seeds])
+    await notes.change({note(user, "seeds"): stored, note(user, "recovery_key"): None})
     await _publish(user, machine, seeds, password)
     key = await machine.ssss.generate_and_upload_key(None)
     await machine._upload_cross_signing_keys_to_ssss(key, seeds)
@@ -150,7 +140,7 @@ def _wants_password(error: Refused) -> bool:
     return ["m.login.password"] in (texts(flow, "stages") for flow in mappings(error.body, "flows"))
 
 
-def _explained(error: Refused) -> NotSigned:
+def _not_signed(error: Refused) -> NotSigned:
     if _wants_password(error):
         why = "refused the password" if error.code else "asks for the account's password"
         return NeedsPassword(f"the homeserver {why}", "give it to `mxfleet verify ID`")
@@ -158,6 +148,5 @@ def _explained(error: Refused) -> NotSigned:
     for stage in mapping(error.body, "params").values():
         if url := text(stage, "url"):
             return NotSigned(why, f"approve it at {url}, then try again")
-    return NotSigned(
-        why, "set up encryption for the account in a client, and give the agent its recovery key"
-    )
+    fix = "set up encryption for the account in a client, and give the agent its recovery key"
+    return NotSigned(why, fix)

@@ -1,7 +1,7 @@
-"""Opens an agent's crypto store: mautrix's tables, in a SQLite file or a schema of its own.
+"""Opens an agent's crypto store: mautrix's tables, in a SQLite file or a PostgreSQL schema.
 
-mautrix's SQLite driver takes a thread for each file, and leaves a cancelled transaction open.
-This one shares a thread between all agents, and rolls back.
+mautrix's SQLite driver uses a thread for each file, and leaves a cancelled transaction open. This
+driver shares one thread between all agents, and rolls back.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.crypto.statements import Statements, Tables
 from mxfleet.store.database import StoreError
 from mxfleet.store.kv import Notes
+from mxfleet.store.sqlite import store_errors
 
 T = TypeVar("T")
 
@@ -31,16 +32,12 @@ CACHED_STATEMENTS = 8
 # One thread, so that statements run in the order given even when their caller is cancelled.
 _THREAD = ThreadPoolExecutor(1, "crypto")
 _PLACEHOLDER = re.compile(r"\$(?=\d)")
-_LASTING = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_READONLY", "SQLITE_PERM")
+_PERMANENT_ERRORS = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_READONLY", "SQLITE_PERM")
 
 
 async def _off_loop(work: Callable[[], T]) -> T:
-    try:
+    with store_errors("the agent's crypto store"):
         return await asyncio.shield(asyncio.get_running_loop().run_in_executor(_THREAD, work))
-    except (sqlite3.DatabaseError, OSError) as error:
-        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
-            raise
-        raise StoreError(f"the agent's crypto store cannot be used: {error}") from error
 
 
 class _File(Statements):
@@ -84,18 +81,18 @@ def _connect(file: Path) -> sqlite3.Connection:
     return sqlite
 
 
-def _lasts(cause: BaseException | None, file: Path) -> bool:
-    """A full disk or a lack of file descriptors may pass, and the agent is then to come back."""
+def _is_permanent(cause: BaseException | None, file: Path) -> bool:
+    """Return whether an error is permanent. A full disk or too many open files is temporary."""
     return (
         isinstance(cause, PermissionError)
-        or getattr(cause, "sqlite_errorname", "").startswith(_LASTING)
+        or getattr(cause, "sqlite_errorname", "").startswith(_PERMANENT_ERRORS)
         or (file.exists() and not (file.is_file() and os.access(file, os.R_OK | os.W_OK)))
     )
 
 
 @asynccontextmanager
 async def open_crypto_database(folder: Path, notes: Notes | None = None) -> AsyncIterator[Database]:
-    """It is in `folder`, unless the agent's notes are in PostgreSQL. Then it shares their fence."""
+    """Open the store in `folder`, or in PostgreSQL under the same lease if the notes are there."""
     if notes and notes.database.shared:
         from mxfleet.matrix.crypto.postgres import open_schema
 
@@ -105,16 +102,17 @@ async def open_crypto_database(folder: Path, notes: Notes | None = None) -> Asyn
     try:
         sqlite = await _off_loop(lambda: _connect(file))
     except StoreError as error:
-        if not _lasts(error.__cause__, file):
+        if not _is_permanent(error.__cause__, file):
             raise
         raise AccountError(
-            f"The crypto store {file} cannot be opened: {error.__cause__}. Mend its permissions, "
+            f"The crypto store {file} cannot be opened: {error.__cause__}. Fix its permissions, "
             "restore it from a backup, or move it away to start as a new device."
         ) from None
     try:
         tables = Tables(_File(sqlite), asyncio.Lock())
         await tables.start()
-        await tables.execute("PRAGMA shrink_memory")  # What making the tables took.
+        # Free the memory used to create the tables.
+        await tables.execute("PRAGMA shrink_memory")
         yield tables
     finally:
         await _off_loop(sqlite.close)

@@ -1,8 +1,8 @@
-"""People's devices, as far as their signatures prove them.
+"""Fetches users' device keys, and verifies their signatures.
 
-Every chain is checked from one answer of the server: master key, self-signing key, device.
-The last good answer is stored, to encrypt for someone while their server is down. It never proves
-who sent a message, so no signature outlives the key that made it.
+Each chain (master key, self-signing key, device) is verified from a single server response. The
+last good response is stored, so that we can encrypt for a user while their server is down. It is
+never used to identify a sender, so a signature stops counting when its key is replaced.
 """
 
 import asyncio
@@ -29,6 +29,8 @@ RETRY_UNREACHABLE = 30.0
 
 @dataclass(frozen=True)
 class Device:
+    """A device and its public keys."""
+
     user_id: str
     device_id: str
     identity_key: str  # Curve25519.
@@ -37,13 +39,17 @@ class Device:
 
 @dataclass(frozen=True)
 class Keys:
+    """One user's master key and devices."""
+
     master: str = ""
     devices: frozenset[Device] = frozenset()
     cross_signed: frozenset[Device] = frozenset()
-    current: bool = True  # False if their server failed, so that these may be outdated or empty.
+    # False if their server failed. The keys may then be outdated or empty.
+    current: bool = True
 
 
 def is_signed(value: Json, user: str, key_name: str, key: str) -> bool:
+    """Return whether a JSON object has a valid signature from the user's key."""
     signature = text(value, "signatures", user, f"ed25519:{key_name}")
     if len(signature) != 86 or len(key) != 43:
         return False
@@ -65,7 +71,7 @@ def _cross_signing_key(value: Json, user: str, usage: str) -> str:
 
 
 def read_device(value: Json) -> Device | None:
-    """The device that a device keys object describes, or None unless that device signed it."""
+    """Parse a device keys object. Return None unless the device itself signed it."""
     user, name = text(value, "user_id"), text(value, "device_id")
     identity_key = text(value, "keys", f"curve25519:{name}")
     signing_key = text(value, "keys", f"ed25519:{name}")
@@ -75,7 +81,7 @@ def read_device(value: Json) -> Device | None:
 
 
 def read_keys(answer: Json, user: str) -> Keys:
-    """What an answer to `/keys/query` proves about one user."""
+    """Return one user's verified keys from a `/keys/query` response."""
     master = _cross_signing_key(mapping(answer, "master_keys", user), user, "master")
     claimed = mapping(answer, "self_signing_keys", user)
     signer = _cross_signing_key(claimed, user, "self_signing")
@@ -103,7 +109,7 @@ def _load(stored: str) -> Keys:
 
 
 class Directory:
-    """Looks up keys for `user`. With `notes`, the last good answers outlast a restart."""
+    """Fetches and caches keys on behalf of `user`. With `notes`, it also stores them."""
 
     def __init__(self, api: Api, user: str = "", notes: Notes | None = None) -> None:
         self._api = api
@@ -111,27 +117,28 @@ class Directory:
         self._notes = notes
         self._last_good: dict[str, Keys] = {}
         self._own_devices: Json = {}
-        self._known: dict[str, tuple[Keys, float]] = {}  # With the time until which they hold.
+        self._known: dict[str, tuple[Keys, float]] = {}  # With their expiry time.
         self._changes = 0
 
     def forget(self, users: Iterable[str] | None = None) -> None:
+        """Drop these users from the cache, or everyone if `users` is None."""
         for user in list(self._known) if users is None else users:
             self._known.pop(user, None)
             self._changes += 1
 
     async def fresh(self, user: str) -> Keys:
-        """The keys that they have now. Empty, and not `current`, if their server fails."""
+        """Fetch the user's keys. If their server fails, they are empty and not `current`."""
         keys = (await self.fetch([user]))[user]
         return keys if keys.current else Keys(current=False)
 
     async def own_device(self, device: str) -> Json:
-        """Our device keys object as the server has it, with its cross-signature."""
+        """Return the server's copy of our device keys, which includes the cross-signature."""
         await self.of([self._user])
         held = mapping(self._own_devices, device)
         return {name: part for name, part in held.items() if name != "unsigned"}
 
     async def of(self, users: Collection[str]) -> dict[str, Keys]:
-        """Whom to encrypt for: as of the last sync, or the last known where a server fails."""
+        """Return the cached keys to encrypt for. If a server fails, use the last known ones."""
         now = time.monotonic()
         held = {user: self._known.get(user, (Keys(), 0.0)) for user in users}
         found = {user: keys for user, (keys, until) in held.items() if until > now}
@@ -140,6 +147,7 @@ class Directory:
         return found
 
     async def query(self, users: Collection[str]) -> Json:
+        """Return the raw `/keys/query` response for these users."""
         request = {"device_keys": {user: [] for user in users}, "timeout": 10_000}
         return mapping(await self._api.call("POST", path("keys", "query"), request))
 
@@ -158,7 +166,7 @@ class Directory:
                 self._last_good[user] = keys
                 changed.append(user)
             found[user] = keys
-            # A change that was announced meanwhile may be missing from this answer.
+            # This response may lack a change that a sync announced during the request.
             if changes == self._changes:
                 until = math.inf if keys.current else time.monotonic() + RETRY_UNREACHABLE
                 self._known[user] = keys, until
@@ -167,7 +175,7 @@ class Directory:
         return found
 
     async def _store(self, users: Collection[str]) -> None:
-        """Save their last good keys. A lookup does not fail for want of a database."""
+        """Store the users' last good keys. A database error does not fail the lookup."""
         if not (self._notes and users):
             return
         changes = {self._name(user): _dump(self._last_good[user]) for user in users}
@@ -177,12 +185,12 @@ class Directory:
             log.warning("cannot store people's devices", why=str(error))
 
     def _failed(self, answer: Json, user: str) -> bool:
-        """A server that is backing off from another may leave its users out and name no failure."""
+        """Return whether the lookup failed. A server may omit a user without listing a failure."""
         listed = user != self._user and user.partition(":")[2] in mapping(answer, "failures")
         return listed or not isinstance(mapping(answer, "device_keys").get(user), dict)
 
     async def _best_known(self, user: str, cached: Keys) -> Keys:
-        """The last good keys, with any that our homeserver has `cached` from the failed one."""
+        """Merge the last good keys with those that our own homeserver has `cached`."""
         last = self._last_good.get(user)
         if last is None:
             stored = await self._notes.get(self._name(user)) if self._notes else None

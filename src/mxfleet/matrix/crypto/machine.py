@@ -1,4 +1,4 @@
-"""mautrix's Olm machine, on our requests and with no task of its own."""
+"""Adapts mautrix's Olm machine to use our API client and to start no background tasks."""
 
 import logging
 import secrets
@@ -14,7 +14,7 @@ from mxfleet.matrix.account.session import Session, note
 from mxfleet.matrix.api import AccountError, Api
 from mxfleet.store.kv import Notes
 
-# At its lowest levels mautrix logs plaintext, and we say ourselves what went wrong.
+# mautrix logs plaintext at its lowest levels, and we log the failures ourselves.
 logging.getLogger("mau").setLevel(logging.ERROR)
 
 
@@ -29,12 +29,17 @@ class _Requests(HTTPAPI):  # type: ignore[misc]
 
 
 class Machine(OlmMachine):  # type: ignore[misc]
+    """mautrix's `OlmMachine`, without its automatic session repair."""
+
     async def _unwedge_session(self, sender: str, sender_key: str) -> None:
-        """mautrix would start this as a task that nobody owns; `Channels.mend` does it instead."""
+        """Do nothing.
+
+        mautrix would start a task with no owner; `OlmSessions.repair` does the work.
+        """
 
 
 async def load_machine(session: Session, database: Database, notes: Notes) -> Machine:
-    """Each device has its own keys in the store, so a new login never meets the old one's."""
+    """Load the device's keys. They are stored by device, so a new login never uses old keys."""
     name = note(session.user, "pickle_key")
     pickle_key = session.account.pickle_key or await notes.get(name)
     if not pickle_key:

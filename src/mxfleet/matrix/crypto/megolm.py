@@ -1,7 +1,7 @@
-"""Encrypts and decrypts a room's events.
+"""Encrypts and decrypts room events.
 
-Our own room keys live in memory only. A restart therefore makes new ones, for the members and
-devices of that moment, whatever happened while we were down.
+Our outbound room keys are kept in memory only. After a restart we therefore create new ones for the
+current members and devices, whatever changed while we were down.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Refused, encode
 from mxfleet.matrix.crypto.device_keys import Device, Directory, Keys
 from mxfleet.matrix.crypto.machine import Machine
-from mxfleet.matrix.crypto.olm_sessions import MEGOLM, Channels
+from mxfleet.matrix.crypto.olm_sessions import MEGOLM, OlmSessions
 from mxfleet.matrix.crypto.retention import drop_idle_keys
 from mxfleet.matrix.fields import Json, mapping, number, text
 from mxfleet.matrix.rooms import Room
@@ -28,29 +28,32 @@ from mxfleet.matrix.rooms import Room
 log = structlog.get_logger()
 
 RETRY_LEFT_OUT = 5.0
-LATE_PAUSES = (1, 2, 4, 8, 15, *[30] * 9, *[300] * 11)  # Between tries at a late key: an hour.
-MOST_LATE = 1000
-REMEMBERED_REFUSALS = 500
-KEYS_AT_HAND = 64
+# Seconds between attempts to deliver a late key. They add up to an hour.
+LATE_PAUSES = (1, 2, 4, 8, 15, *[30] * 9, *[300] * 11)
+MAX_LATE_KEYS = 1000
+MAX_WITHHELD = 500
+KEY_CACHE_SIZE = 64
 
 
 @dataclass(frozen=True)
-class Opened:
+class Readable:
+    """A readable event: either decrypted, or never encrypted."""
+
     event: Json  # With the type and the content that its sender wrote.
     device: str = ""  # As the event claims it.
-    device_key: str = ""  # Whom the room key came from. Empty if it was not encrypted.
+    device_key: str = ""  # The key of the device that sent the room key. Empty for plaintext.
 
 
 @dataclass(frozen=True)
-class Locked:
-    """Its key has not come, and may yet."""
+class MissingKey:
+    """An event whose room key has not arrived, but still may."""
 
-    withheld: Json  # The sender's word on why, if any.
+    withheld: Json  # The sender's reason for withholding the key, if any.
 
 
 @dataclass(frozen=True)
-class Garbled:
-    """No key will open it."""
+class Undecryptable:
+    """An event that no key can decrypt."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,17 @@ class Replayed:
     """A copy of an earlier event's ciphertext."""
 
 
+ReadResult = Readable | MissingKey | Undecryptable | Replayed
+
+
 @dataclass
 class _RoomKey:
     session: olm.OutboundGroupSession
     made: float
     shares_history: bool
-    late: set[str] = field(default_factory=set)  # People who may get it through a `_LateKey`.
-    offered: set[Device] = field(default_factory=set)  # May have it, even if the request failed.
+    late: set[str] = field(default_factory=set)  # Users who may get it through a `_LateKey`.
+    # They may have it, even if the request failed.
+    offered: set[Device] = field(default_factory=set)
     given: set[Device] = field(default_factory=set)
     denied: set[Device] = field(default_factory=set)
     left_out: dict[Device, float] = field(default_factory=dict)  # When to try them again.
@@ -72,7 +79,7 @@ class _RoomKey:
 
 @dataclass
 class _LateKey:
-    """A room key as it was when some people's devices could not be listed or reached."""
+    """A room key as it was when some users' devices could not be listed or reached."""
 
     key: _RoomKey
     content: Json
@@ -83,40 +90,44 @@ class _LateKey:
 
 
 def _content(room: Room, key: _RoomKey) -> Json:
-    """The content of an `m.room_key` event, which opens the next message and those after it."""
+    """Build the `m.room_key` content that decrypts the next message and all later ones."""
     return {
         "algorithm": MEGOLM,
         "room_id": room.id,
         "session_id": key.session.id,
         "session_key": key.session.session_key,
-        # Under this name alone: the Rust SDK drops a key that also has the field's older names.
+        # Use only this name: the Rust SDK drops a key that also has the field's older names.
         "shared_history": key.shares_history,
     }
 
 
 class Megolm:
+    """Shares room keys, and encrypts and decrypts events with them."""
+
     def __init__(
-        self, session: Session, machine: Machine, directory: Directory, channels: Channels
+        self, session: Session, machine: Machine, directory: Directory, sessions: OlmSessions
     ) -> None:
         self._session = session
         self._machine = machine
         self._store = machine.crypto_store
         self._directory = directory
-        self._channels = channels
+        self._olm = sessions
         self._keys: dict[str, _RoomKey] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._withheld: dict[tuple[str, str], Json] = {}
-        self._at_hand: dict[tuple[str, str], InboundGroupSession] = {}  # The last used is last.
-        # No key may be in use while its rows of the replay index go.
+        # Least recently used first.
+        self._key_cache: dict[tuple[str, str], InboundGroupSession] = {}
+        # A key must not be in use while its rows in the replay index are deleted.
         self._opening = asyncio.Lock()
-        self._late: deque[_LateKey] = deque(maxlen=MOST_LATE)
+        self._late: deque[_LateKey] = deque(maxlen=MAX_LATE_KEYS)
         self._has_late = asyncio.Event()
 
-    async def seal(self, room: Room, kind: str, content: Json) -> Json:
+    async def encrypt(self, room: Room, kind: str, content: Json) -> Json:
+        """Encrypt an event's content, after sharing the room key with any device that needs it."""
         async with self._locks[room.id]:
             key = await self._shared_key(room)
             payload = encode({"room_id": room.id, "type": kind, "content": content})
-            sealed = {
+            encrypted = {
                 "algorithm": MEGOLM,
                 "ciphertext": key.session.encrypt(payload),
                 "session_id": key.session.id,
@@ -124,8 +135,8 @@ class Megolm:
                 "device_id": self._session.device,
             }
         if "m.relates_to" in content:
-            sealed["m.relates_to"] = content["m.relates_to"]
-        return sealed
+            encrypted["m.relates_to"] = content["m.relates_to"]
+        return encrypted
 
     async def _shared_key(self, room: Room) -> _RoomKey:
         account = self._machine.account
@@ -162,7 +173,7 @@ class Megolm:
         return key
 
     def _devices(self, people: Iterable[Keys]) -> tuple[set[Device], set[Device]]:
-        """All their devices but this one, and those among them that may have room keys."""
+        """Return all their devices except ours, and those of them that may receive room keys."""
         everyone, signed = set[Device](), set[Device]()
         for person in people:
             everyone |= person.devices
@@ -172,7 +183,7 @@ class Megolm:
         return everyone, everyone & signed if strict else everyone
 
     async def deliver_late_keys(self) -> NoReturn:
-        """For ever: give people the keys that they missed, from the first message missed."""
+        """Run forever: send users the keys that they missed, from the first missed message on."""
         while True:
             await self._has_late.wait()
             await asyncio.sleep(LATE_PAUSES[0])
@@ -182,7 +193,7 @@ class Megolm:
                 except Refused as error:
                     log.debug("could not deliver a late room key", why=str(error))
             waiting = [late for late in self._late if late.users and late.tries < len(LATE_PAUSES)]
-            self._late = deque(waiting, maxlen=MOST_LATE)
+            self._late = deque(waiting, maxlen=MAX_LATE_KEYS)
             if not waiting:
                 self._has_late.clear()
 
@@ -192,14 +203,15 @@ class Megolm:
             late.due = time.monotonic() + LATE_PAUSES[min(late.tries, len(LATE_PAUSES) - 1)]
         people = await self._directory.fetch({user for late in due for user in late.users})
         for late in due:
-            back = {user for user in late.users if people[user].current}
-            devices = self._devices(people[user] for user in back)[1] - late.given
+            reachable = {user for user in late.users if people[user].current}
+            devices = self._devices(people[user] for user in reachable)[1] - late.given
             late.key.offered |= devices
-            late.given |= await self._channels.send(devices, "m.room_key", late.content)
-            settled = back - {device.user_id for device in devices - late.given}
+            late.given |= await self._olm.send(devices, "m.room_key", late.content)
+            settled = reachable - {device.user_id for device in devices - late.given}
             late.users -= settled
             late.key.given |= late.given
-            # From here on `offered` sees to a new key if they leave, and they may be missed anew.
+            # From now on `offered` rotates the key if they leave, and they can be queued as late
+            # again.
             late.key.late -= settled
 
     async def _share(
@@ -207,40 +219,41 @@ class Megolm:
     ) -> None:
         about = {"algorithm": MEGOLM, "room_id": room.id, "session_id": key.session.id}
         key.offered |= due
-        key.given |= await self._channels.send(due, "m.room_key", _content(room, key))
+        key.given |= await self._olm.send(due, "m.room_key", _content(room, key))
         key.left_out |= dict.fromkeys(due - key.given, time.monotonic() + RETRY_LEFT_OUT)
         refusal = about | {
             "sender_key": self._machine.account.identity_key,
             "code": "m.unverified",
             "reason": "Keys are shared with cross-signed devices only.",
         }
-        await self._channels.send_plain("m.room_key.withheld", dict.fromkeys(denied, refusal))
+        await self._olm.send_plain("m.room_key.withheld", dict.fromkeys(denied, refusal))
         key.denied |= denied
 
-    def note_withheld(self, event: Json) -> None:
+    def record_withheld(self, event: Json) -> None:
+        """Remember why a sender withheld a room key, so that we can tell the user."""
         content = mapping(event, "content")
         about = text(content, "session_id") or text(content, "sender_key")
-        word = {"code": text(content, "code")[:50], "reason": text(content, "reason")[:200]}
-        self._withheld[text(event, "sender"), about] = word
-        if len(self._withheld) > REMEMBERED_REFUSALS:
+        withheld = {"code": text(content, "code")[:50], "reason": text(content, "reason")[:200]}
+        self._withheld[text(event, "sender"), about] = withheld
+        if len(self._withheld) > MAX_WITHHELD:
             del self._withheld[next(iter(self._withheld))]
 
     async def drop_keys(self, before: float) -> bool:
-        """Drop a batch of the room keys that were last used before then. True if more remain."""
+        """Delete a batch of the room keys last used before `before`. Return whether more remain."""
         async with self._opening:
-            self._at_hand.clear()
+            self._key_cache.clear()
             return await drop_idle_keys(self._store.db, before)
 
-    async def open(self, room: str, event: Json) -> Opened | Locked | Garbled | Replayed:
-        """Decrypt an event, or say why not."""
+    async def open(self, room: str, event: Json) -> ReadResult:
+        """Decrypt an event, or return the reason why that is not possible."""
         async with self._opening:
             return await self._open(room, event)
 
-    async def _open(self, room: str, event: Json) -> Opened | Locked | Garbled | Replayed:
-        sealed = mapping(event, "content")
-        session_id, ciphertext = text(sealed, "session_id"), text(sealed, "ciphertext")
-        if text(sealed, "algorithm") != MEGOLM or not session_id or not ciphertext:
-            return Garbled()
+    async def _open(self, room: str, event: Json) -> ReadResult:
+        encrypted = mapping(event, "content")
+        session_id, ciphertext = text(encrypted, "session_id"), text(encrypted, "ciphertext")
+        if text(encrypted, "algorithm") != MEGOLM or not session_id or not ciphertext:
+            return Undecryptable()
         key = await self._inbound_key(room, session_id)
         if key is None:
             return self._locked(event)
@@ -248,13 +261,13 @@ class Megolm:
             plaintext, index = key.decrypt(ciphertext)
             payload = json.loads(plaintext)
         except olm.OlmGroupSessionError as error:
-            # A copy that reaches further back may come, and goes to the store.
-            del self._at_hand[room, session_id]
-            return self._locked(event) if "UNKNOWN_MESSAGE_INDEX" in str(error) else Garbled()
+            # A copy of the key that covers earlier messages may still arrive in the store.
+            del self._key_cache[room, session_id]
+            return self._locked(event) if "UNKNOWN_MESSAGE_INDEX" in str(error) else Undecryptable()
         except (ValueError, RecursionError):
-            return Garbled()
+            return Undecryptable()
         if text(payload, "room_id") != room:
-            return Garbled()
+            return Undecryptable()
         our_key = key.sender_key == self._machine.account.identity_key
         if our_key and text(event, "sender") != self._session.user:
             return Replayed()
@@ -264,21 +277,22 @@ class Megolm:
         ):
             return Replayed()
         content = mapping(payload, "content")
-        # Element leaves the relation outside the ciphertext, so it proves nothing.
-        if "m.relates_to" in sealed:
-            content.setdefault("m.relates_to", sealed["m.relates_to"])
+        # Element puts the relation outside the ciphertext, so it is not authenticated.
+        if "m.relates_to" in encrypted:
+            content.setdefault("m.relates_to", encrypted["m.relates_to"])
         opened = event | {"type": text(payload, "type"), "content": content}
-        return Opened(opened, text(sealed, "device_id")[:255], key.sender_key)
+        return Readable(opened, text(encrypted, "device_id")[:255], key.sender_key)
 
     async def _inbound_key(self, room: str, session_id: str) -> InboundGroupSession | None:
         name = room, session_id
-        if key := self._at_hand.pop(name, None) or await self._store.get_group_session(*name):
-            self._at_hand[name] = key
-            if len(self._at_hand) > KEYS_AT_HAND:
-                del self._at_hand[next(iter(self._at_hand))]
+        if key := self._key_cache.pop(name, None) or await self._store.get_group_session(*name):
+            self._key_cache[name] = key
+            if len(self._key_cache) > KEY_CACHE_SIZE:
+                del self._key_cache[next(iter(self._key_cache))]
         return key
 
-    def _locked(self, event: Json) -> Locked:
-        sender, word = text(event, "sender"), self._withheld.get
-        about_key = word((sender, text(event, "content", "session_id")))
-        return Locked(about_key or word((sender, text(event, "content", "sender_key"))) or {})
+    def _locked(self, event: Json) -> MissingKey:
+        sender, content = text(event, "sender"), mapping(event, "content")
+        about_key = self._withheld.get((sender, text(content, "session_id")))
+        about_device = self._withheld.get((sender, text(content, "sender_key")))
+        return MissingKey(about_key or about_device or {})

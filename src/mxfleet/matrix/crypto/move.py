@@ -9,11 +9,11 @@ PAGE = 5000
 
 
 async def copy_crypto_store(folder: Path, notes: Notes) -> None:
-    """It replaces what an earlier attempt has left."""
+    """Copy every table, and replace any rows that an earlier attempt left."""
     async with (
         open_crypto_database(folder) as source,
         open_crypto_database(folder, notes) as target,
-        # Not `acquire`, which would hand out the first database's connection for both.
+        # `acquire` would return the first database's connection for both.
         source.acquire_direct() as reader,
         target.acquire_direct() as writer,
         writer.transaction(),

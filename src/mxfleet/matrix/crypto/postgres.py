@@ -1,4 +1,4 @@
-"""An agent's crypto store as a PostgreSQL schema of its own, on a connection that agents share."""
+"""Keeps an agent's crypto store in its own PostgreSQL schema, on a shared connection."""
 
 import asyncio
 import hashlib
@@ -16,7 +16,7 @@ from mxfleet.store.postgres.link import Link
 
 T = TypeVar("T")
 
-# SQLite checks none of these limits, and a stranger chooses some of the values.
+# SQLite enforces none of these limits, and remote users choose some of the values.
 _LOOSER = {r"\b(?:VAR)?CHAR\(\d+\)|\bjsonb\b": "TEXT", r"\bINTEGER\b": "BIGINT"}
 
 
@@ -26,7 +26,8 @@ class _Schema(Statements):
     def __init__(self, link: Link, name: str, fence: Fence | None) -> None:
         self._link = link
         self._fence = fence
-        # Its transactions span awaits, and hold up nothing but the agent's own takeover.
+        # Allow a longer idle time: these transactions span awaits, and block only a takeover of
+        # this agent.
         self._opening = (
             f'BEGIN; SET LOCAL search_path = "{name}";'
             " SET LOCAL idle_in_transaction_session_timeout = '5s'"
@@ -70,25 +71,26 @@ class _Schema(Statements):
 
     async def _run(self, work: Callable[[], T]) -> T:
         running = self._link.run(work)
-        running.add_done_callback(self._note_outage)  # Even if the caller is cancelled.
+        running.add_done_callback(self._check_outage)  # Even if the caller is cancelled.
         result = await asyncio.shield(running)
         if self._fence:
             self._fence.check()
         return result
 
-    def _note_outage(self, done: asyncio.Future[Any]) -> None:
-        """The ratchets in memory may now be ahead of the stored ones: only a new start is safe."""
+    def _check_outage(self, done: asyncio.Future[Any]) -> None:
+        """Give up the lease after an outage. The ratchets in memory may be ahead of the store."""
         if isinstance(error := done.exception(), Unreachable) and self._fence:
             self._fence.lose(str(error))
 
 
 def schema_name(agent: str) -> str:
-    """PostgreSQL cuts a name off at 63 bytes, and an agent's id may be longer."""
+    """Return the agent's schema name. It is shortened, because PostgreSQL allows 63 bytes."""
     readable = re.sub(r"[^a-z0-9]", "_", agent.lower())[:40]
     return f"mxfleet_{readable}_{hashlib.sha256(agent.encode()).hexdigest()[:12]}"
 
 
 async def open_schema(database: Database, agent: str) -> Tables:
+    """Open the agent's crypto tables, and create them if necessary."""
     assert database.server
     link, lock = database.server.crypto_link(agent)
     name = schema_name(agent)

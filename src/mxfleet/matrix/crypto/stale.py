@@ -1,7 +1,7 @@
-"""Olm channels from a backup: still read, but no longer written to.
+"""Marks Olm sessions from a backup as stale: we still decrypt with them, but never encrypt.
 
-Their ratchets have turned since. The other end has used up the keys that we would write with, so
-it could not read our room keys, and nor, then, our messages.
+Their ratchets have advanced since the backup. The other device has used up the keys that we would
+encrypt with, so it could not read our room keys or our messages.
 """
 
 from datetime import datetime
@@ -10,19 +10,22 @@ from mautrix.crypto import PgCryptoStore
 from mautrix.util.async_db import Database
 
 from mxfleet.store.kv import Notes
-from mxfleet.store.restores import STALE_CHANNELS
+from mxfleet.store.restores import STALE_SESSIONS
 
-# mautrix keeps local times, so those from another machine cannot be compared with the restore's.
+# Stale sessions get this date. mautrix stores local times, so times from another machine cannot be
+# compared with the time of the restore.
 _LONG_AGO = datetime(2000, 1, 1)
 
 
-async def retire_restored_channels(database: Database, notes: Notes) -> None:
-    if await notes.get(STALE_CHANNELS):
+async def retire_restored_sessions(database: Database, notes: Notes) -> None:
+    """Mark every Olm session as stale if the state was just restored."""
+    if await notes.get(STALE_SESSIONS):
         query = "UPDATE crypto_olm_session SET created_at=$1, last_decrypted=$2"
         await database.execute(query, _LONG_AGO, _LONG_AGO)
-        await notes.change({STALE_CHANNELS: None})
+        await notes.change({STALE_SESSIONS: None})
 
 
-async def has_channel(store: PgCryptoStore, identity_key: str) -> bool:
+async def has_session(store: PgCryptoStore, identity_key: str) -> bool:
+    """Return whether we have a session with this device that is not stale."""
     channel = await store.get_latest_session(identity_key)
     return channel is not None and channel.creation_time != _LONG_AGO

@@ -1,4 +1,4 @@
-"""What mautrix's crypto store needs of an asyncpg connection, on either of our databases."""
+"""Implements the part of asyncpg's API that mautrix's crypto store uses, on both databases."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -12,41 +12,53 @@ from yarl import URL
 
 
 class Statements(ABC):
+    """An asyncpg-style connection. A subclass implements the four abstract methods."""
+
     scheme: Scheme
     in_transaction = False
 
     @abstractmethod
     async def fetch(self, query: str, *values: object, timeout: object = None) -> list[Any]:
-        """Each row can be read by position and by name."""
+        """Run a query. Each returned row can be read by position and by name."""
 
     @abstractmethod
-    async def begin(self) -> None: ...
+    async def begin(self) -> None:
+        """Start a transaction."""
 
     @abstractmethod
-    async def commit(self) -> None: ...
+    async def commit(self) -> None:
+        """Commit the transaction."""
 
     @abstractmethod
     def rollback_soon(self) -> None:
-        """Before any later statement, and without a wait that could be cancelled."""
+        """Queue a rollback before any later statement.
+
+        It does not wait, so it cannot be cancelled.
+        """
 
     async def execute(self, query: str, *values: object, timeout: object = None) -> None:
+        """Run a statement and discard its result."""
         await self.fetch(query, *values)
 
     async def executemany(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        """Run a statement once for each row."""
         for row in rows:
             await self.fetch(query, *row)
 
     async def fetchrow(self, query: str, *values: object, timeout: object = None) -> Any:
+        """Return the first row, or None."""
         return next(iter(await self.fetch(query, *values)), None)
 
     async def fetchval(
         self, query: str, *values: object, column: int = 0, timeout: object = None
     ) -> Any:
+        """Return one column of the first row, or None."""
         row = await self.fetchrow(query, *values)
         return None if row is None else row[column]
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
+        """Run the block in a transaction, or in the current one if there is one."""
         if self.in_transaction:
             yield
             return
@@ -63,7 +75,7 @@ class Statements(ABC):
 
 
 class Tables(Database):  # type: ignore[misc]
-    """One agent's. Whoever holds the lock has the connection."""
+    """One agent's crypto tables. The lock gives exclusive use of the connection."""
 
     def __init__(self, statements: Statements, lock: asyncio.Lock) -> None:
         super().__init__(URL(), upgrade_table=PgCryptoStore.upgrade_table)
@@ -73,13 +85,15 @@ class Tables(Database):  # type: ignore[misc]
 
     @asynccontextmanager
     async def acquire_direct(self) -> AsyncIterator[Statements]:
+        """Lock the connection and yield it."""
         async with self._lock:
             yield self._statements
 
     async def start(self) -> None:
-        # As one transaction, or a kill could leave the tables without their version.
+        """Create or upgrade the tables."""
+        # Use one transaction, so that a crash cannot leave tables without their version.
         async with self.acquire() as connection, connection.transaction():
             await super().start()
 
     async def stop(self) -> None:
-        """The connection is closed by whoever opened it."""
+        """Do nothing, because the code that opened the connection closes it."""

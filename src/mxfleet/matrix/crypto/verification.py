@@ -1,9 +1,9 @@
-"""Signs an agent's device while the agent is down. The caller sees to it that it stays down."""
+"""Cross-signs an agent's device. The caller must keep the agent stopped meanwhile."""
 
 from pathlib import Path
 
 from mxfleet.matrix.account.session import Session
-from mxfleet.matrix.crypto.cross_signing import kept_recovery_key, reset_identity, sign_device
+from mxfleet.matrix.crypto.cross_signing import reset_identity, sign_device, stored_recovery_key
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.matrix.crypto.device_keys import Directory
 from mxfleet.matrix.crypto.encryption import open_encryption
@@ -14,13 +14,14 @@ from mxfleet.store.kv import Notes
 async def verify_device(
     session: Session, folder: Path, notes: Notes, password: str, *, reset: bool
 ) -> str:
-    """The result is the recovery key, or empty if the identity was made elsewhere."""
+    """Sign the device. Return the recovery key, or "" if another client created the identity."""
     directory = Directory(session.api, session.user)
     async with open_encryption(session, directory, folder, notes):
-        pass  # It publishes the device as a start does, which only logs a failure to sign it.
+        # This publishes the device as a normal start does, where a signing failure is only logged.
+        pass
     async with open_crypto_database(folder, notes) as database:
         machine = await load_machine(session, database, notes)
         if reset:
             await reset_identity(session, machine, notes, password)
         await sign_device(session, machine, directory, notes, password)
-    return await kept_recovery_key(session.user, await directory.fresh(session.user), notes)
+    return await stored_recovery_key(session.user, await directory.fresh(session.user), notes)

@@ -1,1 +1,1 @@
-"""From the sync loop to triggers."""
+"""Runs the sync loop, and turns the events that it receives into triggers."""

@@ -1,7 +1,7 @@
-"""Separates what a sender wrote from what they attached: a file, a gallery, a location.
+"""Separates a message's text from its attachment, such as a file, gallery or location.
 
-What cannot be downloaded is described in words, so that a model still answers and knows what it
-has not seen. A description is never the message's text, and so never a command.
+An attachment that cannot be downloaded gets a text description, so that a model can still answer
+and knows what it has not seen. A description is never message text, so it is never a command.
 """
 
 import json
@@ -15,11 +15,11 @@ FILES = ("m.file", "m.image", "m.audio", "m.video")
 GALLERIES = ("m.gallery", "dm.filament.gallery")  # MSC4274, and its name until it is stable.
 PICTURES = ("", "image/png", "image/jpeg", "image/gif", "image/webp")  # What models can see.
 NOTHING_ATTACHED = ("", "m.text", "m.emote", "m.notice", "m.server_notice")
-LONGEST_DESCRIPTION = 4000
+MAX_DESCRIPTION = 4000
 
 
 def detach(content: Json) -> tuple[Json, Attachment | None]:
-    """A message's content with only what its sender wrote as the body, and what is attached."""
+    """Return the content with only the sender's own text as its body, and the attachment."""
     kind, body = text(content, "msgtype"), text(content, "body")
     if kind in FILES:
         captioned = text(content, "filename") not in ("", body)
@@ -28,13 +28,13 @@ def detach(content: Json) -> tuple[Json, Attachment | None]:
         return content, _gallery(mappings(content, "itemtypes"))
     if kind in NOTHING_ATTACHED or kind.startswith("m.key.verification.") or not body:
         return content, None
-    # By the spec, the body stands in for a message of any type that a client cannot show.
+    # The spec makes the body the fallback for any message type that a client cannot display.
     words = f"{body}\n{text(content, 'geo_uri')}".strip()
     return content | {"body": ""}, _described(f"a message of type {kind[:60]}", words)
 
 
 def description_of(attachment: Attachment) -> bytes | None:
-    """The words that stand in for an attachment which cannot be downloaded, if it has any."""
+    """Return the description that replaces an attachment that cannot be downloaded, if any."""
     return text(json.loads(attachment.source), "description").encode() or None
 
 
@@ -48,12 +48,12 @@ def _file(content: Json) -> Attachment:
 
 
 def _described(name: str, words: str) -> Attachment:
-    source = {"url": "", "description": words[:LONGEST_DESCRIPTION]}
+    source = {"url": "", "description": words[:MAX_DESCRIPTION]}
     return Attachment(name, "text/plain", 0, json.dumps(source))
 
 
 def _gallery(items: list[Json]) -> Attachment:
-    """Its first picture, under a name that says how much is left out."""
+    """Return the gallery's first picture, with a name that says how many files are omitted."""
     names = ", ".join(_file(item).name for item in items)
     words = f"You cannot see any of the {len(items)} files in this gallery: {names}"
     unseen = _described("gallery", words)

@@ -1,7 +1,7 @@
-"""Holds each room's events until what they need has been fetched, so that no other room waits.
+"""Queues each room's events until their data is fetched, so that one room cannot block others.
 
-A room's segments leave in the order in which they came. One that has to wait is stored with the
-sync's cursor, and is removed in the transaction that stores its triggers.
+A room's segments leave in the order in which they arrived. A segment that has to wait is stored
+with the sync cursor, and is deleted in the transaction that stores its triggers.
 """
 
 import asyncio
@@ -15,24 +15,25 @@ from mxfleet.matrix.incoming.history import Arrival, Gap
 from mxfleet.matrix.incoming.sync import Segment
 from mxfleet.matrix.rooms import Room
 
-MOST_HELD = 200  # Events of one room. Past this, only where to fetch them again is kept.
+# Events for each room. Beyond this, we keep only the position to refetch them from.
+MAX_HELD = 200
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Events of one room that can be dealt with without asking the homeserver anything."""
+    """One room's events, ready to be handled without any request to the homeserver."""
 
     room: str
     arrivals: list[Arrival]
-    state: Room | None  # None also if nothing here needs it.
-    left: bool  # Its state was needed, and says that we are not in the room.
+    state: Room | None  # Also None if no event needs it.
+    left: bool  # The state was needed, and showed that we are not in the room.
 
 
 @dataclass
 class _Entry:
     segment: Segment
     place: int
-    stored: Segment | None = None  # What its note holds.
+    stored: Segment | None = None  # The version that is in the store.
     prepared: Prepared | None = None
 
 
@@ -49,7 +50,7 @@ class Backlog:
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def load(self) -> None:
-        """Take up what an earlier run had to hold."""
+        """Load the segments that were still waiting when the agent last stopped."""
         kept = map(json.loads, (await self._connection.notes.under(self._prefix)).values())
         for place, fields in sorted(kept, key=lambda pair: pair[0]):
             arrivals = [Arrival(**arrival) for arrival in fields["arrivals"]]
@@ -69,8 +70,8 @@ class Backlog:
         queue = self._queues.setdefault(segment.room, [])
         if queue and segment.empty:
             return
-        full = sum(len(entry.segment.arrivals) or 1 for entry in queue) >= MOST_HELD
-        # While an earlier entry is unprepared, the room's task has not begun on the last one.
+        full = sum(len(entry.segment.arrivals) or 1 for entry in queue) >= MAX_HELD
+        # While an earlier entry is unprepared, the room's task has not started on the last one.
         if full and any(entry.prepared is None for entry in queue[:-1]):
             gap = replace(queue[-1].segment.gap, start=segment.gap.start)
             queue[-1].segment = replace(segment, gap=gap, limited=True)
@@ -78,7 +79,7 @@ class Backlog:
             queue.append(_Entry(segment, queue[-1].place + 1 if queue else 0))
 
     def drop(self, rooms: Iterable[str]) -> dict[str, str | None]:
-        """Forget rooms that we have left. The result is to be committed."""
+        """Forget the rooms that we have left. The caller must commit the returned changes."""
         changes: dict[str, str | None] = {}
         for room in rooms:
             if task := self._tasks.pop(room, None):
@@ -89,9 +90,9 @@ class Backlog:
     async def advance(
         self, tasks: asyncio.TaskGroup, wait: float
     ) -> tuple[list[Prepared], dict[str, str | None]]:
-        """What is now prepared, and the notes to commit along with it.
+        """Return the prepared segments, and the note changes to commit with them.
 
-        A room is given `wait` seconds once. After that it is passed over until it is ready.
+        Each room gets `wait` seconds once. After that it is skipped until it is ready.
         """
         started = {
             room: tasks.create_task(self._work(queue))

@@ -20,12 +20,12 @@ REQUEST = "m.key.verification.request"
 START = "m.key.verification.start"  # Older clients begin with this.
 CANCEL = "m.key.verification.cancel"
 REQUEST_LIFETIME = 600.0  # By the spec.
-MOST_AT_ONCE = 20
+MAX_TASKS = 20
 _WHY = {"code": "m.user", "reason": "This is a bot, which cannot compare emoji."}
 
 
 def asks_to_verify(event: Json, user: str) -> bool:
-    """Whether a room's event, decrypted, is a request to verify `user`."""
+    """Return whether a decrypted room event is a request to verify `user`."""
     return (text(event, "content", "msgtype"), text(event, "content", "to")) == (REQUEST, user)
 
 
@@ -59,7 +59,7 @@ class Decliner:
             except (Refused, Undeliverable, TimeoutError) as error:
                 log.info("could not decline a verification", why=str(error))
 
-        if len(self._running) < MOST_AT_ONCE:
+        if len(self._running) < MAX_TASKS:
             task = tasks.create_task(attempt())
             self._running.add(task)
             task.add_done_callback(self._running.discard)

@@ -1,4 +1,4 @@
-"""Fetches the events of a room that a sync left out."""
+"""Fetches the room events that a sync omitted."""
 
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -15,13 +15,13 @@ from mxfleet.matrix.retry import retry_for_room
 log = structlog.get_logger()
 
 PAGE = 100
-MOST_PAGES = 2_000  # A server could hand out pages for ever.
-LONGEST_SEARCH_FOR_INVITE = 10_000  # Events.
+MAX_PAGES = 2_000  # A server could return pages forever.
+MAX_INVITE_SEARCH = 10_000  # Events.
 
 
 @dataclass(frozen=True)
 class Arrival:
-    """An event as the homeserver gave it."""
+    """An event as it was received from the homeserver."""
 
     room: str
     event: Json
@@ -29,7 +29,13 @@ class Arrival:
 
     @property
     def id(self) -> str:
+        """The event's ID."""
         return text(self.event, "event_id")
+
+    @property
+    def sender(self) -> str:
+        """The ID of the user who sent the event."""
+        return text(self.event, "sender")
 
 
 @dataclass(frozen=True)
@@ -37,12 +43,12 @@ class Gap:
     """A part of a room's history, which is read backwards from the token `start`."""
 
     start: str
-    since: str = ""  # The sync token where it ends. Without one, it ends at our invite.
+    since: str = ""  # The sync token where it ends. If empty, it ends at our invite.
     last_seen: str = ""  # The ID of the event before it, if that is known.
 
 
 def arrivals_of(room: str, events: list[Json], now: float) -> list[Arrival]:
-    """The events that have an ID, dated by their age so that the server's clock does not matter."""
+    """Wrap the events that have an ID. Their time comes from their age, not the server's clock."""
 
     def sent_at(event: Json) -> float:
         age = number(event, "unsigned", "age")
@@ -54,7 +60,7 @@ def arrivals_of(room: str, events: list[Json], now: float) -> list[Arrival]:
 
 
 def membership_of(user: str, event: Json) -> str:
-    """The membership that the event gives to `user`, if it gives one."""
+    """Return the membership that the event sets for `user`, or an empty string."""
     theirs = (event.get("type"), event.get("state_key")) == ("m.room.member", user)
     return text(event, "content", "membership") if theirs else ""
 
@@ -62,14 +68,14 @@ def membership_of(user: str, event: Json) -> str:
 async def fetch_gap(
     connection: Connection, room: str, gap: Gap, newer: Sequence[Arrival]
 ) -> list[Arrival]:
-    """The gap's events, oldest first, and then the `newer` ones that the sync gave.
+    """Return the gap's events, oldest first, followed by the `newer` ones from the sync.
 
-    It waits until the homeserver gives or refuses them.
+    It retries until the homeserver returns or refuses them.
     """
     if not gap.since:
         return await _since_invite(connection, room, gap.start, newer)
-    # Some servers page straight past `to`, so the gap is ended by an event as well. Any from before
-    # it will do, since the last that we saw may have been purged or hidden.
+    # Some servers ignore `to`, so we also stop at a known event. Any event from before the gap
+    # counts, because the last one that we saw may have been purged or hidden.
     before: list[Arrival] = await anext(_pages(connection, room, gap.since), [])
     old = {gap.last_seen, *(arrival.id for arrival in before)}
     found = []
@@ -83,7 +89,7 @@ async def fetch_gap(
 async def _since_invite(
     connection: Connection, room: str, start: str, newer: Sequence[Arrival]
 ) -> list[Arrival]:
-    """What follows our invite, or our join if we came without one."""
+    """Return the events after our invite, or after our join if there was no invite."""
     found: list[Arrival] = []
     after_join = None
     async for arrival in _backwards(connection, room, start, newer):
@@ -95,7 +101,7 @@ async def _since_invite(
             after_join = len(found)
         elif membership not in ("", "join"):
             break
-        if after_join is not None and len(found) - after_join > LONGEST_SEARCH_FOR_INVITE:
+        if after_join is not None and len(found) - after_join > MAX_INVITE_SEARCH:
             break
         found.append(arrival)
     return found[: after_join or 0][::-1]
@@ -104,10 +110,10 @@ async def _since_invite(
 async def _backwards(
     connection: Connection, room: str, start: str, newer: Sequence[Arrival] = (), **until: str
 ) -> AsyncIterator[Arrival]:
-    """Events from `start` back, after those of `newer` that the first page leaves out.
+    """Yield the events of `newer` that the first page omits, then events backwards from `start`.
 
-    On Tuwunel and Continuwuity a sync's token can be the position of its newest event, and
-    `/messages` then begins with the one before.
+    On Tuwunel and Continuwuity a sync token can be the position of its newest event, and
+    `/messages` then begins with the event before it.
     """
     async for page in _pages(connection, room, start, **until):
         listed = {arrival.id for arrival in page}
@@ -119,7 +125,7 @@ async def _backwards(
 async def _pages(
     connection: Connection, room: str, start: str, **until: str
 ) -> AsyncIterator[list[Arrival]]:
-    for _ in range(MOST_PAGES):
+    for _ in range(MAX_PAGES):
         query = {"dir": "b", "from": start, "limit": str(PAGE), **until}
         try:
             page = await retry_for_room(partial(_page, connection, room, query), room, "history")
@@ -131,12 +137,13 @@ async def _pages(
         if text(page, "end") in ("", start):
             return
         start = text(page, "end")
-    log.warning("skipped the oldest of what was missed in a room", room=room, pages=MOST_PAGES)
+    log.warning("skipped the oldest of what was missed in a room", room=room, pages=MAX_PAGES)
 
 
 async def _page(connection: Connection, room: str, query: dict[str, str]) -> Json:
     page = await connection.api.once("GET", path("rooms", room, "messages"), query=query)
     chunk = page.get("chunk") if isinstance(page, dict) else None
     if not isinstance(chunk, list) or (chunk and not any(text(e, "event_id") for e in chunk)):
-        raise Unavailable("the answer is not a page of messages")  # It would end the gap.
+        # Accepting it would end the gap.
+        raise Unavailable("the answer is not a page of messages")
     return dict(page)

@@ -1,7 +1,7 @@
-"""Joins rooms, beside the sync loop: a join may hang or fail.
+"""Joins rooms outside the sync loop, because a join may hang or fail.
 
-An invite is kept until the room is joined or it is withdrawn. One that the config does not admit
-is kept too, so that mending the config is enough.
+An invite is stored until the room is joined or the invite is withdrawn. An invite that the config
+does not allow is stored too, so that it is accepted once the config is fixed.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 
 import structlog
 
+from mxfleet.concurrency import backoff, wait_for
 from mxfleet.matrix.account.session import note
 from mxfleet.matrix.aliases import Aliases
 from mxfleet.matrix.api import RateLimited, Refused, Unavailable, path
@@ -21,24 +22,28 @@ log = structlog.get_logger()
 
 REVIEW_INTERVAL = 60.0
 JOIN_TIMEOUT = 60.0
-MOST_REFUSALS = 6
-MOST_KEPT = 1000
+MAX_REFUSALS = 6
+MAX_INVITES = 1000
 
 
 @dataclass(frozen=True)
 class Invite:
+    """A reason to join a room: an invite, or an upgrade of a room that we are in."""
+
     by: str
-    replaces: str = ""  # The old room, if this is an upgrade and not an invite proper.
+    replaces: str = ""  # The old room's ID, if this is an upgrade.
 
 
 class Invites:
+    """The pending invites, and the tasks that join their rooms."""
+
     def __init__(
-        self, connection: Connection, aliases: Aliases, objection: Callable[[str, str], str]
+        self, connection: Connection, aliases: Aliases, why_ignored: Callable[[str, str], str]
     ) -> None:
-        """`objection(user, room)` says why that user is not listened to there, if so."""
+        """`why_ignored(user, room)` returns why the user is ignored in that room, or ""."""
         self._connection = connection
         self._aliases = aliases
-        self._objection = objection
+        self._why_ignored = why_ignored
         self._prefix = note(connection.user, "invite/")
         self._pending: dict[str, Invite] = {}
         self._joins: dict[str, asyncio.Task[None]] = {}
@@ -46,37 +51,37 @@ class Invites:
         self.review = asyncio.Event()
 
     async def load(self) -> None:
-        for name, kept in (await self._connection.notes.under(self._prefix)).items():
-            self._pending[name.removeprefix(self._prefix)] = Invite(**json.loads(kept))
+        """Load the stored invites."""
+        for room, stored in (await self._connection.notes.by_suffix(self._prefix)).items():
+            self._pending[room] = Invite(**json.loads(stored))
 
     def add(self, room: str, invite: Invite) -> dict[str, str | None]:
-        """The result is to be committed, and `review` then set."""
+        """Add an invite. The caller must commit the returned changes, and then set `review`."""
         if invite.replaces and room in self._pending:
             return {}
-        if len(self._pending) >= MOST_KEPT and self._objection(invite.by, room):
+        if len(self._pending) >= MAX_INVITES and self._why_ignored(invite.by, room):
             return {}
         self.drop(room)
         self._pending[room] = invite
         return {self._prefix + room: json.dumps(asdict(invite))}
 
     def drop(self, room: str) -> dict[str, str | None]:
+        """Remove an invite and cancel its join. The caller must commit the returned changes."""
         self._logged.discard(room)
         if join := self._joins.pop(room, None):
             join.cancel()
         return {self._prefix + room: None} if self._pending.pop(room, None) else {}
 
     async def run(self, tasks: asyncio.TaskGroup) -> None:
-        """For ever: keep the aliases fresh, and start a join for each invite that is admitted."""
+        """Run forever: refresh the aliases, and start a join for each allowed invite."""
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(REVIEW_INTERVAL):
-                    await self.review.wait()
+            await wait_for(self.review, REVIEW_INTERVAL)
             self.review.clear()
             await self._aliases.refresh()
             for room, invite in self._pending.items():
                 if room in self._joins:
                     continue
-                if why := self._objection(invite.by, room):
+                if why := self._why_ignored(invite.by, room):
                     self._log_once(room, invite, why)
                 else:
                     self._joins[room] = tasks.create_task(self._join(room, invite))
@@ -91,28 +96,27 @@ class Invites:
             log.info("ignored an invite", room=room, sender=invite.by, why=why)
 
     async def _join(self, room: str, invite: Invite) -> None:
-        # A room's ID may name no server, so the inviter's is the way in.
+        # A room ID may not include a server name, so join through the inviter's server.
         via = dict.fromkeys(("via", "server_name"), invite.by.partition(":")[2])
-        refusals, pause = 0, 0.5
-        while not self._objection(invite.by, room):
+        api, refusals, pauses = self._connection.api, 0, backoff(0.5, 60)
+        while not self._why_ignored(invite.by, room):
             try:
-                api = self._connection.api
                 await api.once("POST", path("join", room), {}, via, timeout=JOIN_TIMEOUT)
             except RateLimited as limit:
                 await asyncio.sleep(limit.wait)
                 continue
             except Unavailable as error:
                 log.debug("a join failed, and will be tried again", room=room, why=str(error))
-                with suppress(Refused):  # An outage is waited out here, so `pause` stays short.
-                    await self._connection.api.call("GET", path("account", "whoami"))
+                # Wait here for an outage to end, so that the backoff stays short.
+                with suppress(Refused):
+                    await api.call("GET", path("account", "whoami"))
             except Refused as error:
-                # Over federation an invite can arrive before the room knows of it.
-                if (refusals := refusals + 1) == MOST_REFUSALS:
+                # Over federation, an invite can arrive before it is in the room's state.
+                if (refusals := refusals + 1) == MAX_REFUSALS:
                     log.warning("cannot join: invite the agent again", room=room, why=str(error))
                     return
             else:
                 log.info("joined a room", room=room, invited_by=invite.by)
                 return
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 60)
+            await asyncio.sleep(next(pauses))
         del self._joins[room]

@@ -1,4 +1,4 @@
-"""Finds whom a message mentions, and the text that is left for the agent."""
+"""Finds the users that a message mentions, and the text that remains for the agent."""
 
 import html
 import re
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from mxfleet.core.text import inline_code
 from mxfleet.matrix.fields import Json, clean, text, texts
 
-MOST_MENTIONS = 50
+MAX_MENTIONS = 50
 
 _SERVER = r"(?:\[[0-9A-Fa-f:.]{2,45}\]|[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)*+)(?::\d{1,5}+(?!\w))?+"
 _USER = re.compile(rf"@[\w.=/+-]{{1,255}}+:{_SERVER}")
@@ -32,13 +32,15 @@ _QUOTED_FALLBACK = re.compile(r"> (?:\* )?<@[^\n]*+(?:\n>[^\n]*+)*+\n*+")
 
 @dataclass(frozen=True)
 class Addressed:
+    """A message's remaining text, everyone it mentions, and those it mentions at its start."""
+
     text: str
     mentions: tuple[str, ...]
     opens_with: tuple[str, ...]
 
 
 def without_fallback(content: Json) -> str:
-    """The body without the quote that clients put before a reply. A person's own quote stays."""
+    """Return the body without the quote that clients add to a reply. A typed quote is kept."""
     body = text(content, "body")
     is_reply = text(content, "m.relates_to", "m.in_reply_to", "event_id")
     quoted = _QUOTED_FALLBACK.match(body) if is_reply else None
@@ -46,24 +48,23 @@ def without_fallback(content: Json) -> str:
 
 
 def linked_user(url: str) -> str:
-    for prefix, sigil in (
-        ("https://matrix.to/#/", ""),
-        ("http://matrix.to/#/", ""),
-        ("matrix:u/", "@"),
-    ):
-        if url.startswith(prefix):
-            user = sigil + clean(unquote(url.removeprefix(prefix).partition("?")[0]))
-            return user if _USER.fullmatch(user) else ""
-    return ""
+    """Return the user ID that a matrix.to or matrix: link points to, or an empty string."""
+    if not (link := re.match(r"(?:https?://matrix\.to/#/|(matrix:u/))([^?]*)", url)):
+        return ""
+    user = ("@" if link[1] else "") + clean(unquote(link[2]))
+    return user if _USER.fullmatch(user) else ""
 
 
 def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection[str]) -> Addressed:
-    """Mostly, only mentions of `bots` are removed: anyone else may well be what a question is
-    about, or a command's argument."""
+    """Find a message's mentions, and remove those that only address it.
+
+    In general only mentions of `bots` are removed. Any other user may be the subject of a question,
+    or a command's argument.
+    """
     body = without_fallback(content).strip()
     markup = text(content, "formatted_body").rpartition("</mx-reply>")[2]
     anchors = [(linked_user(html.unescape(a[1])), a) for a in _ANCHOR.finditer(markup)]
-    pills = [(user, anchor) for user, anchor in anchors if user][:MOST_MENTIONS]
+    pills = [(user, anchor) for user, anchor in anchors if user][:MAX_MENTIONS]
     declared = [user for user in texts(content, "m.mentions", "user_ids") if user.startswith("@")]
     found = [
         *(user for user, _ in pills),
@@ -74,23 +75,23 @@ def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection
     mentions = tuple(dict.fromkeys(filter(None, found)))
 
     labels = [(_shown(anchor[2]), user) for user, anchor in pills]
-    for user in mentions[:MOST_MENTIONS]:
+    for user in mentions[:MAX_MENTIONS]:
         labels += [(name_of(user), user), (user[1:].partition(":")[0], user)]
     forms = _forms(labels)
-    # A reply mentions its parent's author without naming them, so a word that happens to be their
-    # name is no label unless it is set off.
+    # A reply mentions the original author without naming them. So a word that equals their name
+    # counts as a mention only if punctuation or a command follows it.
     pilled = {user for user, _ in pills}
     opens_with: list[str] = []
     rest, opening = body, _opening(body, forms, pilled)
     opening = opening or _nickname(body, markup, pills, declared, content)
-    while opening and len(opens_with) < MOST_MENTIONS:
+    while opening and len(opens_with) < MAX_MENTIONS:
         opens_with.append(opening[0])
         rest = _after(rest, opening[1])
         if opening[0] in bots or rest.startswith("!"):
             body = rest
         opening = _opening(rest, forms, pilled)
     if body.startswith("!"):
-        # A bare name may be an argument too, unless the markup ends with it as a pill.
+        # A bare name may be an argument, so remove it only if it is the final pill in the HTML.
         endings = [pair for pair in forms if pair[0].startswith("@")]
         if pills and _shown(markup[pills[-1][1].end() :]) in ("", ":"):
             endings += _forms([labels[len(pills) - 1]])
@@ -100,7 +101,7 @@ def read_mentions(content: Json, name_of: Callable[[str], str], bots: Collection
 
 
 def _without_code_marks(command: str, markup: str) -> str:
-    """The command without the backticks that its readers do not see, as they are shown as code."""
+    """Remove the backticks that readers do not see, because clients display them as code."""
     if "`" not in command or len(command) > inline_code.LONGEST:
         return command
     codes = [_shown(each[2]).split() for each in _CODE.finditer(markup)]
@@ -111,7 +112,7 @@ def _without_code_marks(command: str, markup: str) -> str:
         if code.split() not in codes:
             return span[0]
         codes.remove(code.split())
-        # An argument with spaces keeps its marks, which tell the planner that it is one value.
+        # An argument with spaces keeps its backticks, which tell the planner that it is one value.
         alone = before[-1].isspace() and not command[span.end() :][:1].strip()
         quoted = "'" in before or '"' in before
         return span[0] if " " in code and alone and not (is_line or quoted) else code
@@ -124,7 +125,7 @@ def _shown(markup: str) -> str:
 
 
 def _forms(labels: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Each way in which a label is written in a body, longest first."""
+    """Return each way in which a label can be written in a body, longest first."""
     forms = [
         (form, user)
         for label, user in labels
@@ -141,7 +142,7 @@ def _after(body: str, end: int) -> str:
 
 
 def _opening(body: str, forms: list[tuple[str, str]], pilled: set[str]) -> tuple[str, int] | None:
-    """Whom the body opens with, and where that mention ends."""
+    """Return the user mentioned at the start of the body, and where that mention ends."""
     if (link := _MARKDOWN_LINK.match(body)) and (user := linked_user(link[1])):
         return user, link.end()
     if (url := _URL.match(body)) and (user := linked_user(bare := url[0].rstrip(":,"))):
@@ -165,7 +166,7 @@ def _nickname(
     declared: list[str],
     content: Json,
 ) -> tuple[str, int] | None:
-    """An opening mention under a name that only the sender's client knows."""
+    """Find a leading mention that uses a name known only to the sender's client."""
     if pills:
         user, anchor = pills[0]
         if _shown(markup[: anchor.start()]):
@@ -180,7 +181,7 @@ def _nickname(
     if (label := _NICKNAME.match(body)) and label[0] != "@room":
         return user, label.end()
     label = _NICKNAME_AND_COLON.match(body)
-    # With no pill, "note: ask Bo" looks the same, so only a command is taken for one.
+    # Without a pill, "note: ask Bo" looks the same, so accept it only before a command.
     if label and (pills or _after(body, label.end()).startswith("!")):
         return user, label.end()
     return None

@@ -1,30 +1,30 @@
-"""Which event a redaction deletes, and whether its sender had the right."""
+"""Finds the event that a redaction deletes, and checks that its sender may delete it."""
 
 from mxfleet.matrix.api import Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, mapping, text
 from mxfleet.matrix.rooms import Room
 
 LOOKUP_TIMEOUT = 3.0
-LONGEST_ID = 255
+MAX_ID_LENGTH = 255
 
 
 def is_redaction(event: Json) -> bool:
-    """Ask this of the event as it came: a redaction inside ciphertext deletes nothing."""
+    """Test for a redaction. Pass the raw event: an encrypted redaction deletes nothing."""
     return event.get("type") == "m.room.redaction" and "state_key" not in event
 
 
 def target_of(event: Json, room: Room) -> str:
-    """The ID of the deleted event. The server checks only the field of the room's version."""
+    """Return the deleted event's ID. Use the field that servers check in this room version."""
     outer, inner = text(event, "redacts"), text(event, "content", "redacts")
     target = (inner or outer) if room.version >= 11 else (outer or inner)
-    return target if len(target) <= LONGEST_ID else ""
+    return target if len(target) <= MAX_ID_LENGTH else ""
 
 
-async def is_rightful(api: Api, event: Json, room: Room) -> bool:
-    """False if the server shows the target intact, and it is not the redactor's to delete.
+async def is_authorized(api: Api, event: Json, room: Room) -> bool:
+    """Return False if the target is intact on the server and the sender may not delete it.
 
-    Servers should pass on only redactions that they have applied. So one whose target cannot be
-    fetched counts, and the room is not held up for it.
+    Servers should forward only redactions that they have applied. So if the target cannot be
+    fetched, the redaction is accepted and the room is not delayed.
     """
     user, target = text(event, "sender"), target_of(event, room)
     if not target:

@@ -1,22 +1,14 @@
-"""What an event, once read, means to an agent."""
+"""Turns a decrypted event into a trigger, or into the reason why it is ignored."""
 
 import time
 from dataclasses import dataclass, replace
 from typing import assert_never
 
-from mxfleet.core.values.messages import (
-    Conversation,
-    Deletion,
-    Message,
-    Notice,
-    Reaction,
-    Trigger,
-)
+from mxfleet.core.values.messages import Conversation, Deletion, Message, Notice, Reaction, Trigger
 from mxfleet.core.values.people import Sender
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import matrix as wording
-from mxfleet.matrix.connection import Reading
-from mxfleet.matrix.crypto.megolm import Garbled, Locked, Opened, Replayed
+from mxfleet.matrix.crypto.megolm import MissingKey, Readable, ReadResult, Replayed, Undecryptable
 from mxfleet.matrix.fields import mapping, text
 from mxfleet.matrix.incoming.attachments import detach
 from mxfleet.matrix.incoming.declining import REQUEST_LIFETIME, asks_to_verify
@@ -34,12 +26,14 @@ _CALLS = (
     "org.matrix.msc4075.rtc.notification",
 )
 _POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
-# Event types that an agent cannot take part in, and what it says to them in a direct chat.
+# Event types that an agent does not support, and its reply to each in a direct chat.
 UNSUPPORTED = dict.fromkeys(_CALLS, wording.NO_CALLS) | dict.fromkeys(_POLLS, wording.NO_POLLS)
 
 
 @dataclass(frozen=True)
-class Scene:
+class RoomContext:
+    """What the agent knows about the room in which an event arrived."""
+
     room: Room
     me: str
     bots: tuple[str, ...] = ()
@@ -49,38 +43,42 @@ class Scene:
 
 @dataclass(frozen=True)
 class Ignored:
+    """The reason why an event does not become a trigger."""
+
     why: str
 
 
-def interpret(arrival: Arrival, reading: Reading, scene: Scene) -> Trigger | Ignored:
-    user = text(arrival.event, "sender")
-    sender = Sender(user, scene.room.name_of(user), power_level=scene.room.power_of(user))
+def interpret(arrival: Arrival, reading: ReadResult, context: RoomContext) -> Trigger | Ignored:
+    """Return the trigger for an event, or the reason to ignore it."""
+    user = arrival.sender
+    sender = Sender(user, context.room.name_of(user), power_level=context.room.power_of(user))
     match reading:
         case _ if is_redaction(arrival.event):
-            target = target_of(arrival.event, scene.room)
+            target = target_of(arrival.event, context.room)
             return Deletion(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, target)
-        case Opened(event) if event.get("type") == "m.reaction":
-            # Its key and target lie outside any ciphertext, so it never gets a device.
+        case Readable(event) if event.get("type") == "m.reaction":
+            # A reaction's emoji and target are not encrypted, so it is never attributed to a
+            # device.
             return _reaction(replace(arrival, event=event), sender)
-        case Opened(event) if asks_to_verify(event, scene.me):
+        case Readable(event) if asks_to_verify(event, context.me):
             if time.time() - arrival.sent_at > REQUEST_LIFETIME:
                 return Ignored("the request for verification has expired")
-            said = wording.NO_VERIFICATION(scene.language)
-            return Notice(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, said)
-        case Opened(event) if scene.direct and text(event, "type") in UNSUPPORTED:
+            reply = wording.NO_VERIFICATION(context.language)
+            return Notice(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, reply)
+        case Readable(event) if context.direct and text(event, "type") in UNSUPPORTED:
             if "m.new_content" in mapping(event, "content"):
                 return Ignored("it is an edit")
-            said = UNSUPPORTED[text(event, "type")](scene.language)
-            return Notice(arrival.id, _conversation(arrival), sender, arrival.sent_at, said)
-        case Opened(event, device, device_key) if event.get("type") == "m.room.message":
+            reply = UNSUPPORTED[text(event, "type")](context.language)
+            return Notice(arrival.id, _conversation(arrival), sender, arrival.sent_at, reply)
+        case Readable(event, device, device_key) if event.get("type") == "m.room.message":
             sender = replace(sender, device=device, device_key=device_key)
-            return _message(replace(arrival, event=event), sender, scene)
-        case Opened():
+            return _message(replace(arrival, event=event), sender, context)
+        case Readable():
             return Ignored("it is not a message")
         case Replayed():
             return Ignored("it is a copy of an earlier encrypted message")
-        case Locked() | Garbled():
-            return _notice(arrival, reading, sender, scene.language)
+        case MissingKey() | Undecryptable():
+            return _notice(arrival, reading, sender, context.language)
         case _:
             assert_never(reading)
 
@@ -96,54 +94,52 @@ def _reaction(arrival: Arrival, sender: Sender) -> Reaction | Ignored:
     key, target = text(relation, "key").strip("\ufe0e\ufe0f"), text(relation, "event_id")
     if text(relation, "rel_type") != "m.annotation" or key not in REACTIONS or not target:
         return Ignored("the reaction has no meaning")
-    event_id = text(arrival.event, "event_id")
-    return Reaction(event_id, Conversation(arrival.room), sender, arrival.sent_at, key, target)
+    return Reaction(arrival.id, Conversation(arrival.room), sender, arrival.sent_at, key, target)
 
 
-def _message(arrival: Arrival, sender: Sender, scene: Scene) -> Message | Ignored:
+def _message(arrival: Arrival, sender: Sender, context: RoomContext) -> Message | Ignored:
     content = mapping(arrival.event, "content")
     relation, kind = mapping(content, "m.relates_to"), text(content, "msgtype")
-    # Either mark is enough: a homeserver could take the relation off an encrypted edit.
+    # Either field is enough, because a homeserver could remove an encrypted edit's relation.
     if text(relation, "rel_type") == "m.replace" or "m.new_content" in content:
         return Ignored("it is an edit")
     content, attachment = detach(content)
     if not attachment and kind != "m.text":
         return Ignored(f"its type is {kind[:40]!r}")
-    addressed = read_mentions(content, scene.room.name_of, (scene.me, *scene.bots))
+    addressed = read_mentions(content, context.room.name_of, (context.me, *context.bots))
     if not (addressed.text or addressed.opens_with or attachment):
         return Ignored("it is empty")
     conversation = _conversation(arrival)
     falls_back = conversation.thread and relation.get("is_falling_back") is True
     return Message(
-        id=text(arrival.event, "event_id"),
+        id=arrival.id,
         conversation=conversation,
         sender=sender,
         sent_at=arrival.sent_at,
         text=addressed.text,
-        direct=scene.direct,
+        direct=context.direct,
         mentions=addressed.mentions,
         opens_with=addressed.opens_with,
-        bots=scene.bots,
+        bots=context.bots,
         reply_to="" if falls_back else text(relation, "m.in_reply_to", "event_id"),
         attachment=attachment,
     )
 
 
 def _notice(
-    arrival: Arrival, reading: Locked | Garbled, sender: Sender, language: Language
+    arrival: Arrival, reading: MissingKey | Undecryptable, sender: Sender, language: Language
 ) -> Notice | Ignored:
     content = mapping(arrival.event, "content")
     if not content:
         return Ignored("it was deleted")
     if text(content, "m.relates_to", "rel_type") in ("m.replace", "m.annotation", "m.reference"):
         return Ignored("it cannot be read, and would not have been answered")
-    if isinstance(reading, Garbled):
-        said = wording.GARBLED(language, user=sender.user)
+    if isinstance(reading, Undecryptable):
+        reply = wording.GARBLED(language, user=sender.user)
     elif code := text(reading.withheld, "code"):
         sentence = wording.WITHHELD_UNVERIFIED if code == "m.unverified" else wording.WITHHELD
         reason = f"{code}: {text(reading.withheld, 'reason')}".removesuffix(": ")
-        said = sentence(language, user=sender.user, reason=reason)
+        reply = sentence(language, user=sender.user, reason=reason)
     else:
-        said = wording.NO_KEY(language, user=sender.user)
-    event_id = text(arrival.event, "event_id")
-    return Notice(event_id, _conversation(arrival), sender, arrival.sent_at, said)
+        reply = wording.NO_KEY(language, user=sender.user)
+    return Notice(arrival.id, _conversation(arrival), sender, arrival.sent_at, reply)

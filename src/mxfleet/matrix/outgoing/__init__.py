@@ -1,1 +1,1 @@
-"""From posts to events, at the rate that the homeserver allows."""
+"""Turns posts into events, and sends them at the rate that the homeserver allows."""

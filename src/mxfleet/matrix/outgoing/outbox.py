@@ -1,12 +1,12 @@
-"""Posts, edits, files and reactions, as events."""
+"""Sends posts, edits, files and reactions as Matrix events."""
 
 import asyncio
 import hashlib
 import secrets
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.messages import Conversation, File, Post, Priority
@@ -17,12 +17,12 @@ from mxfleet.matrix.media import upload
 from mxfleet.matrix.outgoing.send_queue import SendQueue, Ticket
 from mxfleet.matrix.outgoing.split import BUDGET, Part, split
 
-RENDERED_IN_PLACE = 1000  # Characters. More than that is rendered off the event loop.
+MAX_INLINE_RENDER = 1000  # Characters. Longer posts are rendered in a thread.
 EDIT_FALLBACK = 200
 PREVIEW_TIMEOUT = 10.0
 MESSAGE = "m.room.message"
 
-Content = Callable[[], Awaitable[Json]]  # Makes an event's content when its turn comes.
+Content = Callable[[], Awaitable[Json]]  # Builds an event's content just before it is sent.
 
 
 def _transaction(key: str, part: object) -> str:
@@ -30,7 +30,7 @@ def _transaction(key: str, part: object) -> str:
 
 
 def _relation(thread: str, reply_to: str) -> Json:
-    """What puts a message in a thread, shows it as a reply, or both."""
+    """Build the relation that puts a message in a thread, marks it as a reply, or both."""
     relation: Json = {"m.in_reply_to": {"event_id": reply_to or thread}}
     if thread:
         relation |= {"rel_type": "m.thread", "event_id": thread, "is_falling_back": not reply_to}
@@ -45,7 +45,7 @@ def _given(content: Json) -> Content:
 
 
 def _content(part: Part, mentions: tuple[str, ...]) -> Json:
-    # m.text, because clients do not notify for a notice.
+    # Use m.text, because clients do not send notifications for m.notice.
     content: Json = {"msgtype": "m.text", "body": part.body}
     content["m.mentions"] = {"user_ids": list(mentions)} if mentions else {}
     html = part.html
@@ -69,37 +69,41 @@ def _edit(of: str, content: Json) -> Json:
 
 async def _parts(post: Post) -> list[Part]:
     budget = max(BUDGET - 2 * len(encode(post.mentions)), BUDGET // 4)
-    if len(post.text) + len(post.fold.text if post.fold else "") <= RENDERED_IN_PLACE:
+    if len(post.text) + len(post.fold.text if post.fold else "") <= MAX_INLINE_RENDER:
         return split(post, budget)
     return await asyncio.to_thread(split, post, budget)
 
 
 class Outbox:
-    """Everything that an account sends to rooms goes through here, and so through one queue."""
+    """Sends all of an account's room events through one queue."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.queue = SendQueue()
         self._previews: dict[str, asyncio.Task[bool]] = {}
-        self._edits: Counter[str] = Counter()  # Final versions on their way, by what they replace.
+        self._edits: list[str] = []  # The events whose final version is being sent.
 
-    async def send(self, to: Conversation, post: Post, key: str, replaces: str) -> str:
-        """Send every part of a post. The result is the first one's ID."""
+    async def send(self, to: Conversation, post: Post, key: str, replaces: str = "") -> str:
+        """Send every part of a post, and return the ID of the first."""
         parts: list[Part] = []
 
         async def first() -> Json:
-            # Rendered in its turn, so that a long queue costs nothing up front.
+            # Render just before sending, so that queuing many posts is cheap.
             parts[:] = parts or await _parts(post)
-            # Only the first part pings, so that a phone rings once.
+            # Only the first part mentions people, so that they get one notification.
             content = _content(parts[0], post.mentions)
             if preview := self._previews.get(replaces):
-                await asyncio.wait([preview])  # Or it could land after the final version.
+                # The preview must not arrive after the final version.
+                await asyncio.wait([preview])
             return _edit(replaces, content) if replaces else content
 
         with self.queue.join(to, post.priority) as ticket:
             if replaces:
-                with self._editing(replaces):
+                self._edits.append(replaces)
+                try:
                     await self._send(ticket, MESSAGE, first, _transaction(key, "edit"))
+                finally:
+                    self._edits.remove(replaces)
                 event = replaces
             else:
                 event = await self._post(ticket, first, _transaction(key, 0), post.reply_to)
@@ -108,7 +112,7 @@ class Outbox:
         return event
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        """Edit a growing message now or not at all: by a later slot there is a newer version."""
+        """Edit a streaming message now, or skip the edit. It would be outdated after a wait."""
         if replaces in self._previews or replaces in self._edits:
             return False
         fold = post.fold and replace(post.fold, text=post.fold.text[:BUDGET])
@@ -128,11 +132,13 @@ class Outbox:
         except (Unavailable, Undeliverable, AccountError, TimeoutError):
             return False
 
-    async def send_file(self, to: Conversation, file: File, key: str, priority: Priority) -> None:
-        """Upload a file, then queue its message, so that a slow upload holds nothing up."""
+    async def send_file(
+        self, to: Conversation, file: File, key: str, priority: Priority = Priority.PERSON
+    ) -> None:
+        """Upload a file, then queue its message, so that a slow upload does not block the queue."""
         encrypted = (await self._connection.writable(to.room)).encrypted
         if not encrypted:
-            # An upload cannot be taken back, so do not go by what the last sync said.
+            # An upload cannot be undone, so do not rely on the cached room state.
             self._connection.rooms.forget(to.room)
             encrypted = (await self._connection.writable(to.room)).encrypted
         content = await upload(self._connection.api, file, encrypt=encrypted)
@@ -142,35 +148,30 @@ class Outbox:
             await self._post(ticket, _given(content), _transaction(key, "file"))
 
     async def react(
-        self, to: Conversation, event: str, emoji: str, key: str, priority: Priority
+        self,
+        to: Conversation,
+        event: str,
+        emoji: str,
+        key: str,
+        priority: Priority = Priority.PERSON,
     ) -> None:
-        """Put an emoji on an event."""
+        """React to an event with an emoji."""
         content = {"m.relates_to": {"rel_type": "m.annotation", "event_id": event, "key": emoji}}
         await self.send_event(to, "m.reaction", content, _transaction(key, "reaction"), priority)
 
     async def send_event(
         self, to: Conversation, kind: str, content: Json, transaction: str, priority: Priority
     ) -> None:
-        """Send one event as it is."""
+        """Send one event with exactly this content."""
         with self.queue.join(to, priority) as ticket:
             await self._send(ticket, kind, _given(content), transaction)
 
     async def close(self) -> None:
-        """Cancel the previews on their way. Everything else belongs to its caller's task."""
+        """Cancel the previews in progress. Every other send runs in its caller's task."""
         previews = list(self._previews.values())
         for preview in previews:
             preview.cancel()
         await asyncio.gather(*previews, return_exceptions=True)
-
-    @contextmanager
-    def _editing(self, event: str) -> Iterator[None]:
-        self._edits[event] += 1
-        try:
-            yield
-        finally:
-            self._edits[event] -= 1
-            if not self._edits[event]:
-                del self._edits[event]
 
     async def _post(
         self, ticket: Ticket, content: Content, transaction: str, reply_to: str = ""
@@ -179,7 +180,7 @@ class Outbox:
             return await content() | _relation(thread, reply_to)
 
         if ticket.thread:
-            # A server may refuse the thread's root, and the room itself is better than silence.
+            # If the server rejects the thread's root, send to the room itself.
             with suppress(Undeliverable):
                 return await self._send(ticket, MESSAGE, lambda: placed(ticket.thread), transaction)
         return await self._send(ticket, MESSAGE, lambda: placed(""), transaction)
@@ -189,6 +190,5 @@ class Outbox:
             room = ticket.lane.room
             return await self._connection.send_once(room, kind, await content(), transaction)
 
-        return await self._connection.api.retry_until_answered(
-            lambda: self.queue.send(ticket, request)
-        )
+        attempt = partial(self.queue.send, ticket, request)
+        return await self._connection.api.retry_until_answered(attempt)

@@ -1,4 +1,4 @@
-"""Markdown to the HTML that Matrix clients show. HTML in it stays text, and nothing is loaded."""
+"""Renders Markdown as Matrix HTML. Raw HTML is escaped, and images become links."""
 
 import re
 from collections.abc import Sequence
@@ -9,15 +9,15 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.cells import cell_len
 
-DEEPEST = 20
-WIDEST_PADDING = 60
+MAX_NESTING = 20
+MAX_PADDING = 60
 
-# One line that opens with a letter and holds no markup, as most short replies do.
+# Matches one line that starts with a letter and has no markup, like most short replies.
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ .,:;!?'()/@%=+-])*(?<! )")
 _MARKDOWN = (
-    MarkdownIt("commonmark", {"html": False, "breaks": True, "maxNesting": DEEPEST})
+    MarkdownIt("commonmark", {"html": False, "breaks": True, "maxNesting": MAX_NESTING})
     .enable(["table", "strikethrough"])
-    # A link definition would vanish from the text, and could not cross from one part to the next.
+    # A link definition would disappear from the text, and would not work across split parts.
     .disable("reference")
 )
 
@@ -34,15 +34,17 @@ _MARKDOWN.add_render_rule("hardbreak", lambda *_: "<br>")
 
 
 def parse(markdown: str) -> list[Token]:
+    """Parse Markdown into tokens."""
     return _MARKDOWN.parse(markdown)
 
 
 def too_deep(tokens: list[Token]) -> bool:
-    """The parser drops what lies deeper than its limit."""
-    return any(token.level >= DEEPEST - 1 for token in tokens)
+    """Return whether the nesting reaches the parser's limit, beyond which it drops text."""
+    return any(token.level >= MAX_NESTING - 1 for token in tokens)
 
 
 def to_html(markdown: str) -> str:
+    """Render Markdown as HTML. Text that is nested too deeply becomes a code block."""
     if _PLAIN.fullmatch(markdown):
         return f"<p>{markdown}</p>"
     tokens = parse(markdown)
@@ -52,7 +54,7 @@ def to_html(markdown: str) -> str:
 
 
 def _preformat_tables(tokens: list[Token]) -> list[Token]:
-    """Element X cannot show a table."""
+    """Replace tables with code blocks, because Element X cannot display tables."""
     result: list[Token] = []
     rows: list[list[str]] | None = None
     for token in tokens:
@@ -83,7 +85,7 @@ def _cell(inline: Token) -> str:
 
 def _grid(rows: list[list[str]]) -> str:
     columns = zip(*rows, strict=True)
-    widths = [min(max(map(cell_len, column)), WIDEST_PADDING) for column in columns]
+    widths = [min(max(map(cell_len, column)), MAX_PADDING) for column in columns]
     lines = []
     for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
         cells = zip(row, widths, strict=True)

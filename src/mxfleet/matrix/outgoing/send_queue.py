@@ -1,7 +1,7 @@
-"""Decides which of an account's waiting posts is sent next, and when.
+"""Decides which of an account's queued posts is sent next, and when.
 
-There is no task here: each caller waits for its turn and then makes its own request, so errors and
-cancellation stay with the caller. No step takes longer for there being more posts in the queue.
+The queue has no task. Each caller waits for its turn and makes its own request, so errors and
+cancellation stay with the caller. No operation gets slower as the queue grows.
 """
 
 import asyncio
@@ -14,11 +14,11 @@ from typing import TypeVar
 
 from mxfleet.core.values.messages import Conversation, Priority
 from mxfleet.matrix.api import RateLimited, TokenRenewed
-from mxfleet.matrix.outgoing.pace import USUAL_INTERVAL, Pace
+from mxfleet.matrix.outgoing.pace import DEFAULT_INTERVAL, Pace
 
 T = TypeVar("T")
 
-SLOW_REQUEST = 1.0  # Seconds at least, after which other rooms no longer wait for a request.
+SLOW_REQUEST = 1.0  # Minimum seconds before other rooms stop waiting for a request.
 
 
 @dataclass(eq=False)
@@ -33,12 +33,12 @@ class _Lane:
 
 @dataclass(eq=False)
 class Ticket:
-    """A post's place in the queue, which it keeps for all its parts and retries."""
+    """A post's position in the queue, which it keeps for all its parts and retries."""
 
     lane: _Lane
     thread: str
     since: float  # Unix time.
-    called: asyncio.Event = field(default_factory=asyncio.Event)
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 def _is_limit(error: Exception) -> bool:
@@ -46,7 +46,7 @@ def _is_limit(error: Exception) -> bool:
 
 
 class SendQueue:
-    """The most urgent priority goes first, and within it the room that has waited longest."""
+    """Serves the highest priority first, and within it the room that has waited longest."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -69,12 +69,12 @@ class SendQueue:
 
     @property
     def limited(self) -> bool:
-        """Whether the homeserver has lately answered with a 429."""
+        """Whether the homeserver has recently answered with a 429."""
         return self._pace.limited(self._loop.time())
 
     @contextmanager
     def join(self, to: Conversation, priority: Priority) -> Iterator[Ticket]:
-        """Hold a place in the queue. The block must await nothing before it calls `send`."""
+        """Join the queue. The block must not await anything before it calls `send`."""
         name = to.room, priority
         lane = self._lanes[name] = self._lanes.get(name) or _Lane(*name)
         ticket = Ticket(lane, to.thread, time.time())
@@ -95,15 +95,16 @@ class SendQueue:
         self._offer(ticket)
         while True:
             self._dispatch()
-            await ticket.called.wait()
-            ticket.called.clear()
+            await ticket.woken.wait()
+            ticket.woken.clear()
             try:
                 return await self._observe(ticket, request)
             except Exception as error:
                 if not _is_limit(error):
-                    self._dispatch()  # The caller may pause before it retries; other rooms go on.
+                    # Let other rooms continue while the caller pauses to retry.
+                    self._dispatch()
                     raise
-            # A 429 costs neither the room nor the thread its turn.
+            # After a 429, the room and the thread stay at the front of the queue.
             ticket.lane.holder = None
             self._offer(ticket)
             self._ready[ticket.lane.priority].move_to_end(ticket.lane, last=False)
@@ -123,7 +124,7 @@ class SendQueue:
         return True
 
     async def _observe(self, sender: object, request: Callable[[], Awaitable[T]]) -> T:
-        """Make the request, and learn from its answer. One that fails uses no slot."""
+        """Make the request, and update the pace from the result. A failure uses no slot."""
         try:
             result = await request()
         except RateLimited as limit:
@@ -136,7 +137,7 @@ class SendQueue:
         return result
 
     def _offer(self, ticket: Ticket) -> None:
-        """Let go of the ticket's lane, and line the lane up if it has more to send."""
+        """Release the ticket's lane, and queue the lane again if it has more to send."""
         lane = ticket.lane
         if lane.holder is ticket:
             lane.holder = None
@@ -149,7 +150,7 @@ class SendQueue:
             self._ready[lane.priority].setdefault(lane)
 
     def _dispatch(self) -> None:
-        """Call every ticket that may go now, and set a timer for the first that may not."""
+        """Wake every ticket that may send now, and set a timer for the first that may not."""
         if self._timer:
             self._timer.cancel()
             self._timer = None
@@ -162,24 +163,22 @@ class SendQueue:
                 lane, _ = lanes.popitem(last=False)
                 lane.holder = ticket = next(iter(next(iter(lane.threads.values()))))
                 self._sending[ticket] = now
-                ticket.called.set()
+                ticket.woken.set()
 
     def _due(self, priority: Priority, now: float) -> float:
-        """When an event of this priority may go, if no answer comes before then."""
-        busy = self._busy(now)
-        if self._pace.limited(now):
-            crowded = busy > 0
-        else:
-            crowded = busy > 0 and priority != Priority.PERSON and busy >= self._pace.window(now)
+        """Return when an event of this priority may be sent, if no response comes first."""
+        busy, limited = self._busy(now), self._pace.limited(now)
+        over_window = priority != Priority.PERSON and busy >= self._pace.window(now)
+        crowded = busy > 0 and (limited or over_window)
         free = next(iter(self._sending.values())) + self._slow if crowded else now
         return max(free, self._pace.next_slot())
 
     def _busy(self, now: float) -> int:
-        """Count the requests on their way, leaving out those that seem to hang."""
+        """Count the requests in flight, except those that seem to hang."""
         while self._sending and next(iter(self._sending.values())) + self._slow <= now:
             self._sending.popitem(last=False)
         return len(self._sending)
 
     @property
     def _slow(self) -> float:
-        return max(SLOW_REQUEST, min(self._pace.interval, USUAL_INTERVAL) / 2)
+        return max(SLOW_REQUEST, min(self._pace.interval, DEFAULT_INTERVAL) / 2)

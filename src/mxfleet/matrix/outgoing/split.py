@@ -1,4 +1,4 @@
-"""Cuts a post into messages that each fit an event. The same post always gives the same parts."""
+"""Splits a post into messages that each fit in an event. The result is deterministic."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,38 +13,42 @@ from mxfleet.matrix.api import encode
 from mxfleet.matrix.fields import clean
 from mxfleet.matrix.outgoing.render import parse, to_html, too_deep
 
-# An event holds 65,536 bytes, and encryption makes four of every three. The rest is for the
-# envelope, the relation, an edit's short fallback and the server's signatures.
+# An event holds 65,536 bytes, and encryption adds a third. The rest is reserved for the envelope,
+# the relation, an edit's short fallback and the server's signatures.
 BUDGET = 42_000
-LONGEST_SUMMARY = 300
+MAX_SUMMARY = 300
 
 
 @dataclass(frozen=True)
 class Part:
+    """One message of a post, as plain text and as HTML."""
+
     body: str
     html: str
 
     @cached_property
     def size(self) -> int:
+        """The number of bytes that the part takes as JSON."""
         return len(encode(self.body)) + len(encode(self.html))
 
 
 def split(post: Post, budget: int = BUDGET) -> list[Part]:
+    """Split a post into at least one part, each of at most `budget` bytes."""
     pieces: Iterable[Part] = _pieces(post.text, budget)
     if post.fold:
-        summary = clean(post.fold.summary)[:LONGEST_SUMMARY]
+        summary = clean(post.fold.summary)[:MAX_SUMMARY]
 
         def folded(part: Part) -> Part:
             html = f"<details><summary>{escape(summary)}</summary>{part.html}</details>"
             return Part(f"{summary}\n{part.body}", html)
 
-        room = budget - folded(Part("", "")).size
-        pieces = chain(pieces, map(folded, _pack(_pieces(post.fold.text, room), room)))
+        space = budget - folded(Part("", "")).size
+        pieces = chain(pieces, map(folded, _pack(_pieces(post.fold.text, space), space)))
     return list(_pack(pieces, budget)) or [Part("", "")]
 
 
 def _pack(pieces: Iterable[Part], budget: int) -> Iterator[Part]:
-    # The quotes that each size counts leave room for the line breaks that join two bodies.
+    # Each size includes JSON quotes, which leaves room for the line breaks between two bodies.
     group: list[Part] = []
     size = 0
     for piece in pieces:
@@ -66,6 +70,7 @@ def _render(source: str) -> Part:
 
 
 def _whole(source: str, budget: int) -> Part | None:
+    """Render the source as one part, or return None if it does not fit."""
     if len(source) > budget:
         return None
     part = _render(source)
@@ -73,7 +78,7 @@ def _whole(source: str, budget: int) -> Part | None:
 
 
 def _pieces(text: str, budget: int) -> Iterator[Part]:
-    """The text whole if it fits, else block by block."""
+    """Yield the whole text if it fits, and otherwise one block at a time."""
     text = re.sub(r"\r\n?", "\n", clean(text))
     if not text.strip():
         return
@@ -84,14 +89,15 @@ def _pieces(text: str, budget: int) -> Iterator[Part]:
     starts = [token.map[0] for token in parse(text) if token.level == 0 and token.map]
     for start, end in pairwise([0, *starts[1:], len(lines)]):
         block = "\n".join(lines[start:end]).rstrip("\n")
-        if whole := _whole(block, budget):
-            yield whole
-        else:
-            yield from _block_pieces(block, budget)
+        whole = _whole(block, budget)
+        yield from [whole] if whole else _block_pieces(block, budget)
 
 
 def _block_pieces(block: str, budget: int) -> Iterator[Part]:
-    """Code is taken out of whatever holds it, and each piece of it gets a fence of its own."""
+    """Split one block.
+
+    Code is moved out of any list or quote, and each piece gets its own fence.
+    """
     lines, done = block.split("\n"), 0
     tokens = parse(block)
     if too_deep(tokens):
@@ -100,7 +106,7 @@ def _block_pieces(block: str, budget: int) -> Iterator[Part]:
     for token in tokens:
         if token.type in ("fence", "code_block") and token.map:
             yield from _cut("\n".join(lines[done : token.map[0]]), budget, str)
-            if len(token.info) > 40:  # More than the name of a language.
+            if len(token.info) > 40:  # Too long to be only a language name.
                 yield from _cut(token.info, budget, markdown.escape)
             yield from _cut(token.content.removesuffix("\n"), budget, markdown.block)
             done = token.map[1]
@@ -113,7 +119,7 @@ def _cut(text: str, budget: int, wrap: Callable[[str], str]) -> Iterator[Part]:
         end = _boundary(text, start, length)
         part = _render(wrap(text[start:end].removesuffix("\n")))
         fits = part.size <= budget or length == 1
-        # What follows is likely to swell as much as this did.
+        # Assume that rendering will expand the next piece by the same factor.
         length = max(1, min(int((end - start) * budget / part.size * 0.97), budget // 2))
         if fits:
             yield part
@@ -128,4 +134,4 @@ def _boundary(text: str, start: int, length: int) -> int:
         if (found := text.rfind(separator, start + length // 2, end)) >= 0:
             return found + 1
     backslashes = length - len(text[start:end].rstrip("\\"))
-    return end - 1 if backslashes % 2 and length > 1 else end  # Not inside an escape.
+    return end - 1 if backslashes % 2 and length > 1 else end  # Do not split an escape.

@@ -1,6 +1,6 @@
-"""Shows that the agent is typing while any slow work goes on in a room.
+"""Shows that the agent is typing while it does slow work in a room.
 
-Typing is no event and does not count against Synapse's message rate, so it bypasses the outbox.
+Typing notices do not count against Synapse's message rate, so they bypass the outbox.
 """
 
 import asyncio
@@ -8,33 +8,37 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from mxfleet.concurrency import wait_for
 from mxfleet.matrix.api import AccountError, Refused, Unavailable, path
 from mxfleet.matrix.connection import Connection
 
-SLOW = 0.7
-RENEWAL = 20.0
+START_DELAY = 0.7
+RENEW_INTERVAL = 20.0
 TIMEOUT = 2.0
 
 
 @dataclass
 class _Work:
+    timer: asyncio.TimerHandle
     blocks: int = 0
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Typing:
+    """Sends one typing notice for each room, however many turns run there."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._work: dict[str, _Work] = {}
-        self._timers: dict[str, asyncio.TimerHandle] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def during(self, room: str) -> AsyncIterator[None]:
+        """Show the notice while the block runs, unless it finishes quickly."""
         if room not in self._work:
-            self._work[room] = _Work()
-            # A timer, so that quick work costs neither a task nor a request.
-            self._timers[room] = asyncio.get_running_loop().call_later(SLOW, self._start, room)
+            # Use a timer, so that quick work needs neither a task nor a request.
+            timer = asyncio.get_running_loop().call_later(START_DELAY, self._start, room)
+            self._work[room] = _Work(timer)
         work = self._work[room]
         work.blocks += 1
         try:
@@ -43,12 +47,13 @@ class Typing:
             work.blocks -= 1
             if not work.blocks:
                 work.done.set()
-                self._timers.pop(room).cancel()
+                work.timer.cancel()
                 del self._work[room]
 
     async def close(self) -> None:
-        for room, work in self._work.items():
-            self._timers[room].cancel()
+        """Clear all notices, and wait briefly for those requests."""
+        for work in self._work.values():
+            work.timer.cancel()
             work.done.set()
         if self._tasks:
             _, late = await asyncio.wait(self._tasks, timeout=0.5)
@@ -63,13 +68,11 @@ class Typing:
 
     async def _show(self, room: str, done: asyncio.Event) -> None:
         while not done.is_set():
-            await self._tell(room, typing=True)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(RENEWAL):
-                    await done.wait()
-        await self._tell(room, typing=False)
+            await self._send_notice(room, typing=True)
+            await wait_for(done, RENEW_INTERVAL)
+        await self._send_notice(room, typing=False)
 
-    async def _tell(self, room: str, *, typing: bool) -> None:
+    async def _send_notice(self, room: str, *, typing: bool) -> None:
         where = path("rooms", room, "typing", self._connection.user)
         body = {"typing": True, "timeout": 30_000} if typing else {"typing": False}
         with suppress(Unavailable, Refused, AccountError):

@@ -27,7 +27,7 @@ CREATE TABLE entries (
 ) WITHOUT ROWID;
 CREATE INDEX summaries ON entries (turn) WHERE kind = 'Summarised';
 
--- Two indexes over the journal, which outlive its retention.
+-- Two tables derived from the journal, which are kept after retention erases it.
 CREATE TABLE approval_codes (
     code TEXT PRIMARY KEY,
     agent TEXT NOT NULL
@@ -42,7 +42,7 @@ CREATE TABLE spending (
     PRIMARY KEY (agent, day, person)
 );
 
--- What a source of triggers must remember: a sync's cursor, a session, a schedule's last time.
+-- Key-value state, such as a sync cursor, a session or a schedule's last run.
 CREATE TABLE notes (
     agent TEXT NOT NULL,
     name TEXT NOT NULL,
@@ -61,7 +61,7 @@ CREATE TABLE audit (
     record TEXT NOT NULL,
     hash TEXT NOT NULL
 );
--- Kept apart, so that cutting rows off the end shows.
+-- The last entry, stored separately so that deleting rows from the end is detected.
 CREATE TABLE audit_head (
     number INTEGER NOT NULL,
     hash TEXT NOT NULL

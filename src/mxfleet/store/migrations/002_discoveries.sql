@@ -4,7 +4,7 @@ CREATE TABLE discoveries (
     agent TEXT NOT NULL,
     conversation TEXT NOT NULL,
     root TEXT NOT NULL,
-    holder TEXT NOT NULL, -- Whoever took it up last. Nobody else may write to it.
+    holder TEXT NOT NULL, -- The last process to take the run. Only it may write to the row.
     updated_at REAL NOT NULL,
     body TEXT NOT NULL
 );

@@ -1,4 +1,4 @@
--- What operators have asked of the launchers, in the order of `number`.
+-- Control requests from operators to launchers, in the order of `number`.
 CREATE TABLE wishes (
     agent TEXT NOT NULL,
     action TEXT NOT NULL,
@@ -7,7 +7,7 @@ CREATE TABLE wishes (
 ) WITHOUT ROWID;
 CREATE INDEX wishes_in_order ON wishes (number);
 
--- What launchers say of themselves and of their agents. It counts only while its writer lives.
+-- Heartbeats of launchers and their agents. A row is valid only while its launcher is alive.
 CREATE TABLE launcher_reports (
     launcher TEXT PRIMARY KEY,
     body TEXT NOT NULL

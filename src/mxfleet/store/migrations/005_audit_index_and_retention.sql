@@ -23,7 +23,7 @@ DROP INDEX open_turns;
 CREATE INDEX open_turns ON turns (agent, channel, id) WHERE open = 1;
 CREATE INDEX erased ON turns (agent, received_at) WHERE opening IS NULL;
 
--- When the turn that made the row came in. Older rows get the latest time that this can have been.
+-- When the turn that created the row arrived. Existing rows get the latest possible time.
 ALTER TABLE claims ADD COLUMN received_at REAL;
 UPDATE claims SET received_at = (SELECT max(received_at) FROM turns);
 CREATE INDEX claims_by_age ON claims (agent, received_at);

@@ -1,4 +1,4 @@
-"""The fleet's database on a PostgreSQL server. Only a fleet that has one imports this."""
+"""The fleet's database on PostgreSQL. It is imported only if the fleet uses PostgreSQL."""
 
 from mxfleet.store.errors import StoreError
 

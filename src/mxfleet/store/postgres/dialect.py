@@ -1,4 +1,4 @@
-"""Puts SQLite's spelling into PostgreSQL's, so that one text and one value mean the same."""
+"""Translates SQLite's SQL and values for PostgreSQL, so that one query serves both."""
 
 import itertools
 import re
@@ -13,11 +13,12 @@ _TYPES = {
     "BLOB": "BYTEA",
     "WITHOUT ROWID": "",
 }
-_ESCAPE = "\uffff"  # Unicode keeps this one for a program's own use.
+_ESCAPE = "\uffff"  # Unicode reserves this character for internal use.
 
 
 @lru_cache(maxsize=512)
 def query(text: str) -> str:
+    """Replace `?` placeholders with `$1`, `$2` and so on."""
     numbers = itertools.count(1)
     return re.sub(
         rf"{_VERBATIM}|\?", lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], text
@@ -25,16 +26,18 @@ def query(text: str) -> str:
 
 
 def definition(text: str) -> str:
+    """Translate the column types in a schema statement."""
     names = "|".join(_TYPES)
     return re.sub(rf"{_VERBATIM}|\b(?:{names})\b", lambda at: _TYPES.get(at[0], at[0]), text)
 
 
 def escaped(value: object) -> object:
-    """PostgreSQL's text cannot hold NUL, and one such message must not jam an agent."""
+    """Escape NUL, which PostgreSQL's text cannot hold, so that it cannot block an agent."""
     if not isinstance(value, str):
         return value
     return value.replace(_ESCAPE, f"{_ESCAPE}1").replace("\0", f"{_ESCAPE}0")
 
 
 def unescaped(stored: str) -> str:
+    """Reverse `escaped`."""
     return stored.replace(f"{_ESCAPE}0", "\0").replace(f"{_ESCAPE}1", _ESCAPE)

@@ -1,4 +1,4 @@
-"""One connection and its thread. Work runs in the order given, and every wait has an end."""
+"""A PostgreSQL connection with its own thread. Work runs in order, and every wait times out."""
 
 import asyncio
 import time
@@ -21,8 +21,8 @@ from mxfleet.store.postgres import dialect
 T = TypeVar("T")
 Cursor = psycopg.Cursor[Any]
 
-PATIENCE = 10.0  # For any one answer.
-REST = 0.5  # After a failed connect, work that has queued up fails at once.
+QUERY_TIMEOUT = 10.0  # Seconds to wait for one response.
+RECONNECT_DELAY = 0.5  # For this long after a failed connect, queued work fails immediately.
 CONNECT_TIMEOUT = 3  # Unless the URL gives one.
 
 # The server ends the transaction of a launcher that froze or vanished, and so frees its locks.
@@ -37,11 +37,11 @@ _SETTINGS = """
 
 
 class _Connection(psycopg.Connection[Any]):
-    patience: float | None = PATIENCE
+    query_timeout: float | None = QUERY_TIMEOUT
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        # A frozen server's machine still acknowledges packets, so TCP would wait for ever.
-        return super().wait(gen, interval, timeout or self.patience)
+        # A frozen server's machine still acknowledges packets, so TCP would never time out.
+        return super().wait(gen, interval, timeout or self.query_timeout)
 
 
 class _Cursor(psycopg.RawCursor[Any]):
@@ -62,28 +62,36 @@ class _Sum(Loader):
 
 
 class Link:
-    """Call `run` and `close` on the event loop, and the rest from the work that it runs."""
+    """A connection that reconnects when needed.
 
-    def __init__(self, url: str, patience: float = PATIENCE) -> None:
+    Call `run`, `rollback_soon` and `close` on the event loop. Call the other methods from the work
+    that `run` runs.
+    """
+
+    def __init__(self, url: str, query_timeout: float = QUERY_TIMEOUT) -> None:
         self._url = url
-        self._patience = patience
+        self._timeout = query_timeout
         self._thread = ThreadPoolExecutor(1, "store")
         self._connection: _Connection | None = None
-        self._resting_until, self._last_fault = 0.0, ""
+        self._retry_at, self._last_error = 0.0, ""
         self._met_standby = False  # One host name can stand for several servers too.
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """Run `work` on the connection's thread, and raise outages as `StoreError`."""
         return asyncio.get_running_loop().run_in_executor(self._thread, self._guard, work)
 
     def rollback_soon(self) -> None:
+        """Queue a rollback without waiting for it."""
         self._thread.submit(self._rollback)
 
     def close(self) -> None:
+        """Close the connection after the queued work, without waiting."""
         self._thread.submit(self._drop)
         self._thread.shutdown(wait=False)
 
     @contextmanager
     def transaction(self, opening: str, fence: Fence | None = None) -> Iterator[None]:
+        """Commit after the block, or roll back if it raises."""
         try:
             self.begin(opening, fence)
             yield
@@ -93,6 +101,7 @@ class Link:
             raise
 
     def begin(self, opening: str, fence: Fence | None = None) -> None:
+        """Start a transaction with the `opening` SQL, and check the lease if there is a fence."""
         if not fence:
             self.first(opening)
             return
@@ -107,16 +116,17 @@ class Link:
         fence.check()
 
     def commit(self, fence: Fence | None = None) -> None:
+        """Commit. If the outcome is unknown, give up the lease."""
         try:
             self._open().commit()
         except psycopg.Error:
-            # Trying again could store it twice. A new start reads what is really there.
+            # A retry could store it twice. Restarting the agent reads what was really stored.
             if fence:
                 fence.lose("the database did not say whether a write was stored")
             raise
 
     def first(self, query: str, values: Sequence[object] = ()) -> Cursor:
-        """A statement that is safe to repeat, for the connection may have died while unused."""
+        """Run a statement that is safe to repeat, and reconnect if the idle connection has died."""
         if self._connection:
             try:
                 return self.execute(query, values)
@@ -128,10 +138,12 @@ class Link:
         return self.execute(query, values)
 
     def execute(self, query: str, values: Sequence[object] = ()) -> Cursor:
+        """Run a statement on the current connection."""
         given = [dialect.escaped(value) for value in values] or None
         return self._open().execute(query.encode(), given, prepare=None if given else False)
 
     def copy(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Insert rows in bulk with COPY."""
         names = sql.SQL(", ").join(map(sql.Identifier, columns))
         statement = sql.SQL("COPY {} ({}) FROM STDIN").format(sql.Identifier(table), names)
         with self._open().cursor().copy(statement) as copy:
@@ -139,15 +151,15 @@ class Link:
                 copy.write_row([dialect.escaped(value) for value in row])
 
     @contextmanager
-    def unhurried(self) -> Iterator[None]:
-        """Within a transaction, for work whose length grows with the fleet's history."""
+    def without_timeout(self) -> Iterator[None]:
+        """Lift the timeouts within a transaction, for work that grows with the fleet's history."""
         self.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
         connection = self._open()
-        connection.patience = None
+        connection.query_timeout = None
         try:
             yield
         finally:
-            connection.patience = self._patience
+            connection.query_timeout = self._timeout
 
     def _guard(self, work: Callable[[], T]) -> T:
         try:
@@ -174,11 +186,11 @@ class Link:
             options: dict[str, Any] = conninfo_to_dict(self._url)
         except (psycopg.Error, ValueError):  # Its text may quote the password.
             raise StoreError(
-                "`database` in fleet.yaml is no URL that PostgreSQL accepts; check the names "
+                "`database` in fleet.yaml is not a URL that PostgreSQL accepts; check the names "
                 "after `?`, and write a % in the password as %25"
             ) from None
-        if time.monotonic() < self._resting_until:
-            raise Unreachable(self._last_fault)
+        if time.monotonic() < self._retry_at:
+            raise Unreachable(self._last_error)
         options.setdefault("connect_timeout", CONNECT_TIMEOUT)
         if self._met_standby or any("," in options.get(key, "") for key in ("host", "hostaddr")):
             # Otherwise libpq takes the first server that answers, even one that cannot write.
@@ -188,13 +200,13 @@ class Link:
         try:
             connection = self._connection = _Connection.connect(**options)
         except (psycopg.Error, UnicodeError) as error:
-            self._resting_until = time.monotonic() + REST
-            self._last_fault = (
+            self._retry_at = time.monotonic() + RECONNECT_DELAY
+            self._last_error = (
                 f"cannot connect to PostgreSQL ({_cause(error)}); check the server, and "
                 "`database` in fleet.yaml"
             )
-            raise Unreachable(self._last_fault) from None
-        connection.patience = self._patience
+            raise Unreachable(self._last_error) from None
+        connection.query_timeout = self._timeout
         connection.adapters.register_loader("text", _Text)
         connection.adapters.register_loader("numeric", _Sum)
         self.execute(_SETTINGS)
@@ -214,7 +226,7 @@ class Link:
 
 
 def _cause(error: Exception) -> str:
-    """One line, without the detail, which may quote a row."""
+    """Return the error's first line. The details are omitted, because they may quote a row."""
     primary = error.diag.message_primary if isinstance(error, psycopg.Error) else None
     line = (primary or str(error)).partition("\n")[0].removeprefix("connection failed: ")
     return line.replace("wait timeout expired", "it does not answer")

@@ -11,12 +11,12 @@ from mxfleet.store.postgres.schema import BEGIN_WRITE
 from mxfleet.store.postgres.server import Server
 from mxfleet.store.sql import Connection
 
-_MADE_WITH_A_ROW = ("audit_head", "format")
+_NEVER_EMPTY = ("audit_head", "format")
 
 
 @contextmanager
-def _alone_with(data: Path) -> Iterator[sqlite3.Connection]:
-    """What another process wrote to the file from now on would be left behind."""
+def _lock_source(data: Path) -> Iterator[sqlite3.Connection]:
+    """Lock the SQLite file exclusively, because later writes to it would not be copied."""
     try:
         with closing(sqlite.connect(data)) as source:
             source.execute("PRAGMA busy_timeout = 1000")
@@ -31,8 +31,9 @@ def _alone_with(data: Path) -> Iterator[sqlite3.Connection]:
 
 
 def refuse_unless_empty(db: Connection) -> None:
+    """Raise `StoreError` if the PostgreSQL database already holds a fleet's data."""
     for (table,) in db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'mxfleet'"):
-        if table not in _MADE_WITH_A_ROW and db.execute(f'SELECT FROM "{table}" LIMIT 1').rowcount:
+        if table not in _NEVER_EMPTY and db.execute(f'SELECT FROM "{table}" LIMIT 1').rowcount:
             raise StoreError(
                 "the PostgreSQL database already holds a fleet, so nothing was moved. Give "
                 "`database` in fleet.yaml an empty one."
@@ -40,13 +41,13 @@ def refuse_unless_empty(db: Connection) -> None:
 
 
 async def move_tables(data: Path, server: Server) -> dict[str, int]:
-    """In one transaction. The result is each table's number of rows."""
+    """Copy all tables in one transaction, and return the number of rows in each."""
 
     def work() -> dict[str, int]:
         link = server.link
-        with _alone_with(data) as source, link.transaction(BEGIN_WRITE), link.unhurried():
+        with _lock_source(data) as source, link.transaction(BEGIN_WRITE), link.without_timeout():
             refuse_unless_empty(server.connection)
-            # In the order of their making, so that each follows those that it refers to.
+            # Copy in creation order, so that each table follows those that it references.
             query = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"
             tables = [name for (name,) in source.execute(query) if not name.startswith("sqlite_")]
             counts = {table: _copy(source, server, table) for table in tables}
@@ -61,7 +62,7 @@ async def move_tables(data: Path, server: Server) -> dict[str, int]:
 def _copy(source: sqlite3.Connection, server: Server, table: str) -> int:
     rows, target = source.execute(f'SELECT * FROM "{table}"'), server.connection
     target.execute(f'DELETE FROM "{table}"')
-    if table == "notes":  # On the way, they are encrypted.
+    if table == "notes":  # `kv.apply` encrypts the values.
         for agent, name, value in rows:
             kv.apply(target, agent, {name: value})
     else:

@@ -1,14 +1,14 @@
-"""Makes or migrates the schema `mxfleet`, however many machines try at once."""
+"""Creates or migrates the schema `mxfleet`. Several machines may do so at the same time."""
 
 from mxfleet.store.errors import StoreError
 from mxfleet.store.postgres import dialect, sealing
 from mxfleet.store.postgres.link import Link
 from mxfleet.store.sql import NOW, migrations, refuse_newer
 
-# Writers take turns, as in SQLite. So IDs are committed in order, the audit log has one end,
-# and a transaction may rely on what it has read. The number spells "mxfleet".
+# Writers run one at a time, as in SQLite. So IDs are committed in order, the audit chain cannot
+# fork, and a transaction can rely on what it has read. The number is "mxfleet" in ASCII.
 BEGIN_WRITE = "BEGIN; SELECT pg_advisory_xact_lock(30813153762043252)"
-# A reader holds nobody up, so it may take its time.
+# A reader blocks nobody, so it gets a long timeout.
 BEGIN_READ = (
     "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
     " SET LOCAL idle_in_transaction_session_timeout = '10min'"
@@ -16,7 +16,7 @@ BEGIN_READ = (
 
 
 def prepare(link: Link, secret: str) -> sealing.Key:
-    """The secret is tried before anything is changed."""
+    """Bring the schema up to date and return the fleet's key. The secret is checked first."""
     scripts = migrations()
     with link.transaction(BEGIN_READ):
         found = _format(link)
@@ -28,7 +28,7 @@ def prepare(link: Link, secret: str) -> sealing.Key:
     refuse_newer("the PostgreSQL database", version, len(scripts))
     key = sealing.unlock(locked, secret)
     if version < len(scripts):
-        with link.transaction(BEGIN_WRITE), link.unhurried():
+        with link.transaction(BEGIN_WRITE), link.without_timeout():
             _migrate(link, scripts)
     return key
 
@@ -55,7 +55,7 @@ def _create(link: Link, locked: str) -> tuple[int, str]:
 
 
 def _migrate(link: Link, scripts: list[list[str]]) -> None:
-    # The version is read again under the lock: another machine may have got here first.
+    # Read the version again under the lock, because another machine may have migrated first.
     ((version,),) = link.execute("SELECT version FROM format")
     refuse_newer("the PostgreSQL database", version, len(scripts))
     if version == len(scripts):

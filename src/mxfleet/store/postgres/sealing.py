@@ -1,4 +1,4 @@
-"""Encrypts stored secrets with the fleet's key, which is itself stored under MXFLEET_SECRET."""
+"""Encrypts stored secrets with the fleet's key, which is itself encrypted with MXFLEET_SECRET."""
 
 import os
 from base64 import b64decode, b64encode
@@ -14,15 +14,19 @@ NONCE = 12
 
 
 class Key:
+    """An AES-GCM key. Each value is bound to a label, so that values cannot be swapped."""
+
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(key)
 
     def seal(self, secret: str, label: str) -> str:
+        """Encrypt a secret, and return it as base64."""
         nonce = os.urandom(NONCE)
         sealed = self._cipher.encrypt(nonce, secret.encode(), label.encode())
         return b64encode(nonce + sealed).decode()
 
     def unseal(self, stored: str, label: str) -> str:
+        """Decrypt a stored value, or raise `StoreError` if it was changed."""
         try:
             sealed = b64decode(stored)
             return self._cipher.decrypt(sealed[:NONCE], sealed[NONCE:], label.encode()).decode()
@@ -33,11 +37,13 @@ class Key:
 
 
 def new_locked_key(secret: str) -> str:
+    """Generate a fleet key, and return it encrypted with the secret."""
     salt = os.urandom(SALT)
     return f"{salt.hex()}:{_derive(secret, salt).seal(os.urandom(32).hex(), 'key')}"
 
 
 def unlock(locked: str, secret: str) -> Key:
+    """Decrypt the fleet's key, or raise `StoreError` if the secret is wrong."""
     salt, _, sealed = locked.partition(":")
     try:
         return Key(bytes.fromhex(_derive(secret, bytes.fromhex(salt)).unseal(sealed, "key")))

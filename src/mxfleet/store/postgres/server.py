@@ -1,4 +1,4 @@
-"""A process's connections to the server. Their number does not grow with its agents'."""
+"""A process's connections to PostgreSQL. Their number does not depend on the number of agents."""
 
 import asyncio
 import zlib
@@ -34,6 +34,8 @@ class _Connection:
 
 
 class Server:
+    """The PostgreSQL engine: one main connection, and a few for the crypto stores."""
+
     def __init__(self, url: str, link: Link, key: Key, crypto_links: list[Link]) -> None:
         self.url = url
         self.link = link
@@ -41,13 +43,18 @@ class Server:
         self._crypto_links = [(each, asyncio.Lock()) for each in crypto_links]
 
     async def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a read-only snapshot."""
         return await self.link.run(lambda: self._transact(schema.BEGIN_READ, work, None))
 
     async def write(self, work: Callable[[Connection], T], fence: Fence | None) -> T:
+        """Run `work` under the global write lock, after checking the lease."""
         return await self.link.run(lambda: self._transact(schema.BEGIN_WRITE, work, fence))
 
     def crypto_link(self, agent: str) -> tuple[Link, asyncio.Lock]:
-        """Always the same, to keep the agent's statements in order. Hold the lock to use it."""
+        """Return the agent's connection, and the lock to hold while using it.
+
+        An agent always gets the same one, so that its statements stay in order.
+        """
         return self._crypto_links[zlib.crc32(agent.encode()) % CRYPTO_LINKS]
 
     def _transact(self, opening: str, work: Callable[[Connection], T], fence: Fence | None) -> T:
@@ -57,6 +64,7 @@ class Server:
 
 @asynccontextmanager
 async def open_server(postgres: Postgres) -> AsyncIterator[Server]:
+    """Connect to PostgreSQL and bring its schema up to date."""
     link, *crypto_links = links = [Link(postgres.url) for _ in range(1 + CRYPTO_LINKS)]
     with ExitStack() as stack:
         for each in links:
