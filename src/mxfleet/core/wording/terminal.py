@@ -4,7 +4,7 @@ from mxfleet.core.wording import Sentence
 
 HINT = Sentence(
     "`help` lists the commands, Ctrl-C cancels an answer, and `exit` quits.",
-    "`help` muestra los comandos, Ctrl-C cancela una respuesta, y `salir` termina.",
+    "`help` muestra los comandos, Ctrl-C cancela una respuesta, y `exit` o salir termina.",
 )
 REPO_WORDS = Sentence(
     "These commands need no `!` here: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. "

@@ -73,7 +73,7 @@ UNUSABLE = Sentence(
 )
 EMPTY = Sentence("(empty)", "(vacío)")
 GOES_ON = Sentence(
-    "[It continues at line {line} of {total}.]", "[Sigue en la línea {line}, de {total}.]"
+    "[It continues at line {line}, of {total}.]", "[Sigue en la línea {line}, de {total}.]"
 )
 PAST_THE_END = Sentence(
     "{path:code} ends at line {total}.", "{path:code} termina en la línea {total}."
