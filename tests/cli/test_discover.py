@@ -67,7 +67,7 @@ def test_the_fleet_s_own_config_is_never_found(configs, coder):
         (["--show", "\x1b[2J"], "no run \\x1b"),
     ],
 )
-def test_a_wrong_call_says_what_to_mend(configs, coder, arguments, said):
+def test_a_usage_error_says_what_to_fix(configs, coder, arguments, said):
     coder()
     coder("writer")
     configs.write("agents/ops/config.yaml", "name: Ops")

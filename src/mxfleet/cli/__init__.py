@@ -7,14 +7,16 @@ import sys
 
 
 def main() -> None:
-    # Collecting what imports make, as they run and again at the exit, is a fifth of a command.
+    """Run the command that the process's arguments name."""
+    # Garbage collection during imports and at exit would take a fifth of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
     from mxfleet.cli.app import app
     from mxfleet.cli.completion import answer_if_asked
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A name in another script must not be a crash.
+    # Text that the terminal cannot encode must not cause a crash.
+    if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     answer_if_asked()
     app(prog_name="mxfleet")

@@ -9,86 +9,88 @@ import typer
 
 from mxfleet.cli.agents import AgentId, require_known
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.secrets import ask_secret, silence_logs
+from mxfleet.cli.prompts import ask_secret, silence_logs
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config.credentials import Credentials, Setting
-    from mxfleet.fleet.admin.accounts import Keep, SignedIn
+    from mxfleet.fleet.admin.accounts import SaveSecrets, SignedIn
 
 T = TypeVar("T")
 
 Print = Annotated[
-    bool, typer.Option("--print", help="Print the secrets and the device ID; leave .env alone.")
+    bool, typer.Option("--print", help="Print the secrets and device ID. Do not edit .env.")
 ]
 
 
 def register(
     agent_id: AgentId,
     homeserver: Annotated[
-        str, typer.Option(metavar="URL", help="Synapse's own address, if a proxy hides its API.")
+        str, typer.Option(metavar="URL", help="Synapse's direct URL, if a proxy hides its API.")
     ] = "",
     printing: Print = False,
     folder: Folder = Path(),
 ) -> None:
-    """Make an agent's account on Synapse, and put its token and password in .env.
+    """Create an agent's account on Synapse, and put its token and password in .env.
 
     It needs MATRIX_ADMIN_TOKEN or MATRIX_REGISTRATION_SECRET, in .env or the environment.
-    An account that exists is never changed.
+    An existing account is never changed.
 
     Example: mxfleet register ops
     """
-    given = read_account(folder, agent_id, homeserver)
-    if not (given.admin_token or given.registration_secret):
+    creds = read_account(folder, agent_id, homeserver)
+    if not (creds.admin_token or creds.registration_secret):
         fail(
             "Set MATRIX_ADMIN_TOKEN (a Synapse admin's access token) or MATRIX_REGISTRATION_SECRET "
             "(registration_shared_secret in its homeserver.yaml), in .env or the environment.\n"
-            f"For an account that exists, use `mxfleet login {agent_id}`."
+            f"For an existing account, use `mxfleet login {agent_id}`."
         )
-    unnamed = [] if given.user_id.value else [given.user_id]
-    keep = _printer(given) if printing else _writer(folder, given, given.password, *unnamed)
+    unnamed = [] if creds.user_id.value else [creds.user_id]
+    save = _printer(creds) if printing else _saver(folder, creds, creds.password, *unnamed)
     from mxfleet.fleet.admin import accounts
 
-    made = _run(accounts.register(given, keep, wants_token=printing or given.token.in_config))
-    _report(folder, given, made, "Registered", printing)
+    result = _run(accounts.register(creds, save, wants_token=printing or creds.token.in_config))
+    _report(folder, creds, result, "Registered", printing)
 
 
 def login(
     agent_id: AgentId,
     new_device: Annotated[
-        bool, typer.Option("--new-device", help="Even if the agent's token still works.")
+        bool, typer.Option("--new-device", help="Sign in even if the current token works.")
     ] = False,
     printing: Print = False,
     folder: Folder = Path(),
 ) -> None:
-    """Sign in to an account that was made elsewhere, and put its token in .env.
+    """Sign in to an existing account, and put its token in .env.
 
     It asks for the password, unless the config or .env has it.
 
     Example: mxfleet login ops
     """
-    given = read_account(folder, agent_id)
-    if not given.user_id.value:
-        fail(f"{given.user_id.variable} has no value; in .env, set it to the account's user ID")
+    creds = read_account(folder, agent_id)
+    if not creds.user_id.value:
+        fail(f"{creds.user_id.variable} has no value; in .env, set it to the account's user ID")
     from mxfleet.fleet.admin import accounts
 
-    if not new_device and (current := _run(accounts.current_login(given))):
-        said = f"{current.user} is signed in already. For another device, add --new-device."
-        typer.echo(said, err=printing)
+    if not new_device and (current := _run(accounts.current_login(creds))):
+        message = f"{current.user} is signed in already. For another device, add --new-device."
+        typer.echo(message, err=printing)
         if printing:
-            _printer(given)({given.token: current.token})
+            _printer(creds)({creds.token: current.token})
             _print_device(current.device)
         return
-    unknown = [] if given.password.value else [given.password]
-    keep = _printer(given, but=given.password) if printing else _writer(folder, given, *unknown)
-    password = given.password.value or ask_secret(f"Password of {given.user_id.value}")
+    unknown = [] if creds.password.value else [creds.password]
+    save = _printer(creds, omit=creds.password) if printing else _saver(folder, creds, *unknown)
+    password = creds.password.value or ask_secret(f"Password of {creds.user_id.value}")
     if not password:
-        fail(f"No password was given. Type it, or set {given.password.variable} in .env.")
-    wants_token = printing or given.token.in_config
-    made = _run(accounts.log_in(given, password, keep, wants_token=wants_token))
-    _report(folder, given, made, "Signed in as", printing)
+        fail(f"No password was given. Type it, or set {creds.password.variable} in .env.")
+    wants_token = printing or creds.token.in_config
+    result = _run(accounts.log_in(creds, password, save, wants_token=wants_token))
+    _report(folder, creds, result, "Signed in as", printing)
 
 
 def read_account(folder: Path, agent_id: str, homeserver: str = "") -> "Credentials":
+    """Read the agent's credentials from its config and .env, or exit with the error."""
     from mxfleet.config import ConfigError
     from mxfleet.config.credentials import read_credentials
 
@@ -103,7 +105,6 @@ def read_account(folder: Path, agent_id: str, homeserver: str = "") -> "Credenti
 def _run(work: Coroutine[None, None, T]) -> T:
     import asyncio
 
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.matrix import AccountError
 
     silence_logs()
@@ -113,52 +114,55 @@ def _run(work: Coroutine[None, None, T]) -> T:
         fail(visible(str(error)), FAILURE)
 
 
-def _printer(given: "Credentials", but: "Setting | None" = None) -> "Keep":
+def _printer(creds: "Credentials", omit: "Setting | None" = None) -> "SaveSecrets":
     from mxfleet.config.env_file import assignment
 
-    def keep(values: Mapping["Setting", str]) -> None:
+    def save(values: Mapping["Setting", str]) -> None:
         for setting, value in values.items():
-            if setting != but:
+            if setting != omit:
                 typer.echo(assignment(setting.variable or setting.usual_variable, value))
 
-    return keep
+    return save
 
 
-def _writer(folder: Path, given: "Credentials", *others: "Setting") -> "Keep":
-    """Whatever would keep a secret from being saved is found before the server is asked."""
+def _saver(folder: Path, creds: "Credentials", *others: "Setting") -> "SaveSecrets":
+    """Return a function that saves secrets in .env.
+
+    It first checks that they can be saved, so that no account is created and then lost.
+    """
     from mxfleet.config.credentials import other_user_of
     from mxfleet.config.env_file import write_env
 
-    settings = [*others, *([given.token] if given.token.in_config else [])]
-    for each in settings if given.token.in_config or given.password.in_config else [given.token]:
+    settings = [*others, *([creds.token] if creds.token.in_config else [])]
+    for each in settings if creds.token.in_config or creds.password.in_config else [creds.token]:
         if not each.variable:
             fail(
-                f"agents/{given.agent_id}/config.yaml: {each.key} names no variable to fill in; "
+                f"agents/{creds.agent_id}/config.yaml: {each.key} names no variable to fill in; "
                 f"set it to ${{{each.usual_variable}}}, or use --print"
             )
-        if other := other_user_of(each.variable, folder, given.agent_id):
-            fail(f"{each.variable} belongs to the account of {other} too; give each its own name")
+        if other := other_user_of(each.variable, folder, creds.agent_id):
+            fail(f"{each.variable} is also used by {other}; give each account its own variable")
     try:
         write_env(folder, {})
     except OSError as error:
         fail(
-            f"Cannot write {folder / '.env'}: {error.strerror}. Mend that, or use --print.", FAILURE
+            f"Cannot write {folder / '.env'}: {error.strerror}. Fix that, or use --print.", FAILURE
         )
 
-    def keep(values: Mapping["Setting", str]) -> None:
+    def save(values: Mapping["Setting", str]) -> None:
         named = {setting.variable: value for setting, value in values.items()}
         try:
-            write_env(folder, named, near=[given.token.variable, given.password.variable])
+            write_env(folder, named, near=[creds.token.variable, creds.password.variable])
         except OSError as error:
-            typer.echo(f"Cannot write .env ({error.strerror}). Put this in it yourself:", err=True)
-            return _printer(given)(values)
+            typer.echo(f"Cannot write .env ({error.strerror}). Add these lines yourself:", err=True)
+            return _printer(creds)(values)
         for name in named:
             typer.echo(f"wrote {name} to {folder / '.env'}")
             if name in os.environ:
-                typer.echo(f"  The environment sets {name} too, and wins: unset it.", err=True)
+                typer.echo(f"  {name} in the environment overrides it: unset it.", err=True)
         return None
 
-    return keep
+    return save
 
 
 def _print_device(device: str) -> None:
@@ -168,20 +172,19 @@ def _print_device(device: str) -> None:
 
 
 def _report(
-    folder: Path, given: "Credentials", made: "SignedIn", verb: str, printing: bool
+    folder: Path, creds: "Credentials", result: "SignedIn", verb: str, printing: bool
 ) -> None:
-    from mxfleet.core.text.command_parser import visible
 
-    if made.warning:
-        typer.echo(visible(made.warning), err=True)
+    if result.warning:
+        typer.echo(visible(result.warning), err=True)
     if printing:
-        return _print_device(made.login.device)
-    device = f", device {made.login.device}" if given.token.in_config else ""
-    typer.echo(visible(f"{verb} {made.login.user}{device}.") + "\n\nNext:")
+        return _print_device(result.login.device)
+    device = f", device {result.login.device}" if creds.token.in_config else ""
+    typer.echo(visible(f"{verb} {result.login.user}{device}.") + "\n\nNext:")
     fleet = open_fleet(folder)
-    for problem in fleet.broken.get(given.agent_id, ()):
-        typer.echo(f"  Mend {problem}")
-    if given.agent_id in fleet.disabled:
-        typer.echo(f"  Enable it: see `enabled` in agents/{given.agent_id}/config.yaml")
+    for problem in fleet.broken.get(creds.agent_id, ()):
+        typer.echo(f"  Fix {problem}")
+    if creds.agent_id in fleet.disabled:
+        typer.echo(f"  Enable it: see `enabled` in agents/{creds.agent_id}/config.yaml")
     typer.echo("  mxfleet start, or mxfleet reload if the fleet is running")
     return None

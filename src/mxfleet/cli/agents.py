@@ -1,4 +1,4 @@
-"""The agent that a command names."""
+"""Arguments that name agents, and functions that look those agents up."""
 
 import os
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 
 from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import fail, open_fleet
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
@@ -17,23 +18,26 @@ AgentId = Annotated[
     str,
     typer.Argument(metavar="ID", help="The name of the agent's folder.", autocompletion=agent_ids),
 ]
+OnlyAgents = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ID]...", help="Only these agents.", autocompletion=agent_ids),
+]
 RepoFolder = Annotated[
     Path | None,
     typer.Option("--repo", metavar="DIR", help="Work in this folder, not in the agent's repos."),
 ]
 
 
-def require_known(fleet: "Fleet", agent_id: str) -> None:
-    from mxfleet.core.text.command_parser import closest, visible
+def require_known(fleet: "Fleet", *agent_ids: str) -> None:
+    """Exit with a hint if the fleet has no config for one of the agents."""
+    from mxfleet.fleet.assembly import roster
 
-    known = sorted({*fleet.agents, *fleet.disabled, *fleet.broken})
-    if agent_id not in known:
-        guess = closest(agent_id, known)
-        hint = f"did you mean {guess}?" if guess else f"it has: {', '.join(known) or 'none'}"
-        fail(visible(f"the fleet has no agent {agent_id}; {hint}"))
+    if why := roster.check_known(agent_ids, sorted(roster.known(fleet))):
+        fail(why)
 
 
 def require_agent(fleet: "Fleet", agent_id: str) -> "Agent":
+    """Return the agent, or exit with the errors in its config."""
     require_known(fleet, agent_id)
     if agent_id not in fleet.agents:
         disabled = f"{agent_id} is disabled and its config is incomplete; enable it, then check it"
@@ -42,10 +46,9 @@ def require_agent(fleet: "Fleet", agent_id: str) -> "Agent":
 
 
 def offline_agent(folder: Path, agent_id: str, repo: Path | None) -> tuple["Fleet", "Agent"]:
-    """The agent as a terminal needs it: enabled or not, and with no Matrix account."""
+    """Load an agent for use in a terminal. It may be disabled, and needs no Matrix account."""
     from dataclasses import replace
 
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.core.values.workspace import Workspace
 
     fleet = open_fleet(folder, offline=True)
@@ -54,6 +57,6 @@ def offline_agent(folder: Path, agent_id: str, repo: Path | None) -> tuple["Flee
         return fleet, agent
     root = Path(os.path.realpath(os.path.expanduser(repo)))  # noqa: PTH111 (never raises)
     if not os.path.isdir(root):  # noqa: PTH112 (never raises)
-        fail(visible(f"--repo takes a folder, and {repo} is none"))
+        fail(visible(f"--repo takes a folder, and {repo} is not one"))
     workspace = replace(agent.workspace or Workspace({}), repos={root.name or "root": root})
     return fleet, replace(agent, workspace=workspace)

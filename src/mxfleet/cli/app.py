@@ -1,7 +1,7 @@
 """The list of commands.
 
-A command is a function in a module of its own, and its docstring is its help. It imports what it
-needs inside the function, since every module named here is imported on every start.
+Each command is a function, and its docstring is its help text. Every module named here is imported
+on every start, so commands do their slow imports inside the function.
 """
 
 from pathlib import Path

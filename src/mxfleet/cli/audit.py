@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mxfleet.cli.execution import with_database
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
     from mxfleet.core.policy.audit import AuditRecord
     from mxfleet.store.database import Database
 
-PAGE = 1000
+PAGE_SIZE = 1000
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 app = typer.Typer(rich_markup_mode=None)
 
 
-def _moment(text: str) -> datetime:
+def _parse_time(text: str) -> datetime:
     try:
         if ago := re.fullmatch(r"(\d+)([smhd])", text):
             return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
@@ -33,7 +33,9 @@ def _moment(text: str) -> datetime:
 
 
 def _time_option(text: str) -> object:
-    return typer.Option(parser=_moment, metavar="TIME", help=f"{text} 2h ago, or a date in UTC.")
+    return typer.Option(
+        parser=_parse_time, metavar="TIME", help=f"{text}: an age (2h) or a UTC date."
+    )
 
 
 @app.callback(invoke_without_command=True)
@@ -42,9 +44,9 @@ def audit(
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent.")] = None,
     user: Annotated[str | None, typer.Option(help="Only this user ID.")] = None,
     target: Annotated[str | None, typer.Option(help="Only this host.")] = None,
-    since: Annotated[datetime | None, _time_option("From")] = None,
-    until: Annotated[datetime | None, _time_option("Before")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    since: Annotated[datetime | None, _time_option("Start")] = None,
+    until: Annotated[datetime | None, _time_option("End")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object per line.")] = False,
     folder: Folder = Path(),
 ) -> None:
     """List the audit log, oldest first.
@@ -58,15 +60,15 @@ def audit(
 
     wanted = Filter(agent, user, target, since, until)
 
-    async def everything(database: "Database") -> AsyncIterator[list[Row]]:
+    async def pages(database: "Database") -> AsyncIterator[list[Row]]:
         last = 0
-        while rows := await audit_log.after(database, last, PAGE):
+        while rows := await audit_log.after(database, last, PAGE_SIZE):
             yield rows
             last = rows[-1].number
 
     async def show(database: "Database") -> list[int]:
         damaged = []
-        async for rows in everything(database) if wanted == Filter() else search(database, wanted):
+        async for rows in pages(database) if wanted == Filter() else search(database, wanted):
             lines = []
             for row in rows:
                 if not row.record:
@@ -88,7 +90,7 @@ def audit(
 @app.command()
 def verify(
     head: Annotated[
-        str, typer.Option(metavar="HASH", help="A hash from the audit room, to be found in it.")
+        str, typer.Option(metavar="HASH", help="Check that the log has this audit room hash.")
     ] = "",
     folder: Folder = Path(),
 ) -> None:
@@ -101,7 +103,7 @@ def verify(
     chain = with_database(open_fleet(folder), lambda database: audit_log.verify(database, head))
     if chain.fault:
         fail(f"The audit log is broken: {chain.fault}. Compare it with a backup.", FAILURE)
-    typer.echo(f"The audit log is whole: {chain.length} entries, head {chain.head or 'none'}")
+    typer.echo(f"The audit log is intact: {chain.length} entries, head {chain.head or 'none'}")
 
 
 def _as_text(record: "AuditRecord") -> str:

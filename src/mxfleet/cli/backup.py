@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mxfleet.cli.execution import with_database
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.questions import agrees
-from mxfleet.cli.stored import with_database
+from mxfleet.cli.prompts import confirm
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
@@ -19,14 +20,16 @@ ON_POSTGRESQL = (
     "This fleet's state is in PostgreSQL. Copy it with pg_dump, and keep MXFLEET_SECRET. To go "
     "back to a copy: stop every launcher, run pg_restore, then `mxfleet restore --mark-only`."
 )
-AFTERWARDS = "Commands that were asked for before now will be refused: they may have run already."
+AFTER_RESTORE = (
+    "Commands that were sent before this restore will be refused: they may have run already."
+)
 
 
 def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Compressed if it ends in .gz.")],
     folder: Folder = Path(),
 ) -> None:
-    """Copy the fleet's state to a file, also while it runs.
+    """Copy the fleet's state to a file, even while it runs.
 
     The file holds keys and messages, unencrypted. Configs and .env are not in it.
 
@@ -45,25 +48,25 @@ def backup(
     except OSError as error:
         fail(f"No backup was written to {file}: {error}", FAILURE)
     typer.echo(f"wrote {file}: the database, and the keys of {stores} agent{'s' * (stores != 1)}")
-    typer.echo("Guard it as you do .env, which is not in it.")
+    typer.echo("Keep it as safe as .env. The backup does not include .env.")
 
 
 def restore(
     file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="From `mxfleet backup`.")
+        Path | None, typer.Argument(metavar="FILE", help="Written by `mxfleet backup`.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace the present state without asking.")
+        bool, typer.Option("--force", help="Replace the current state without asking.")
     ] = False,
     mark_only: Annotated[
         bool,
-        typer.Option("--mark-only", help="No FILE: pg_restore or a snapshot has set it back."),
+        typer.Option("--mark-only", help="Use without FILE, after pg_restore or a snapshot."),
     ] = False,
     folder: Folder = Path(),
 ) -> None:
-    """Set a stopped fleet's state back to a backup.
+    """Restore a stopped fleet's state from a backup.
 
-    Afterwards, commands that were asked for earlier are refused, and other messages are answered.
+    Afterwards, commands that were sent earlier are refused, and other messages are answered.
 
     Example: mxfleet restore /backups/fleet.tar.gz
     """
@@ -84,23 +87,22 @@ def restore(
         fail(str(error), FAILURE)
     except OSError as error:
         fail(f"Cannot restore: {error}", FAILURE)
-    typer.echo(AFTERWARDS)
+    typer.echo(AFTER_RESTORE)
 
 
 def _from_file(fleet: "Fleet", file: Path, force: bool) -> None:
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.fleet.admin import backup as state
 
     def may_replace(manifest: "Manifest") -> bool:
         made_at = visible(manifest.made_at)
-        return force or agrees(f"Replace the state in {fleet.data} with that of {made_at}?")
+        return force or confirm(f"Replace the state in {fleet.data} with that of {made_at}?")
 
     if fleet.postgres:
         fail(ON_POSTGRESQL, FAILURE)
-    manifest, aside = state.restore(fleet.data, file, may_replace)
+    manifest, replaced_folder = state.restore(fleet.data, file, may_replace)
     typer.echo(f"Restored the state of {visible(manifest.made_at)}.")
-    if aside:
-        typer.echo(f"What it replaced is in {aside}. Delete that once all is well.")
+    if replaced_folder:
+        typer.echo(f"The old state is in {replaced_folder}. Delete it once the fleet works.")
 
 
 async def _mark(fleet: "Fleet", database: "Database") -> None:

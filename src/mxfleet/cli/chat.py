@@ -13,14 +13,14 @@ def chat(
     agent_id: AgentId,
     question: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[QUESTION]", help="Answer this and exit. Left out: a prompt."),
+        typer.Argument(metavar="[QUESTION]", help="Answer this and exit. Omit it to chat."),
     ] = None,
     repo: RepoFolder = None,
     folder: Folder = Path(),
 ) -> None:
     """Talk to an agent in the terminal, with no homeserver.
 
-    Confirmations are read from standard input, and its end means no.
+    Confirmations are read from standard input. End of input means no.
 
     Example: mxfleet chat coder --repo ~/src/shop "Why is the invoice total wrong?"
     """
@@ -34,7 +34,8 @@ def chat(
     from mxfleet.terminal import run
 
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # It is closed, and the database would get its number.
+        # Replace a closed stream, or the database would get its file descriptor.
+        if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     fleet, agent = offline_agent(folder, agent_id, repo)
     log_setup.configure("warning", mask_for(fleet, agent))

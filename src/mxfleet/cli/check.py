@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def check(folder: Folder = Path()) -> None:
-    """Read every config, offline, and list every mistake.
+    """Validate every config offline, and list all errors.
 
     Exits 0 if all enabled agents can start, and 2 if not.
 
@@ -23,21 +23,22 @@ def check(folder: Folder = Path()) -> None:
     """
     from mxfleet.core.text.command_parser import visible
     from mxfleet.core.text.mask import Mask
+    from mxfleet.fleet.assembly.roster import known
 
     fleet = open_fleet(folder)
-    ids = sorted({*fleet.agents, *fleet.disabled, *fleet.broken})
+    ids = sorted(known(fleet))
     if not ids:
-        fail(f"{fleet.folder / 'agents'} holds no agent; add one with `mxfleet new ID`")
+        fail(f"{fleet.folder / 'agents'} has no agents; add one with `mxfleet new ID`")
     for agent_id in ids:
         typer.echo(visible(f"{agent_id:{max(map(len, ids))}}  {_state(fleet, agent_id)}"))
         if agent_id in fleet.agents and agent_id not in fleet.disabled:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
             agent = fleet.agents[agent_id]
-            for warning in (*_slow_patterns(agent), *_host_faults(agent, fleet)):
+            for warning in (*_slow_patterns(agent), *_ssh_warnings(agent, fleet)):
                 typer.echo(visible(f"  warning: {Mask(fleet.secrets)(warning)}"))
     if fleet.broken:
-        # A mistake in fleet.yaml's defaults is every agent's, and is said once.
+        # An error in fleet.yaml's defaults affects every agent, but is printed only once.
         problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
         lines = ["", *map(str, problems)]
         if unset := dict.fromkeys(each.variable for each in problems if each.variable):
@@ -56,7 +57,7 @@ def _state(fleet: "Fleet", agent_id: str) -> str:
 
 
 def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
-    """Parts of a sound config that can have no effect."""
+    """Yield a note for each part of a valid config that has no effect."""
     if agent.webhooks and not fleet.listen:
         yield "its webhooks receive nothing until fleet.yaml sets http.listen"
     if (agent.webhooks or agent.schedules) and not agent.matrix:
@@ -66,7 +67,7 @@ def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
         yield "with encryption off, ssh.trust refuses every command that comes from Matrix"
 
 
-def _host_faults(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
+def _ssh_warnings(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
     """A warning for each key file or template that would stop a command, with its targets."""
     if not agent.ssh.targets:
         return  # Before the imports, since asyncssh is slow to load.
@@ -77,18 +78,18 @@ def _host_faults(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
     found: dict[str, list[str]] = {}
     mask = Mask(fleet.secrets)
     for target in agent.ssh.targets.values():
-        for fault in faults(target, mask):
-            found.setdefault(fault, []).append(target.name)
+        for warning in faults(target, mask):
+            found.setdefault(warning, []).append(target.name)
     for command in agent.ssh.commands.values():
         for target in agent.ssh.reach(command):
             for name, shell in misread_arguments(command, target).items():
-                fault = (
+                warning = (
                     f"{shell} would misread quotes at {{{name}}} in !{command.name}, so values "
                     "that need them are refused; simplify run, or set the target's shell"
                 )
-                found.setdefault(fault, []).append(target.name)
-    for fault, names in found.items():
-        yield f"{', '.join(names)}: {fault}"
+                found.setdefault(warning, []).append(target.name)
+    for warning, names in found.items():
+        yield f"{', '.join(names)}: {warning}"
 
 
 def _slow_patterns(agent: "Agent") -> Iterator[str]:

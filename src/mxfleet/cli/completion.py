@@ -1,4 +1,4 @@
-"""`mxfleet completion`, and what the shell is offered for an agent's ID."""
+"""`mxfleet completion`, and shell completion of agent IDs."""
 
 import os
 from enum import StrEnum
@@ -11,6 +11,8 @@ VARIABLE = "_MXFLEET_COMPLETE"  # The shell's script asks for completions by set
 
 
 class Shell(StrEnum):
+    """The shells that have a completion script."""
+
     BASH = "bash"
     ZSH = "zsh"
     FISH = "fish"
@@ -29,7 +31,7 @@ def completion(shell: Annotated[Shell, typer.Argument(metavar="bash|zsh|fish")])
 
 
 def agent_ids(context: typer.Context, incomplete: str) -> list[str]:
-    """From the folders' names alone: a key press must not run anybody's plugin."""
+    """Complete an agent ID. Only folder names are read, so a key press never runs a plugin."""
     given = (each.params.get("folder") for each in (context, context.parent) if each)
     folder = Path(next(filter(None, given), "."))
     names = (path.parent.name for path in folder.glob("agents/*/config.yaml"))
@@ -37,6 +39,7 @@ def agent_ids(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def answer_if_asked() -> None:
+    """Enable Typer's completion if the shell's script started this process."""
     if os.environ.get(VARIABLE):
         from typer._completion_classes import completion_init
 

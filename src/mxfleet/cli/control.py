@@ -1,55 +1,50 @@
 """`mxfleet start`, `stop`, `restart`, `kill`, `remove` and `reload`."""
 
 import os
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mxfleet.cli.agents import AgentId
 from mxfleet.cli.completion import agent_ids
-from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
+from mxfleet.cli.execution import run_async, with_database
+from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 from mxfleet.cli.run import LogLevel
-from mxfleet.cli.stored import with_database
 from mxfleet.cli.tables import show_states
-from mxfleet.fleet.admin.errors import ControlError
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.fleet.admin.control import Action
 
-T = TypeVar("T")
-FIRST_LOOK = 5.0  # At a new launcher's agents. Those that need longer are shown as starting.
+START_WAIT = 5.0  # Agents that need longer are shown as starting.
 
 Ids = Annotated[
     list[str] | None,
-    typer.Argument(metavar="ID", help="With none, the launcher.", autocompletion=agent_ids),
+    typer.Argument(
+        metavar="ID", help="Agent IDs. Default: the launcher.", autocompletion=agent_ids
+    ),
 ]
 Level = Annotated[
-    LogLevel | None, typer.Option(case_sensitive=False, help="The launcher's; info if left out.")
+    LogLevel | None,
+    typer.Option(case_sensitive=False, help="The launcher's log level. Default: info."),
 ]
 
-_ENDINGS = {
+_STOP_MESSAGES = {
     "absent": "No launcher is running here.",
     "stopped": "The launcher has stopped.",
-    "killed": "The launcher was killed. Its turns go on when it is started again.",
+    "killed": "The launcher was killed. Its turns continue when it is started again.",
 }
 
 
 def start(ids: Ids = None, log_level: Level = None, folder: Folder = Path()) -> None:
     """Start the launcher in the background, or start some agents.
 
-    An agent starts with its config as it is now. If no launcher is running, one starts for it.
+    An agent starts with its current config. If no launcher is running, one is started for it.
 
     Example: mxfleet start ops
     """
-    from mxfleet.fleet.admin.daemon import start_launcher
-
-    if ids:
-        _steer("start", ids, folder, log_level)
-    else:
-        _launch(start_launcher, folder, log_level)
+    _start("start", ids, folder, log_level)
 
 
 def stop(ids: Ids = None, folder: Folder = Path()) -> None:
@@ -59,40 +54,25 @@ def stop(ids: Ids = None, folder: Folder = Path()) -> None:
 
     Example: mxfleet stop ops
     """
-    from mxfleet.fleet.admin.daemon import stop_launcher
-
-    if ids:
-        _steer("stop", ids, folder)
-    else:
-        typer.echo(_ENDINGS[_carry_out(stop_launcher(_data(folder)))])
+    _stop("stop", ids, folder)
 
 
 def restart(ids: Ids = None, log_level: Level = None, folder: Folder = Path()) -> None:
-    """Stop the launcher or some agents, and start them with the configs as they are now.
+    """Stop the launcher or some agents, and start them with the current configs.
 
     Example: mxfleet restart --log-level debug
     """
-    from mxfleet.fleet.admin.daemon import restart_launcher
-
-    if ids:
-        _steer("restart", ids, folder, log_level)
-    else:
-        _launch(restart_launcher, folder, log_level)
+    _start("restart", ids, folder, log_level)
 
 
 def kill(ids: Ids = None, folder: Folder = Path()) -> None:
     """Stop the launcher or some agents at once, in the middle of their turns.
 
-    A command that was cut off is reported as `Outcome unknown` at the next start.
+    An interrupted command is reported as `Outcome unknown` at the next start.
 
     Example: mxfleet kill ops
     """
-    from mxfleet.fleet.admin.daemon import kill_launcher
-
-    if ids:
-        _steer("kill", ids, folder)
-    else:
-        typer.echo(_ENDINGS[_carry_out(kill_launcher(_data(folder)))])
+    _stop("kill", ids, folder)
 
 
 def remove(agent_id: AgentId, folder: Folder = Path()) -> None:
@@ -103,8 +83,7 @@ def remove(agent_id: AgentId, folder: Folder = Path()) -> None:
     from mxfleet.fleet.admin import control
 
     fleet = open_fleet(folder)
-    with _refusals():
-        show_states([with_database(fleet, lambda store: control.remove(fleet, store, agent_id))])
+    show_states([with_database(fleet, lambda store: control.remove(fleet, store, agent_id))])
 
 
 def reload(folder: Folder = Path()) -> None:
@@ -114,59 +93,47 @@ def reload(folder: Folder = Path()) -> None:
 
     Example: mxfleet reload
     """
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.fleet.admin import control
 
     fleet = open_fleet(folder)
-    with _refusals():
-        problems = with_database(fleet, lambda database: control.reload(fleet, database))
-    if problems:
-        fail("\n".join([*map(visible, problems), "Those stay as they were. The rest is applied."]))
+    if problems := with_database(fleet, lambda database: control.reload(fleet, database)):
+        fail("\n".join([*map(visible, problems), "Those were not applied. The rest was."]))
     typer.echo("Reloaded.")
 
 
-def _steer(action: "Action", ids: list[str], folder: Path, level: LogLevel | None = None) -> None:
-    from mxfleet.fleet.admin.control import steer
+def _start(action: "Action", ids: list[str] | None, folder: Path, level: LogLevel | None) -> None:
+    """Start or restart the agents, or the launcher if there are no IDs."""
+    from mxfleet.fleet.admin import control, daemon
+    from mxfleet.fleet.assembly.roster import known
 
-    if level:
+    if ids and level:
         fail(f"--log-level is for the launcher: use `mxfleet {action} --log-level {level}`")
     fleet = open_fleet(folder)
-    with _refusals():
-        views = with_database(fleet, lambda database: steer(fleet, database, action, ids))
+    if ids:
+        views = with_database(fleet, lambda store: control.steer(fleet, store, action, ids))
+    else:
+        launch = daemon.start_launcher if action == "start" else daemon.restart_launcher
+        pid = run_async(launch(folder, log_level=level or LogLevel.INFO))
+        typer.echo(f"The launcher is running, with PID {pid}. `mxfleet logs -f` shows its log.")
+        views = with_database(
+            fleet, lambda store: control.started(fleet, store, known(fleet), START_WAIT)
+        )
     show_states(views)
-    if action in ("start", "restart") and any(
-        v.state not in ("running", "starting") for v in views
-    ):
+    if ids and any(view.state not in ("running", "starting") for view in views):
         raise typer.Exit(FAILURE)
 
 
-def _launch(
-    how: Callable[..., Coroutine[Any, Any, int]], folder: Path, level: LogLevel | None
-) -> None:
-    from mxfleet.fleet.admin.control import started
-    from mxfleet.fleet.assembly.roster import known
+def _stop(action: "Action", ids: list[str] | None, folder: Path) -> None:
+    """Stop or kill the agents, or the launcher if there are no IDs."""
+    if ids:
+        from mxfleet.fleet.admin.control import steer
 
-    fleet = open_fleet(folder)
-    pid = _carry_out(how(folder, log_level=level or LogLevel.INFO))
-    typer.echo(f"The launcher is running, with PID {pid}. `mxfleet logs -f` follows it.")
-    show_states(with_database(fleet, lambda store: started(fleet, store, known(fleet), FIRST_LOOK)))
+        fleet = open_fleet(folder)
+        show_states(with_database(fleet, lambda store: steer(fleet, store, action, ids)))
+        return
+    from mxfleet.fleet.admin.daemon import kill_launcher, stop_launcher
 
-
-def _data(folder: Path) -> Path:
-    """No config is read for a launcher that is there: a typo must not keep it from a stop."""
-    return folder / "data" if os.path.lexists(folder / "data") else open_fleet(folder).data
-
-
-def _carry_out(work: Coroutine[Any, Any, T]) -> T:
-    import asyncio
-
-    with _refusals():
-        return asyncio.run(work)
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except ControlError as error:
-        fail(str(error), WRONG_CALL if error.wrong_call else FAILURE)
+    # The configs are not read if data/ exists, so that a typo cannot prevent a stop.
+    data = folder / "data" if os.path.lexists(folder / "data") else open_fleet(folder).data
+    end = stop_launcher if action == "stop" else kill_launcher
+    typer.echo(_STOP_MESSAGES[run_async(end(data))])

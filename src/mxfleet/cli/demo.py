@@ -2,18 +2,11 @@
 
 import os
 import sys
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from mxfleet.cli.options import FAILURE, fail
-
-NO_SYNAPSE = """The demo needs Synapse, which comes with the `demo` extra. Install mxfleet again \
-from where you got it, with that extra:
-  pip install '.[demo]'                       in a clone, or just run cmd/demo there
-  pip install 'mxfleet[demo] @ git+URL'       from git
-  pip install 'mxfleet-VERSION.whl[demo]'     from a wheel"""
+from mxfleet.cli.options import FAILURE, fail, require_extra
 
 
 def demo(
@@ -28,7 +21,7 @@ def demo(
 ) -> None:
     """Chat with three agents, on a homeserver and an SSH host that run on this machine.
 
-    Nothing is kept afterwards. Piped lines are sent as chat, and it exits after their answers.
+    Nothing is kept afterwards. Piped lines are sent as chat, and it exits once they are answered.
 
     Example: mxfleet demo --model ollama:qwen2.5:7b
     """
@@ -37,8 +30,7 @@ def demo(
     choice = None if model is None else choose_model(model, os.environ)
     if isinstance(choice, Unusable):
         fail(choice.why)
-    if not find_spec("synapse"):
-        fail(NO_SYNAPSE, FAILURE)
+    require_extra("demo", "Synapse")
 
     import asyncio
     import warnings
@@ -52,6 +44,7 @@ def demo(
         status = asyncio.run(run_demo(choice))
     except DemoError as error:
         fail(str(error), FAILURE)
-    if status:  # Standard output may be gone, and Python would complain as it flushes.
+    # Standard output may be closed, and Python would print an error when it flushes.
+    if status:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     raise typer.Exit(status)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mxfleet.cli.options import FAILURE, WRONG_CALL, Folder, fail, open_fleet
+from mxfleet.cli.execution import with_database
+from mxfleet.cli.options import FAILURE, USAGE_ERROR, Folder, fail, open_fleet
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
@@ -15,12 +17,12 @@ if TYPE_CHECKING:
     from mxfleet.store.database import Database
     from mxfleet.workspace.repo import Repo
 
-NOBODY = ""  # The agent of a run that has none.
+NO_AGENT = ""  # The agent ID of a run without an agent.
 
 
 def discover(
     task: Annotated[
-        list[str] | None, typer.Argument(metavar="[TASK]", help="What the files are for.")
+        list[str] | None, typer.Argument(metavar="[TASK]", help="The task to find files for.")
     ] = None,
     agent_id: Annotated[
         str | None,
@@ -30,11 +32,11 @@ def discover(
         str | None, typer.Option(metavar="DIR", help="A folder, or the name of an agent's repo.")
     ] = None,
     no_model: Annotated[
-        bool, typer.Option("--no-model", help="Rank by the task's words alone, for free.")
+        bool, typer.Option("--no-model", help="Rank by keywords only, at no cost.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     resume: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Go on with a paused, failed or crashed run.")
+        str | None, typer.Option(metavar="RUN", help="Continue a paused, failed or crashed run.")
     ] = None,
     show: Annotated[
         str | None, typer.Option(metavar="RUN", help="Print a run and each stage's output.")
@@ -49,7 +51,6 @@ def discover(
     Example: mxfleet discover "the invoice total is wrong" --agent coder
     """
     from mxfleet.cli import discovery_report as report
-    from mxfleet.cli.stored import with_database
     from mxfleet.core.render.discovery import Fault, State
     from mxfleet.store import discoveries
 
@@ -57,15 +58,15 @@ def discover(
         fail("give one of these: a task, --resume RUN or --show RUN")
     fleet = _fleet(folder, agent_id)
     if show is not None:
-        run = _stored(fleet, show)
+        run = _stored_run(fleet, show)
         outputs = with_database(fleet, lambda database: discoveries.outputs(database, run.id))
         language = fleet.agents[run.agent].language if run.agent in fleet.agents else "en"
         report.show(run, outputs, language, as_json=as_json)
-        return report.way_on(run, language, folder)
+        return report.resume_hint(run, language, folder)
     if resume is not None:
-        earlier = _stored(fleet, resume)
+        earlier = _stored_run(fleet, resume)
         if agent_id not in (None, earlier.agent):
-            fail(f"run {earlier.id} is not that agent's; leave --agent out")
+            fail(f"run {earlier.id} belongs to another agent; omit --agent")
         agent_id, repo = earlier.agent, repo or earlier.root
     agent = _agent(fleet, agent_id, repo)
     chosen, words = _repo(fleet, agent, repo, folder), " ".join(task or ())
@@ -73,14 +74,14 @@ def discover(
         fleet, lambda database: _search(fleet, agent, chosen, database, words, resume, no_model)
     )
     report.result(run, agent.language, as_json=as_json)
-    report.way_on(run, agent.language, folder)
+    report.resume_hint(run, agent.language, folder)
     if run.state is not State.COMPLETED:
-        raise typer.Exit(WRONG_CALL if run.fault is Fault.INPUT else FAILURE)
+        raise typer.Exit(USAGE_ERROR if run.fault is Fault.INPUT else FAILURE)
     return None
 
 
 def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
-    """Outside a fleet, an empty one: its runs are kept in the user's own state folder."""
+    """Load the fleet. Outside a fleet, return an empty one that uses the user's state folder."""
     from mxfleet.config import Fleet
 
     is_fleet = os.path.lexists(folder / "fleet.yaml") or any(folder.glob("agents/*/config.yaml"))
@@ -102,9 +103,7 @@ def _fleet(folder: Path, agent_id: str | None) -> "Fleet":
     )
 
 
-def _stored(fleet: "Fleet", run_id: str) -> "DiscoveryRun":
-    from mxfleet.cli.stored import with_database
-    from mxfleet.core.text.command_parser import visible
+def _stored_run(fleet: "Fleet", run_id: str) -> "DiscoveryRun":
     from mxfleet.store import discoveries
 
     run = with_database(fleet, lambda database: discoveries.get(database, run_id))
@@ -116,15 +115,19 @@ def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
     from mxfleet.core.values.agent import Agent
 
     if agent_id is None:
-        # A folder that no agent was given goes to no agent's model unasked.
+        # A folder that is in no agent's config is sent to a model only if --agent is given.
         workspaces = {name: a.workspace for name, a in fleet.agents.items() if a.workspace}
-        able = [name for name, has in workspaces.items() if repo is None or repo in has.repos]
-        if len(able) > 1:
-            fail(f"name an agent with --agent: {', '.join(able)}")
-        if not able and repo is None and fleet.broken:
+        candidates = [
+            name
+            for name, workspace in workspaces.items()
+            if repo is None or repo in workspace.repos
+        ]
+        if len(candidates) > 1:
+            fail(f"name an agent with --agent: {', '.join(candidates)}")
+        if not candidates and repo is None and fleet.broken:
             fail(f"name an agent with --agent ({', '.join(fleet.broken)}), or a folder with --repo")
-        agent_id = able[0] if able else NOBODY
-    agent = Agent(NOBODY) if agent_id == NOBODY else require_agent(fleet, agent_id)
+        agent_id = candidates[0] if candidates else NO_AGENT
+    agent = Agent(NO_AGENT) if agent_id == NO_AGENT else require_agent(fleet, agent_id)
     if agent.id and not agent.workspace and repo is None:
         fail(
             f"{agent.id} has no workspace; give it one in its config, or name a folder with --repo"
@@ -135,7 +138,6 @@ def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
 def _repo(fleet: "Fleet", agent: "Agent", named: str | None, default: Path) -> "Repo":
     from dataclasses import replace
 
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.core.values.workspace import Workspace
     from mxfleet.fleet.assembly.repos import repos_of
 

@@ -1,4 +1,4 @@
-"""A run of discovery in a terminal. The files go to stdout and all else to stderr, for pipes."""
+"""Prints a discovery run. File names go to stdout and the rest to stderr, to suit pipes."""
 
 import json
 import shlex
@@ -17,11 +17,11 @@ from mxfleet.core.values.llm import Usage
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import discovery as say
 
-_SHOWN = 20  # Of a stage's files, and of each of its notes. JSON has them all.
+_MAX_SHOWN = 20  # Files or notes printed for each stage. The JSON has all of them.
 
 
 class Progress:
-    """A bar in a terminal, and elsewhere a line for each step."""
+    """Shows a progress bar in a terminal, and otherwise one line for each step."""
 
     def __init__(self, language: Language) -> None:
         from rich import progress
@@ -29,7 +29,7 @@ class Progress:
 
         self.last: DiscoveryRun | None = None
         self._language = language
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
         columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
         self._bar = progress.Progress(
             *columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True
@@ -46,41 +46,45 @@ class Progress:
             self._bar.stop()
 
     def show(self, run: DiscoveryRun) -> None:
+        """Update the display with the run's current state."""
         self.last, language = run, self._language
         if run.state is not State.RUNNING:
             return
         position = markdown.plain(discovery.position(run, language))
         self._bar.update(self._task, completed=run.percent, description=position, refresh=True)
-        # The ID comes first, since a run that crashes has no chance to give it.
+        # Print the ID first, since a run that crashes cannot print it later.
         lines = [say.RUN(language, run=run.id), *discovery.estimated(run, language)]
         for line in lines if sys.stderr.isatty() else [*lines, position]:
-            if line not in self._said:
-                self._said.add(line)
-                _tell(line)
+            if line not in self._printed:
+                self._printed.add(line)
+                _print_stderr(line)
 
 
 def result(run: DiscoveryRun, language: Language, *, as_json: bool) -> None:
+    """Print the files that the run found, and how it ended."""
     if as_json:
         typer.echo(json.dumps(_as_json(run), indent=2))
         if run.state is not State.COMPLETED:
-            _tell(discovery.verdict(run, language))
+            _print_stderr(discovery.verdict(run, language))
     else:
-        _tell(discovery.headline(run, language))
+        _print_stderr(discovery.headline(run, language))
         for path in run.files:
             typer.echo(visible(path))
-        _tell("\n".join(discovery.accounts(run, language)))
+        _print_stderr("\n".join(discovery.accounts(run, language)))
 
 
-def way_on(run: DiscoveryRun, language: Language, folder: Path) -> None:
+def resume_hint(run: DiscoveryRun, language: Language, folder: Path) -> None:
+    """Print the command that resumes the run, if it can be resumed."""
     if run.id and run.state in RESUMABLE and run.fault is not Fault.INPUT:
         where = [] if folder == Path() else ["-C", str(folder)]
         command = shlex.join(["mxfleet", *where, "discover", "--resume", run.id])
-        _tell(say.TO_RESUME(language, command=command))
+        _print_stderr(say.TO_RESUME(language, command=command))
 
 
 def show(
     run: DiscoveryRun, outputs: Mapping[Stage, Output], language: Language, *, as_json: bool
 ) -> None:
+    """Print a stored run with the output of each stage."""
     if as_json:
         stages = {stage: vars(output) for stage, output in outputs.items()}
         typer.echo(json.dumps(_as_json(run) | {"stages": stages}, indent=2))
@@ -89,18 +93,18 @@ def show(
     for number, (stage, output) in enumerate(outputs.items(), 1):
         lines += ["", f"{number}. {stage}: {len(output.files)} files"]
         scores = output.scored
-        for path in output.files[:_SHOWN]:
+        for path in output.files[:_MAX_SHOWN]:
             lines.append(f"   {scores[path]:.2f} {path}" if scores else f"   {path}")
-        lines += ["   ..."] * (len(output.files) > _SHOWN)
+        lines += ["   ..."] * (len(output.files) > _MAX_SHOWN)
         for kind, notes in output.notes.items():
-            more = f" and {len(notes) - _SHOWN} more" * (len(notes) > _SHOWN)
-            lines.append(f"   {kind}: {', '.join(notes[:_SHOWN]) or 'none'}{more}")
+            more = f" and {len(notes) - _MAX_SHOWN} more" * (len(notes) > _MAX_SHOWN)
+            lines.append(f"   {kind}: {', '.join(notes[:_MAX_SHOWN]) or 'none'}{more}")
     typer.echo("\n".join([*map(visible, lines), ""]))
     result(run, language, as_json=False)
 
 
-def _tell(text: str) -> None:
-    # Rich swaps sys.stderr while its bar is up, to keep lines above it.
+def _print_stderr(text: str) -> None:
+    # Rich replaces sys.stderr while its bar is shown, to print lines above the bar.
     for line in markdown.plain(text).splitlines():
         print(visible(line), file=sys.stderr)
 

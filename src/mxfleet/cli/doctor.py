@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mxfleet.cli.agents import require_known
-from mxfleet.cli.completion import agent_ids
+from mxfleet.cli.agents import OnlyAgents, require_known
+from mxfleet.cli.execution import run_async
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.secrets import silence_logs
+from mxfleet.cli.prompts import silence_logs
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.core.values.findings import Finding
@@ -20,27 +21,21 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def doctor(
-    ids: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Only these agents.", autocompletion=agent_ids),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="An array of the checks.")] = False,
+    ids: OnlyAgents = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the checks as JSON.")] = False,
     folder: Folder = Path(),
 ) -> None:
-    """Try each agent's account, models, SSH targets and MCP servers, and name each mend.
+    """Test each agent's account, models, SSH targets and MCP servers, and suggest fixes.
 
     It runs no command, and asks each model one short question. Exits 1 if a check fails.
 
     Example: mxfleet doctor ops
     """
     fleet = open_fleet(folder)
-    for agent_id in ids or ():
-        require_known(fleet, agent_id)
+    require_known(fleet, *ids or ())
     chosen = list(dict.fromkeys(ids or sorted({*fleet.agents, *fleet.broken} - fleet.disabled)))
     if not chosen:
         fail("The fleet has no enabled agent. Add one with `mxfleet new ID`.")
-
-    import asyncio
 
     from mxfleet.fleet.doctor.checks import examine
 
@@ -52,7 +47,7 @@ def doctor(
             _show(agent_id or "The fleet", findings)
 
     silence_logs()
-    asyncio.run(examine(fleet, chosen, report))
+    run_async(examine(fleet, chosen, report))
     counts = Counter(row["status"] for row in rows)
     summary = ", ".join(f"{status}: {counts[status]}" for status in _COLOURS)
     typer.echo(json.dumps(rows, indent=2) if as_json else summary)
@@ -61,7 +56,6 @@ def doctor(
 
 
 def _show(title: str, findings: Sequence["Finding"]) -> None:
-    from mxfleet.core.text.command_parser import visible
 
     typer.echo(visible(title))
     for each in findings:

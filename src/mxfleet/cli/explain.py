@@ -7,10 +7,13 @@ from typing import Annotated
 import typer
 
 from mxfleet.cli.agents import AgentId, require_agent
+from mxfleet.cli.execution import run_async
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 
 
 class Expected(StrEnum):
+    """The verdicts that `--expect` accepts."""
+
     ALLOW = "allow"
     ASK = "ask"
     REFUSE = "refuse"
@@ -18,6 +21,8 @@ class Expected(StrEnum):
 
 
 class Device(StrEnum):
+    """How far the sender's device is trusted."""
+
     CROSS_SIGNED = "cross_signed"
     UNSIGNED = "unsigned"
     PLAIN = "plain"
@@ -30,8 +35,8 @@ def explain(
     room: Annotated[
         str, typer.Option(help="A group room's ID or alias, as the config names it. Default: a DM.")
     ] = "",
-    power_level: Annotated[int, typer.Option(help="The sender's.")] = 0,
-    device: Annotated[Device, typer.Option(help="How it was sent.")] = Device.CROSS_SIGNED,
+    power_level: Annotated[int, typer.Option(help="The sender's power level.")] = 0,
+    device: Annotated[Device, typer.Option(help="The sender's device.")] = Device.CROSS_SIGNED,
     expect: Annotated[
         Expected | None, typer.Option(help="Exit 0 on this verdict, and 1 on any other.")
     ] = None,
@@ -43,7 +48,6 @@ def explain(
 
     Example: mxfleet explain ops --as @ana:example.org '!restart web1 nginx' --expect ask
     """
-    import asyncio
 
     from mxfleet.core.text.command_parser import visible
     from mxfleet.core.values.people import Sender, Trust
@@ -53,7 +57,7 @@ def explain(
     agent, sender = require_agent(fleet, agent_id), Sender(user, power_level=power_level)
     if user not in ("terminal", "schedule") and not user.startswith(("@", "webhook:")):
         fail(f"--as takes a full user ID, such as @ana:example.org, not {visible(user)}")
-    found = asyncio.run(explain_message(fleet, agent, sender, " ".join(text), room, Trust(device)))
+    found = run_async(explain_message(fleet, agent, sender, " ".join(text), room, Trust(device)))
     for line in found.lines:
         typer.echo(visible(line))
     typer.echo(f"Verdict: {found.verdict}")

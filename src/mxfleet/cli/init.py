@@ -11,7 +11,7 @@ from mxfleet.cli.options import FAILURE, Folder, fail
 NEXT_STEPS = """
 Next:{enter}
   1. In .env, fill in MATRIX_HOMESERVER and MATRIX_OWNER (you).
-  2. With a Synapse admin's MATRIX_ADMIN_TOKEN, run `mxfleet register assistant`. Or make an
+  2. With a Synapse admin's MATRIX_ADMIN_TOKEN, run `mxfleet register assistant`. Or create an
      account as you would for a person, and fill in MATRIX_USER_ASSISTANT and
      MATRIX_PASSWORD_ASSISTANT. `mxfleet check` says what is still missing.
   3. Run `mxfleet run`, invite the assistant to a chat, and say !ping.
@@ -20,11 +20,11 @@ To give it a model, uncomment one line in fleet.yaml."""
 
 def init(
     directory: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Made if it is missing.", show_default=False)
+        Path, typer.Argument(metavar="DIR", help="Created if it is missing.", show_default=False)
     ] = Path(),
     folder: Folder = Path(),
 ) -> None:
-    """Write a fleet with three example agents. No file is overwritten.
+    """Create a fleet with three example agents. No file is overwritten.
 
     Example: mxfleet init my-fleet
     """

@@ -11,7 +11,7 @@ from mxfleet.cli.agents import require_known
 from mxfleet.cli.completion import agent_ids
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 
-LOOK_EVERY = 0.2
+POLL_INTERVAL = 0.2
 
 
 def logs(
@@ -20,10 +20,10 @@ def logs(
         typer.Argument(metavar="ID", help="Only this agent's lines.", autocompletion=agent_ids),
     ] = "",
     lines: Annotated[
-        int, typer.Option("-n", "--lines", min=0, metavar="N", help="How many, from the end.")
+        int, typer.Option("-n", "--lines", min=0, metavar="N", help="How many lines to print.")
     ] = 50,
     follow: Annotated[
-        bool, typer.Option("-f", "--follow", help="Go on printing new lines, until Ctrl-C.")
+        bool, typer.Option("-f", "--follow", help="Keep printing new lines, until Ctrl-C.")
     ] = False,
     folder: Folder = Path(),
 ) -> None:
@@ -39,15 +39,15 @@ def logs(
             fleet = open_fleet(folder)
             if agent_id:
                 require_known(fleet, agent_id)
-            typer.echo(f"Nothing is logged here of {agent_id or 'this fleet'} yet.", err=True)
+            typer.echo(f"Nothing is logged here for {agent_id or 'this fleet'} yet.", err=True)
         with suppress(KeyboardInterrupt):
             for found in logfile.follow(data, agent_id, lines):
                 if found:
                     typer.echo("\n".join(found))
                 if not follow:
                     return
-                time.sleep(LOOK_EVERY)
+                time.sleep(POLL_INTERVAL)
     except BrokenPipeError:
-        raise  # Typer ends quietly on it.
+        raise  # Typer exits silently on this error.
     except OSError as error:
         fail(f"cannot read {error.filename} ({error.strerror}); run this as its owner", FAILURE)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mxfleet.cli.execution import run_async, with_database
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.stored import with_database
 
 if TYPE_CHECKING:
     from mxfleet.store.database import Database
@@ -31,14 +31,11 @@ def migrate(check: Check = False, folder: Folder = Path()) -> None:
             "and MXFLEET_SECRET in .env"
         )
     if check:
-        with_database(fleet, _confirm)  # It does not open while the state is still in SQLite.
+        with_database(fleet, _confirm)  # It fails to open while the state is still in SQLite.
         return
-
-    import asyncio
 
     from mxfleet.fleet.process.lock import AlreadyRunning, is_locked
     from mxfleet.matrix import AccountError
-    from mxfleet.store.errors import StoreError
     from mxfleet.store.sqlite import FILE_NAME, MOVED_NAME
 
     try:
@@ -49,13 +46,13 @@ def migrate(check: Check = False, folder: Folder = Path()) -> None:
             fail("a launcher is running, so nothing was moved; `mxfleet stop` it first", FAILURE)
         from mxfleet.fleet.admin.migrate import move
 
-        moved = asyncio.run(move(fleet.data, fleet.postgres))
-    except (StoreError, AccountError, AlreadyRunning, OSError) as error:
+        moved = run_async(move(fleet.data, fleet.postgres))
+    except (AccountError, AlreadyRunning, OSError) as error:
         fail(str(error), FAILURE)
     typer.echo(
         f"Moved to PostgreSQL. Turns: {moved.turns}. Audit entries: {moved.audit_entries}. "
         f"Crypto stores: {moved.crypto_stores}.\n"
-        f"Next: `mxfleet start`. Once all is well, delete {fleet.data / MOVED_NAME} and "
+        f"Next: `mxfleet start`. Once it works, delete {fleet.data / MOVED_NAME} and "
         f"{fleet.data / 'agents'}/*/crypto.db, which hold the agents' keys."
     )
 

@@ -28,8 +28,8 @@ def new(
     typer.echo(f"wrote {folder / 'agents' / agent_id}\n\nNext:")
     own = [name for name in unset if name.startswith(("MATRIX_USER_", "MATRIX_TOKEN_"))]
     if shared := [name for name in unset if name not in own]:
-        typer.echo(f"  Fill in, in {folder / '.env'}: {', '.join(shared)}")
+        typer.echo(f"  In {folder / '.env'}, fill in: {', '.join(shared)}")
     if own:
         typer.echo(f"  mxfleet register {agent_id}, with a Synapse admin's MATRIX_ADMIN_TOKEN")
-        typer.echo(f"    Or, for an account that exists, fill in: {', '.join(own)}")
+        typer.echo(f"    Or, for an existing account, fill in: {', '.join(own)}")
     typer.echo("  mxfleet start")

@@ -1,6 +1,7 @@
-"""What commands share: the `-C` option, the fleet that it leads to, and the way to give up."""
+"""What commands share: the `-C` option, loading the fleet, and exiting with an error."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -10,7 +11,13 @@ if TYPE_CHECKING:
     from mxfleet.config import Fleet
 
 FAILURE = 1
-WRONG_CALL = 2  # Or a wrong config.
+USAGE_ERROR = 2  # Also for an invalid config.
+
+MISSING_EXTRA = """The {extra} needs {library}, which comes with the `{extra}` extra. Install \
+mxfleet again from where you got it, with that extra:
+  From a clone:  pip install '.[{extra}]'  (or just run cmd/{extra} there)
+  From git:      pip install 'mxfleet[{extra}] @ git+URL'
+  From a wheel:  pip install 'mxfleet-VERSION.whl[{extra}]'"""
 
 
 def _after_earlier_folder(context: typer.Context, folder: Path) -> Path:
@@ -18,7 +25,7 @@ def _after_earlier_folder(context: typer.Context, folder: Path) -> Path:
     return Path(earlier or ".") / os.path.expanduser(folder)  # noqa: PTH111 (never raises)
 
 
-# A command that takes `folder: Folder = Path()` gets a `-C` from before its name or after it.
+# A command with `folder: Folder = Path()` accepts `-C` before or after its name.
 Folder = Annotated[
     Path,
     typer.Option(
@@ -31,13 +38,20 @@ Folder = Annotated[
 ]
 
 
-def fail(why: str, status: int = WRONG_CALL) -> NoReturn:
+def fail(why: str, status: int = USAGE_ERROR) -> NoReturn:
+    """Print the reason to stderr and exit."""
     typer.echo(why, err=True)
     raise typer.Exit(status)
 
 
+def require_extra(extra: str, library: str) -> None:
+    """Exit with install instructions if the library that an optional command needs is missing."""
+    if not find_spec(library.lower()):
+        fail(MISSING_EXTRA.format(extra=extra, library=library), FAILURE)
+
+
 def open_fleet(folder: Path, *, offline: bool = False) -> "Fleet":
-    """Load the fleet and apply its network settings, or exit with what makes it unusable."""
+    """Load the fleet and apply its network settings, or exit with the config errors."""
     from mxfleet import net
     from mxfleet.config import ConfigError, load_fleet
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mxfleet.cli.agents import require_known
-from mxfleet.cli.completion import agent_ids
+from mxfleet.cli.agents import OnlyAgents, require_known
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 from mxfleet.fleet.process.lazy_imports import import_without
 
@@ -17,10 +16,12 @@ if TYPE_CHECKING:
     from mxfleet.fleet.process.log_setup import Output
     from mxfleet.fleet.process.signals import Signals
 
-DATABASE_PATIENCE = 30.0  # A service manager may start the database at the same moment.
+DATABASE_TIMEOUT = 30.0  # A service manager may start the database at the same moment.
 
 
 class LogLevel(StrEnum):
+    """The values of `--log-level`."""
+
     DEBUG = "debug"
     INFO = "info"
     WARNING = "warning"
@@ -28,14 +29,11 @@ class LogLevel(StrEnum):
 
 
 def run(
-    ids: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="ID", help="Only these agents.", autocompletion=agent_ids),
-    ] = None,
+    ids: OnlyAgents = None,
     log_level: Annotated[
-        LogLevel, typer.Option(case_sensitive=False, help="debug says why a message was ignored.")
+        LogLevel, typer.Option(case_sensitive=False, help="debug logs why a message was ignored.")
     ] = LogLevel.INFO,
-    detach: Annotated[bool, typer.Option("--detach", hidden=True)] = False,  # For `start` alone.
+    detach: Annotated[bool, typer.Option("--detach", hidden=True)] = False,  # Used by `start`.
     folder: Folder = Path(),
 ) -> None:
     """Run the agents in the foreground, logging to stderr, until Ctrl-C or SIGTERM.
@@ -46,9 +44,9 @@ def run(
 
     signals = Signals()
     fleet = open_fleet(folder)
-    for agent_id in ids or ():
-        require_known(fleet, agent_id)
-    import_without("structlog", "rich", "twisted")  # For renderers that we do not use.
+    require_known(fleet, *ids or ())
+    # Only needed for log formats that we do not use.
+    import_without("structlog", "rich", "twisted")
 
     from mxfleet.fleet.assembly.fleet_context import mask_for
     from mxfleet.fleet.process import log_setup
@@ -60,7 +58,7 @@ def run(
     try:
         with launcher_lock(fleet.data), pid_file(fleet.data):
             output.data = fleet.data
-            _require_work(fleet, ids or [])
+            _require_runnable(fleet, ids or [])
             log_problems(fleet, ids or ())
             _launch(fleet, ids or [], output, signals, detach)
     except (AlreadyRunning, StoreError) as error:
@@ -69,24 +67,24 @@ def run(
         fail(f"cannot run: {error}", FAILURE)
 
 
-def _require_work(fleet: "Fleet", ids: list[str]) -> None:
-    from mxfleet.fleet.assembly.roster import objection, runnable
+def _require_runnable(fleet: "Fleet", ids: list[str]) -> None:
+    from mxfleet.fleet.assembly.roster import check_startable, runnable
 
     for agent_id in ids:
-        if why := objection(fleet, agent_id):
+        if why := check_startable(fleet, agent_id):
             fail(why)
     if not any(not ids or agent_id in ids for agent_id in runnable(fleet)):
         broken = (found for name, found in fleet.broken.items() if not ids or name in ids)
         problems = dict.fromkeys(str(problem) for found in broken for problem in found)
-        fail(
-            "\n".join([*problems, "there is no agent to run; `mxfleet check` says what each lacks"])
-        )
+        hint = "there is no agent to run; `mxfleet check` shows what is missing"
+        fail("\n".join([*problems, hint]))
 
 
 def _launch(
     fleet: "Fleet", ids: list[str], output: "Output", signals: "Signals", detach: bool
 ) -> None:
-    import_without("mxfleet.matrix", "prometheus_client")  # For mautrix's counters, never served.
+    # mautrix imports it for counters that we never serve.
+    import_without("mxfleet.matrix", "prometheus_client")
 
     import structlog
     import uvloop
@@ -102,7 +100,7 @@ def _launch(
             sys.stdout = sys.stderr = LimitedOutput(sys.stdout, lambda text: output.mask(text))
 
     try:
-        uvloop.run(launch(fleet, ids, output, signals, ready, 0 if detach else DATABASE_PATIENCE))
+        uvloop.run(launch(fleet, ids, output, signals, ready, 0 if detach else DATABASE_TIMEOUT))
     except ExceptionGroup:
         structlog.get_logger().exception("the launcher broke down")
         raise typer.Exit(FAILURE) from None

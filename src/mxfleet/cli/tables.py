@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def show_table(rows: Iterable[Sequence[str]]) -> None:
+    """Print rows in aligned columns, with control characters escaped."""
     from mxfleet.core.text.command_parser import visible
 
     cells = [[visible(cell) for cell in row] for row in rows]
@@ -19,4 +20,5 @@ def show_table(rows: Iterable[Sequence[str]]) -> None:
 
 
 def show_states(views: Iterable["AgentView"]) -> None:
+    """Print each agent's ID, its state and the reason for that state."""
     show_table((view.id, view.state, view.reason) for view in views)

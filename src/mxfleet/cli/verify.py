@@ -8,10 +8,10 @@ import typer
 
 from mxfleet.cli.accounts import read_account
 from mxfleet.cli.agents import AgentId, require_agent
+from mxfleet.cli.execution import with_database
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
-from mxfleet.cli.questions import agrees
-from mxfleet.cli.secrets import ask_secret, silence_logs
-from mxfleet.cli.stored import with_database
+from mxfleet.cli.prompts import ask_secret, confirm, silence_logs
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
@@ -28,12 +28,11 @@ def verify(
 ) -> None:
     """Cross-sign a stopped agent's device, and print its recovery key.
 
-    It makes an identity if the account has none, and asks for a password or a recovery key only
+    It creates an identity if the account has none, and asks for a password or a recovery key only
     where it needs one.
 
     Example: mxfleet verify ops
     """
-    from mxfleet.core.text.command_parser import visible
 
     fleet = open_fleet(folder)
     account = require_agent(fleet, agent_id).matrix
@@ -45,7 +44,7 @@ def verify(
         typer.echo(
             f"Everyone who knows {account.user_id} will be warned that its identity changed."
         )
-        if not agrees("Replace it?"):
+        if not confirm("Replace it?"):
             fail("Nothing was changed.", FAILURE)
         account = replace(account, recovery_key="")
     done = _sign(fleet, agent_id, account, read_account(folder, agent_id).password.value, reset)
@@ -54,13 +53,12 @@ def verify(
         typer.echo(f"Recovery key: {key}")
         typer.echo("Keep it away from this machine. It signs a new device if the state is lost.")
     else:
-        typer.echo("Its identity was made elsewhere, and its recovery key is the one made there.")
+        typer.echo("Its identity was created elsewhere. Use the recovery key that you got there.")
 
 
 def _sign(
     fleet: "Fleet", agent_id: str, account: "MatrixAccount", password: str, reset: bool
 ) -> "Verified":
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.fleet.admin import cross_sign
     from mxfleet.fleet.process.lock import AlreadyRunning
     from mxfleet.matrix import AccountError
@@ -69,19 +67,18 @@ def _sign(
     def give_up(error: Exception) -> NoReturn:
         fail(visible(str(error).replace("verify ID", f"verify {agent_id}")), FAILURE)
 
-    def answer(question: str, lacking: Exception) -> str:
-        return ask_secret(question) or give_up(lacking)
+    def answer(question: str, missing: Exception) -> str:
+        return ask_secret(question) or give_up(missing)
 
     silence_logs()
     try:
         return with_database(
-            fleet,
-            lambda db: cross_sign.verify(fleet, agent_id, account, db, password, reset=reset),
+            fleet, lambda db: cross_sign.verify(fleet.data, agent_id, account, db, password, reset)
         )
     except AlreadyRunning:
         fail(
             f"{agent_id} is running, and its keys are in use. Run `mxfleet stop {agent_id}`, then "
-            f"this, then `mxfleet start {agent_id}`. It will answer what is sent meanwhile.",
+            f"this command, then `mxfleet start {agent_id}`. It will answer missed messages.",
             FAILURE,
         )
     except NeedsPassword as error:

@@ -1,1 +1,1 @@
-"""Puts agents together from adapters, and runs them all in one event loop."""
+"""Builds agents from their adapters, and runs them all in one event loop."""

@@ -9,10 +9,12 @@ import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack, suppress
+from itertools import repeat, takewhile
 
 import structlog
 
 from mxfleet import net
+from mxfleet.concurrency import retry
 from mxfleet.config import Fleet
 from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.fleet.cluster.ownership import open_ownership
@@ -23,7 +25,7 @@ from mxfleet.fleet.supervision.heartbeat import Heartbeat
 from mxfleet.fleet.supervision.supervisor import Supervisor
 from mxfleet.store.database import Database, Unreachable, open_database
 
-GRACE = 3.0  # For running turns to finish.
+SHUTDOWN_GRACE = 3.0  # Seconds that running turns get to finish.
 OPEN_FILES = 16_384  # An agent holds five or six, and the usual limit is 1,024.
 
 log = structlog.get_logger()
@@ -35,11 +37,13 @@ async def launch(
     output: Output,
     signals: Signals,
     ready: Callable[[], None],
-    patience: float,
+    database_timeout: float,
 ) -> None:
-    """`chosen` are the only agents to run, if there are any. `ready` comes once it takes wishes.
+    """Run the fleet until a stop signal arrives.
 
-    `patience` is how long to wait for a database server that is not up yet.
+    If `chosen` is not empty, only those agents run. `ready` is called once the launcher accepts
+    control requests. `database_timeout` is how long to wait for a database server that is not up
+    yet.
     """
     stop, stalls = signals.attach(), LoopWatchdog()
     _allow_more_files()
@@ -47,50 +51,46 @@ async def launch(
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         http = await enter(net.session())
-        database = await _reach_database(fleet, stack, patience)
+        database = await _open_database(fleet, stack, database_timeout)
         ownership, owner = await enter(open_ownership(database)), asyncio.TaskGroup()
-        supervisor = Supervisor(
-            FleetContext(fleet, database, http), chosen, output, ownership, owner
-        )
+        shared = FleetContext(fleet, database, http)
+        supervisor = Supervisor(shared, chosen, output, ownership, owner)
         signals.on(signal.SIGHUP, supervisor.reload)
         heartbeat = Heartbeat(supervisor)
-        await supervisor.recall()
+        await supervisor.load_requests()
         if fleet.listen:
             from mxfleet.fleet.http.server import open_server
 
             await enter(open_server(fleet.listen, heartbeat, stalls))
         async with owner:
-            await supervisor.arrange()
+            await supervisor.reconcile()
             await heartbeat.save()
-            chores = [
-                owner.create_task(c) for c in (supervisor.keep(), heartbeat.keep(), stalls.watch())
-            ]
+            loops = supervisor.run(), heartbeat.run(), stalls.watch()
+            tasks = [owner.create_task(each) for each in loops]
             log.info("launched", pid=os.getpid(), agents=len(supervisor.offers))
             ready()
             await stop.wait()
             log.info("stopping")
-            for chore in chores:
-                chore.cancel()
-            for member in supervisor.members.values():
-                member.stop(GRACE)
+            for task in tasks:
+                task.cancel()
+            for child in supervisor.children.values():
+                child.stop(SHUTDOWN_GRACE)
 
 
-async def _reach_database(fleet: Fleet, stack: AsyncExitStack, patience: float) -> Database:
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            return await stack.enter_async_context(open_database(fleet.data, fleet.postgres))
-        except Unreachable as error:
-            if time.monotonic() > deadline:
-                raise
-            log.warning("waiting for the database", cause=str(error))
-            await asyncio.sleep(2)
+async def _open_database(fleet: Fleet, stack: AsyncExitStack, database_timeout: float) -> Database:
+    deadline = time.monotonic() + database_timeout
+    return await retry(
+        lambda: stack.enter_async_context(open_database(fleet.data, fleet.postgres)),
+        Unreachable,
+        takewhile(lambda _: time.monotonic() < deadline, repeat(2.0)),
+        lambda error: log.warning("waiting for the database", cause=str(error)),
+    )
 
 
 def _tune_python() -> None:
     gc.collect()
-    gc.freeze()  # What has been imported lives for good, so no collection need look at it.
-    gc.set_threshold(2000)  # The command line had put collections off.
+    gc.freeze()  # Imported objects are never freed, so collections can skip them.
+    gc.set_threshold(2000)  # The command line had raised the threshold.
     # The store's thread needs the GIL after every statement, and must not wait 5 ms each time.
     sys.setswitchinterval(0.0005)
 

@@ -18,7 +18,7 @@ with launcher_lock(data := pathlib.Path(sys.argv[1])), pid_file(data):
 
 
 async def test_a_pid_that_is_stale_or_another_process_s_is_never_signalled(tmp_path, monkeypatch):
-    monkeypatch.setattr(daemon, "NOTING_TIME", 0)
+    monkeypatch.setattr(daemon, "PID_FILE_TIMEOUT", 0)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         for noted in (str(bystander.pid), "0", "-1", "", "nonsense", "9" * 50):
             (tmp_path / "launcher.pid").write_text(noted)
@@ -30,7 +30,7 @@ async def test_a_pid_that_is_stale_or_another_process_s_is_never_signalled(tmp_p
 
 
 async def test_a_launcher_that_ignores_sigterm_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr(daemon, "STOPPING_TIME", 1)
+    monkeypatch.setattr(daemon, "STOP_TIMEOUT", 1)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", DEAF, tmp_path], **pipes) as deaf:
         deaf.stdout.readline()

@@ -7,7 +7,7 @@ from mxfleet.store.database import open_database
 async def test_an_agent_that_its_launcher_never_takes_is_taken_by_another(
     postgres, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(ownership, "STRAY_AFTER", 0.2)
+    monkeypatch.setattr(ownership, "UNCLAIMED_TIMEOUT", 0.2)
     offers, nobody = frozenset("ab"), frozenset()
     async with (
         open_database(tmp_path, postgres) as database,

@@ -53,7 +53,7 @@ async def test_headers_that_drip_and_an_idle_connection_are_closed(connect, monk
 
 
 async def test_the_longest_idle_makes_way_and_a_busy_one_does_not(connect, monkeypatch):
-    monkeypatch.setattr(connection_limits, "MOST_CONNECTIONS", 2)
+    monkeypatch.setattr(connection_limits, "MAX_CONNECTIONS", 2)
     stranger, _ = await connect(b"GET / HT")
     for _ in range(2):
         reader, _ = await connect(REQUEST.replace(b"/", b"/busy", 1))

@@ -1,6 +1,6 @@
 import pytest
 
-from mxfleet.fleet.http.health import ailment
+from mxfleet.fleet.http.health import health_problem
 from mxfleet.fleet.supervision.heartbeat import SYNC_STALE_AFTER
 from mxfleet.store.heartbeats import AgentReport
 
@@ -17,4 +17,4 @@ from mxfleet.store.heartbeats import AgentReport
     ],
 )
 def test_what_counts_as_unhealthy(report, expected):
-    assert ailment(report, now=1000) == expected
+    assert health_problem(report, now=1000) == expected

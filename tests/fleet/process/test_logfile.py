@@ -6,7 +6,7 @@ def entry(agent, number):
 
 
 def test_the_log_rotates_and_its_readers_miss_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(logfile, "LARGEST", 200)
+    monkeypatch.setattr(logfile, "MAX_BYTES", 200)
     follower, seen = logfile.follow(tmp_path, "ops", 10), []
     for number in range(100):
         seen += next(follower)
@@ -18,7 +18,7 @@ def test_the_log_rotates_and_its_readers_miss_nothing(tmp_path, monkeypatch):
     assert logfile.tail(tmp_path, "ops", 0) == []
     assert logfile.tail(tmp_path, "", 1) == [entry("ops2", 99)]
     files = list((tmp_path / "logs").iterdir())
-    assert len(files) == 1 + logfile.OLDER
+    assert len(files) == 1 + logfile.ROTATED_FILES
     assert all(file.stat().st_size < 300 and not file.stat().st_mode & 0o077 for file in files)
 
 

@@ -1,4 +1,4 @@
-"""Makes an agent's account, or signs in to one. Each secret is kept the moment that it exists."""
+"""Creates an agent's account, or signs in to one. Each secret is saved as soon as it exists."""
 
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -13,113 +13,122 @@ from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable
 
 PASSWORD_BYTES = 24
 
-Keep = Callable[[Mapping[Setting, str]], None]
+SaveSecrets = Callable[[Mapping[Setting, str]], None]
 
 
 @dataclass(frozen=True)
 class SignedIn:
+    """A successful login, with a warning if an optional step failed."""
+
     login: Login
     warning: str = ""
 
 
-async def register(given: Credentials, keep: Keep, *, wants_token: bool) -> SignedIn:
+async def register(creds: Credentials, save: SaveSecrets, *, wants_token: bool) -> SignedIn:
+    """Create the account with a random password, and sign in. Raises `AccountError`."""
     password = secrets.token_urlsafe(PASSWORD_BYTES)
-    later = f"`mxfleet login {given.agent_id}`"
-    async with _homeserver(given) as api:
+    command = f"`mxfleet login {creds.agent_id}`"
+    async with _homeserver(creds) as api:
         await sign_in.require_passwords(api)
         try:
             login = None
-            if given.registration_secret:  # It comes with a token, and logins are limited.
-                login = await _with_secret(api, given, password, keep)
-            user = login.user if login else await _as_admin(api, given, password, keep)
+            # Preferred: it returns a token, and logins are rate-limited.
+            if creds.registration_secret:
+                login = await _with_secret(api, creds, password, save)
+            user = login.user if login else await _as_admin(api, creds, password, save)
         except registration.Taken as error:
-            raise AccountError(f"{error} If it is this agent's, use {later}.") from None
-        if given.user_id.value not in ("", user):
+            raise AccountError(f"{error} If it is this agent's, use {command}.") from None
+        if creds.user_id.value not in ("", user):
             raise AccountError(
-                f"{api.homeserver} made {user}, not {given.user_id.value}. Put that in "
-                f"matrix.user_id and run {later}, or mend matrix.homeserver."
+                f"{api.homeserver} created {user}, not {creds.user_id.value}. Put that in "
+                f"matrix.user_id and run {command}, or fix matrix.homeserver."
             )
         try:
             login = login or await sign_in.log_in(api, user, password)
         except (AccountError, Refused, Unavailable) as error:
             why = str(error).rstrip(".")
-            raise AccountError(f"{user} was made, but not signed in: {why}. Run {later}.") from None
-        return await _finish(api, given, login, keep, wants_token)
+            raise AccountError(
+                f"{user} was created, but not signed in: {why}. Run {command}."
+            ) from None
+        return await _finish(api, creds, login, save, wants_token)
 
 
-async def current_login(given: Credentials) -> Login | None:
-    """The one that the config's token belongs to, if that is the agent's and still works."""
-    async with _homeserver(given) as api:
-        login = await sign_in.login_of(api, given.token.value)
-    return login if login and login.user == given.user_id.value else None
+async def current_login(creds: Credentials) -> Login | None:
+    """Return the login of the config's token, if it is this agent's and still works."""
+    async with _homeserver(creds) as api:
+        login = await sign_in.login_of(api, creds.token.value)
+    return login if login and login.user == creds.user_id.value else None
 
 
-async def log_in(given: Credentials, password: str, keep: Keep, *, wants_token: bool) -> SignedIn:
-    user = given.user_id.value
-    async with _homeserver(given) as api:
+async def log_in(
+    creds: Credentials, password: str, save: SaveSecrets, *, wants_token: bool
+) -> SignedIn:
+    """Sign in with a password, and save the secrets. Raises `AccountError`."""
+    user = creds.user_id.value
+    async with _homeserver(creds) as api:
         await sign_in.require_passwords(api)
         try:
             login = await sign_in.log_in(api, user, password)
         except Refused as error:
-            source = given.password.variable or given.password.key
+            source = creds.password.variable or creds.password.key
             raise AccountError(
                 f"{api.homeserver} refused the login of {user} ({error}). Check matrix.user_id "
-                f"and {source if given.password.value else 'the password'}."
+                f"and {source if creds.password.value else 'the password'}."
             ) from None
         if login.user != user:
             await sign_in.log_out(api, login)
-            raise AccountError(f"The account is {login.user}, not {user}. Mend matrix.user_id.")
-        if password != given.password.value:
-            keep({given.password: password})
-        return await _finish(api, given, login, keep, wants_token)
+            raise AccountError(f"The account is {login.user}, not {user}. Fix matrix.user_id.")
+        if password != creds.password.value:
+            save({creds.password: password})
+        return await _finish(api, creds, login, save, wants_token)
 
 
-async def _as_admin(api: Api, given: Credentials, password: str, keep: Keep) -> str:
-    admin = Api(api.http, api.homeserver, given.admin_token)
-    user = given.user_id.value
-    user = user or f"@{given.agent_id.lower()}:{await registration.server_name(admin)}"
+async def _as_admin(api: Api, creds: Credentials, password: str, save: SaveSecrets) -> str:
+    admin = Api(api.http, api.homeserver, creds.admin_token)
+    user = creds.user_id.value
+    user = user or f"@{creds.agent_id.lower()}:{await registration.server_name(admin)}"
     await registration.with_admin_token(admin, user)
-    keep(_named(given, user) | {given.password: password})
+    save(_new_user_id(creds, user) | {creds.password: password})
     await registration.set_password(admin, user, password)
     return user
 
 
-async def _with_secret(api: Api, given: Credentials, password: str, keep: Keep) -> Login:
-    localpart = given.user_id.value[1:].partition(":")[0] or given.agent_id.lower()
-    if localpart != localpart.lower():  # Synapse would quietly make another name.
-        raise AccountError("A new account's name has no capital letters. Mend matrix.user_id.")
-    user = given.user_id.value or f"@{localpart}"
+async def _with_secret(api: Api, creds: Credentials, password: str, save: SaveSecrets) -> Login:
+    localpart = creds.user_id.value[1:].partition(":")[0] or creds.agent_id.lower()
+    if localpart != localpart.lower():  # Synapse would silently use another name.
+        raise AccountError("A new user ID cannot have capital letters. Fix matrix.user_id.")
+    user = creds.user_id.value or f"@{localpart}"
     login = await registration.with_secret(
-        api, given.registration_secret, localpart, user, password
+        api, creds.registration_secret, localpart, user, password
     )
-    keep(_named(given, login.user) | {given.password: password})
+    save(_new_user_id(creds, login.user) | {creds.password: password})
     return login
 
 
-def _named(given: Credentials, user: str) -> dict[Setting, str]:
-    return {} if given.user_id.value else {given.user_id: user}
+def _new_user_id(creds: Credentials, user: str) -> dict[Setting, str]:
+    return {} if creds.user_id.value else {creds.user_id: user}
 
 
 async def _finish(
-    api: Api, given: Credentials, login: Login, keep: Keep, wants_token: bool
+    api: Api, creds: Credentials, login: Login, save: SaveSecrets, wants_token: bool
 ) -> SignedIn:
     if wants_token:
-        keep({given.token: login.token})
+        save({creds.token: login.token})
     warning = ""
     try:
-        await sign_in.set_display_name(api, login, given.name)
+        await sign_in.set_display_name(api, login, creds.name)
     except (AccountError, Refused, Unavailable) as error:
         warning = f"The display name was not set ({error})."
-    if not wants_token:  # The agent logs in by itself, and nobody would hold this device.
+    if not wants_token:  # The agent will log in by itself, so this device would be unused.
         with suppress(AccountError, Refused, Unavailable):
             await sign_in.log_out(api, login)
     return SignedIn(login, warning)
 
 
 @asynccontextmanager
-async def _homeserver(given: Credentials) -> AsyncIterator[Api]:
+async def _homeserver(creds: Credentials) -> AsyncIterator[Api]:
     async with net.session() as http:
-        homeserver = await sign_in.reach(http, given.homeserver, given.user_id.value)
+        homeserver = await sign_in.reach(http, creds.homeserver, creds.user_id.value)
         try:
             yield Api(http, homeserver)
         except (Refused, Unavailable) as error:

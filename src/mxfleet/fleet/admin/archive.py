@@ -1,4 +1,4 @@
-"""A backup's file: a tar of databases, with a manifest that holds each one's hash."""
+"""The backup file format: a tar of databases, with a manifest of their hashes."""
 
 import hashlib
 import json
@@ -17,21 +17,24 @@ from mxfleet.config.fleet import AGENT_ID
 
 MANIFEST = "mxfleet-backup.json"
 FORMAT = 1
-LARGEST_MANIFEST = 4 * 1024 * 1024
+MAX_MANIFEST_BYTES = 4 * 1024 * 1024
 STATE_FILE = re.compile(rf"fleet\.db|agents/{AGENT_ID.pattern}/crypto\.db")
 
 
 class BackupError(Exception):
-    """The message names the cause and the mend."""
+    """A backup or a restore failed. The message gives the cause and the fix."""
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """When a backup was made, and the SHA-256 of each file in it."""
+
     made_at: str
     hashes: dict[str, str]  # By the path under data/.
 
 
 def pack(folder: Path, names: Sequence[str], made_at: str, file: Path) -> None:
+    """Write the named files of `folder`, and their manifest, to an archive."""
     hashes = {name: _hash(folder / name) for name in names}
     manifest = {"format": FORMAT, "made_at": made_at, "sha256": hashes}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
@@ -46,16 +49,17 @@ def pack(folder: Path, names: Sequence[str], made_at: str, file: Path) -> None:
 
 
 def read_manifest(file: Path) -> Manifest:
+    """Return an archive's manifest. Raises `BackupError` if the file is not a backup."""
     with _opened(file) as (_, manifest):
         return manifest
 
 
 def unpack(file: Path, folder: Path) -> Manifest:
-    """Writes nothing but the files that the manifest names, and checks each."""
+    """Extract only the files that the manifest names, and verify the hash of each."""
     with _opened(file) as (tar, manifest):
         members = [tar.getmember(name) for name in manifest.hashes]
         if sum(member.size for member in members) > shutil.disk_usage(folder).free:
-            raise BackupError(f"{folder.parent} has too little room for it; free some")
+            raise BackupError(f"{folder.parent} has too little disk space; free some")
         for member in members:
             path = folder / member.name
             for parent in (path.parent.parent, path.parent):
@@ -72,7 +76,7 @@ def unpack(file: Path, folder: Path) -> Manifest:
 @contextmanager
 def _opened(file: Path) -> Iterator[tuple[tarfile.TarFile, Manifest]]:
     if not file.is_file():
-        raise BackupError(f"{file} is no file; name one that `mxfleet backup` wrote")
+        raise BackupError(f"{file} is not a file; name one that `mxfleet backup` wrote")
     try:
         with tarfile.open(file) as tar:
             yield tar, _manifest(tar, file)
@@ -83,11 +87,11 @@ def _opened(file: Path) -> Iterator[tuple[tarfile.TarFile, Manifest]]:
 
 
 def _manifest(tar: tarfile.TarFile, file: Path) -> Manifest:
-    # A backup that was unpacked and packed again may have it elsewhere than first.
+    # The manifest may not be first if someone has repacked the backup.
     found = next((member for member in tar if member.name == MANIFEST), None)
     if not found:
         raise KeyError(MANIFEST)
-    written = json.loads(_content(tar, found).read(LARGEST_MANIFEST))
+    written = json.loads(_content(tar, found).read(MAX_MANIFEST_BYTES))
     if written["format"] > FORMAT:
         raise BackupError(f"{file} was written by a newer mxfleet; upgrade mxfleet")
     hashes = dict(written["sha256"])

@@ -1,4 +1,4 @@
-"""Copies a SQLite fleet's state out and back. A failure leaves what was there as it was."""
+"""Backs up and restores a SQLite fleet. A failure leaves existing files unchanged."""
 
 import asyncio
 import os
@@ -12,27 +12,28 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from mxfleet.fleet.admin import archive
 from mxfleet.fleet.admin.archive import BackupError, Manifest
-from mxfleet.fleet.process.lock import launcher_lock
+from mxfleet.fleet.process.lock import launcher_lock, open_folder
 from mxfleet.store import restores
 from mxfleet.store.database import FILE_NAME, StoreError, open_database
 
-# The database first: the files beside it must never meet another one.
-_STATE = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", f"{FILE_NAME}-journal", "agents")
+# The database is moved out first and in last, so it is never next to another database's WAL.
+_STATE_FILES = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", f"{FILE_NAME}-journal", "agents")
 
 
 def back_up(data: Path, file: Path) -> int:
-    """The result is the number of crypto stores in it."""
+    """Write a backup to `file`, and return the number of crypto stores in it."""
     if not (data / FILE_NAME).exists():
         raise BackupError(f"{data} holds no state yet; name the fleet with -C DIR, or start it")
     file = Path(os.path.realpath(file))
     if file.exists() and not _is_replaceable(file):
-        raise BackupError(f"{file} exists and is no backup; name a new file")
+        raise BackupError(f"{file} exists and is not a backup; name a new file")
     if not file.parent.is_dir():
-        raise BackupError(f"there is no folder {file.parent}; make it, or choose another")
+        raise BackupError(f"there is no folder {file.parent}; create it, or choose another")
     with TemporaryDirectory(prefix=".backup-", dir=file.parent) as scratch:
         copies, packed = Path(scratch) / "data", Path(scratch) / f"packed{file.suffix}"
         made_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        # Keys are stored before the cursor that passes them, so they are copied after it.
+        # Agents store keys before they advance the sync cursor. So the cursor is copied first, and
+        # the backup has every key up to it.
         _copy(data / FILE_NAME, copies / FILE_NAME)
         stores = _crypto_stores(data)
         for name in stores:
@@ -46,7 +47,10 @@ def back_up(data: Path, file: Path) -> int:
 def restore(
     data: Path, file: Path, may_replace: Callable[[Manifest], bool]
 ) -> tuple[Manifest, Path | None]:
-    """With the folder that now holds the state it replaced. Raises `AlreadyRunning`."""
+    """Replace the state with a backup. Raises `AlreadyRunning` if a launcher uses it.
+
+    Returns the manifest, and the folder that holds the replaced state, if there was any.
+    """
     archive.read_manifest(file)
     owner = (data if data.exists() else data.parent).stat()
     with launcher_lock(data), TemporaryDirectory(prefix=".restore-", dir=data) as scratch:
@@ -57,16 +61,19 @@ def restore(
         except StoreError as error:
             raise BackupError(str(error).replace(str(staged / FILE_NAME), str(file))) from None
         if _holds_state(data) and not may_replace(manifest):
-            raise BackupError(f"{data} holds state, which was left alone. --force replaces it.")
-        if os.geteuid() == 0:  # Under sudo, the service's user must still open it.
+            raise BackupError(
+                f"{data} already has state, which was not changed. --force replaces it."
+            )
+        # Under sudo, the service's user must still be able to open the files.
+        if os.geteuid() == 0:
             for path in (data, *staged.rglob("*")):
                 os.chown(path, owner.st_uid, owner.st_gid)
-        aside = _quarantine(data)
-        for name in reversed(_STATE):
+        replaced = _quarantine(data)
+        for name in reversed(_STATE_FILES):
             if (staged / name).exists():
                 (staged / name).rename(data / name)
         _sync(data)
-    return manifest, aside
+    return manifest, replaced
 
 
 async def _mark(staged: Path) -> None:
@@ -76,7 +83,7 @@ async def _mark(staged: Path) -> None:
 
 def _crypto_stores(data: Path) -> list[str]:
     with suppress(FileNotFoundError):
-        # Not a glob, which would pass over a folder that it may not read.
+        # A glob would silently skip a folder that it cannot read.
         names = [f"agents/{each.name}/crypto.db" for each in (data / "agents").iterdir()]
         return sorted(n for n in names if archive.STATE_FILE.fullmatch(n) and (data / n).exists())
     return []
@@ -87,7 +94,7 @@ def _connect(path: Path) -> "closing[sqlite3.Connection]":
 
 
 def _copy(source: Path, target: Path) -> None:
-    """One snapshot, while others write."""
+    """Copy a consistent snapshot of a database, even while it is being written."""
     target.parent.mkdir(parents=True)
     try:
         with _connect(source) as old, closing(sqlite3.connect(target)) as new:
@@ -98,7 +105,7 @@ def _copy(source: Path, target: Path) -> None:
     if verdict != "ok":
         raise BackupError(
             f"{source} cannot be copied ({verdict}), so no backup was written. Check that file, "
-            "and that there is room where the backup goes."
+            "and that the backup's disk has free space."
         )
 
 
@@ -109,7 +116,10 @@ def _is_replaceable(file: Path) -> bool:
 
 
 def _holds_state(data: Path) -> bool:
-    """An empty database is none: any command that looks at the fleet may have made one."""
+    """Whether there is state to lose.
+
+    An empty database does not count, since any command may have created one.
+    """
     if (keys := bool(_crypto_stores(data))) or not (data / FILE_NAME).exists():
         return keys
     with suppress(sqlite3.Error), _connect(data / FILE_NAME) as db:
@@ -119,18 +129,16 @@ def _holds_state(data: Path) -> bool:
 
 
 def _quarantine(data: Path) -> Path | None:
-    if not (present := [name for name in _STATE if os.path.lexists(data / name)]):
+    if not (present := [name for name in _STATE_FILES if os.path.lexists(data / name)]):
         return None
-    aside = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}-", dir=data))
+    replaced = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}-", dir=data))
     for name in present:
-        with suppress(FileNotFoundError):  # A reader that leaves takes the log with it.
-            (data / name).rename(aside / name)
-    return aside
+        # SQLite deletes the WAL when the last reader closes.
+        with suppress(FileNotFoundError):
+            (data / name).rename(replaced / name)
+    return replaced
 
 
 def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with open_folder(folder) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

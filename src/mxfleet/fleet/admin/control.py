@@ -1,4 +1,7 @@
-"""What an operator can do to agents, from any machine. Each act is a wish, and waits for it."""
+"""Starts, stops and reloads agents, from any machine.
+
+Each operation stores a control request and waits for the launchers to acknowledge it.
+"""
 
 import asyncio
 import time
@@ -8,10 +11,9 @@ from typing import Literal
 
 from mxfleet.config import ConfigError, Fleet
 from mxfleet.config.disabling import disable
-from mxfleet.core.text.command_parser import closest, visible
 from mxfleet.fleet.admin.daemon import start_launcher
 from mxfleet.fleet.admin.errors import ControlError
-from mxfleet.fleet.admin.status import AgentView, living, overview
+from mxfleet.fleet.admin.status import AgentView, live_reports, overview
 from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.process.lock import is_locked
 from mxfleet.store import control_requests
@@ -19,38 +21,42 @@ from mxfleet.store.database import Database
 from mxfleet.store.heartbeats import LauncherReport
 
 Action = Literal["start", "stop", "restart", "kill"]
+_Pending = Callable[[AgentView], bool]
 
-LOOK_EVERY = 0.05
-HEEDING_TIME = 30.0  # Longer than a launcher gives itself to read the configs.
-STARTING_TIME = 10.0
-STOPPING_TIME = 1.0  # A turn that needs longer finishes with nobody waiting for it.
-KILLING_TIME = 5.0
+POLL_INTERVAL = 0.05
+ACK_TIMEOUT = 30.0  # Longer than a launcher's timeout for reading the configs.
+START_TIMEOUT = 10.0
+STOP_TIMEOUT = 1.0  # A turn that needs longer finishes after the command has returned.
+KILL_TIMEOUT = 5.0
 
 
 async def steer(
     fleet: Fleet, database: Database, action: Action, ids: Sequence[str]
 ) -> list[AgentView]:
-    """The agents as they are afterwards. If one is to start and no launcher runs, one does too."""
+    """Apply the action to the agents, and return their state afterwards.
+
+    A start or a restart also starts a launcher if none is running.
+    """
     ids, starts = list(dict.fromkeys(ids)), action in ("start", "restart")
     await _require_known(fleet, database, ids)
-    here = roster.known(fleet)  # The others have a config on another machine only.
+    here = roster.known(fleet)  # Other agents have a config on another machine only.
     for agent_id in filter(here.__contains__, ids) if starts else ():
-        if why := roster.objection(fleet, agent_id) or _broken(fleet, database, agent_id):
-            raise ControlError(why, wrong_call=True)
-    await _wish(fleet, database, action, ids)
-    if starts and not await living(fleet, database):
-        await start_launcher(fleet.folder, ids)
+        if why := roster.check_startable(fleet, agent_id) or _problems(fleet, database, agent_id):
+            raise ControlError(why, usage_error=True)
+    await _request(fleet, database, action, ids)
     if starts:
+        if not await live_reports(fleet, database):
+            await start_launcher(fleet.folder, ids)
         return await started(fleet, database, ids)
-    patience = KILLING_TIME if action == "kill" else STOPPING_TIME
-    return await _settled(fleet, database, ids, lambda view: bool(view.launcher), patience)
+    timeout = KILL_TIMEOUT if action == "kill" else STOP_TIMEOUT
+    return await _wait_while(fleet, database, ids, lambda view: bool(view.launcher), timeout)
 
 
 async def started(
-    fleet: Fleet, database: Database, ids: Collection[str], patience: float = STARTING_TIME
+    fleet: Fleet, database: Database, ids: Collection[str], timeout: float = START_TIMEOUT
 ) -> list[AgentView]:
-    """Wait a while for those agents to run or fail."""
-    return await _settled(fleet, database, ids, _is_underway, patience)
+    """Wait until the agents run or fail, or until the timeout, and return their state."""
+    return await _wait_while(fleet, database, ids, _is_changing, timeout)
 
 
 async def remove(fleet: Fleet, database: Database, agent_id: str) -> AgentView:
@@ -65,27 +71,30 @@ async def remove(fleet: Fleet, database: Database, agent_id: str) -> AgentView:
         fleet = replace(fleet, disabled=fleet.disabled | {agent_id})
     if database.shared:  # Other machines have configs of their own.
         await control_requests.make(database, "stop", [agent_id])
-    await _wish(fleet, database, "reload", [agent_id])
-    views = await _settled(fleet, database, [agent_id], lambda v: bool(v.launcher), STOPPING_TIME)
+    await _request(fleet, database, "reload", [agent_id])
+    views = await _wait_while(fleet, database, [agent_id], lambda v: bool(v.launcher), STOP_TIMEOUT)
     return views[0] if views else AgentView(agent_id, "", "stopped", "it has no config any more")
 
 
 async def reload(fleet: Fleet, database: Database) -> list[str]:
-    """Have every launcher read its configs again. The result is what they could not apply."""
-    if not (await living(fleet, database) or is_locked(fleet.data)):
+    """Make every launcher reload its configs. Returns the problems that they report."""
+    if not (await live_reports(fleet, database) or is_locked(fleet.data)):
         raise ControlError("no launcher is running, so there is nothing to reload; start one")
-    slow = {v.id for v in (await overview(fleet, database)).agents if _is_underway(v)}
-    launchers = await _wish(fleet, database, "reload", [control_requests.EVERY_AGENT])
+    slow = {v.id for v in (await overview(fleet, database)).agents if _is_changing(v)}
+    launchers = await _request(fleet, database, "reload", [control_requests.EVERY_AGENT])
     await started(fleet, database, roster.known(fleet) - slow)
     return [
-        f"{own.host}:{own.pid}: {problem}" if len(launchers) > 1 else problem
-        for own in launchers
-        for problem in own.problems
+        f"{report.host}:{report.pid}: {problem}" if len(launchers) > 1 else problem
+        for report in launchers
+        for problem in report.problems
     ]
 
 
-def _broken(fleet: Fleet, database: Database, agent_id: str) -> str:
-    """A running launcher judges for itself: it may have variables that this process lacks."""
+def _problems(fleet: Fleet, database: Database, agent_id: str) -> str:
+    """Return the config errors that prevent a start.
+
+    Missing variables are left for a running launcher to check, since its environment may differ.
+    """
     problems = fleet.broken.get(agent_id, ())
     if (database.shared or is_locked(fleet.data)) and any(each.variable for each in problems):
         return ""
@@ -94,49 +103,41 @@ def _broken(fleet: Fleet, database: Database, agent_id: str) -> str:
 
 async def _require_known(fleet: Fleet, database: Database, ids: Sequence[str]) -> None:
     known = [view.id for view in (await overview(fleet, database)).agents]
-    for agent_id in (each for each in ids if each not in known):
-        guess = closest(agent_id, known)
-        hint = f"did you mean {guess}?" if guess else f"it has: {', '.join(known) or 'none'}"
-        raise ControlError(visible(f"the fleet has no agent {agent_id}; {hint}"), wrong_call=True)
+    if why := roster.check_known(ids, known):
+        raise ControlError(why, usage_error=True)
 
 
-async def _wish(
+async def _request(
     fleet: Fleet, database: Database, action: control_requests.Action, ids: Sequence[str]
 ) -> list[LauncherReport]:
-    """Returns once every launcher has taken it up."""
-    number, deadline = (
-        await control_requests.make(database, action, ids),
-        time.monotonic() + HEEDING_TIME,
-    )
+    """Store a control request, and return the launchers' reports once all have applied it."""
+    number = await control_requests.make(database, action, ids)
+    deadline = time.monotonic() + ACK_TIMEOUT
     while True:
-        launchers = [own for own, _ in (await living(fleet, database)).values()]
-        late = [f"{own.host}:{own.pid}" for own in launchers if own.heeded < number]
-        # One that is just starting has the lock before it has a report.
+        launchers = [report for report, _ in (await live_reports(fleet, database)).values()]
+        late = [f"{report.host}:{report.pid}" for report in launchers if report.heeded < number]
+        # A launcher that is starting holds the lock before it has written a report.
         if not late and (launchers or not is_locked(fleet.data)):
             return launchers
         if time.monotonic() > deadline:
             raise ControlError(
                 f"The launcher {' and '.join(late) or 'here'} has not answered in "
-                f"{HEEDING_TIME:.0f} s. It will {action} when it can; `mxfleet logs` may say what "
-                "holds it up, and `mxfleet restart` starts it afresh."
+                f"{ACK_TIMEOUT:.0f} s. It will {action} when it can; `mxfleet logs` may show what "
+                "blocks it, and `mxfleet restart` restarts it."
             )
-        await asyncio.sleep(LOOK_EVERY)
+        await asyncio.sleep(POLL_INTERVAL)
 
 
-def _is_underway(view: AgentView) -> bool:
+def _is_changing(view: AgentView) -> bool:
     return view.stopping or (view.state == "starting" and not (view.launcher and view.reason))
 
 
-async def _settled(
-    fleet: Fleet,
-    database: Database,
-    ids: Collection[str],
-    pending: Callable[[AgentView], bool],
-    patience: float,
+async def _wait_while(
+    fleet: Fleet, database: Database, ids: Collection[str], pending: _Pending, timeout: float
 ) -> list[AgentView]:
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         views = [view for view in (await overview(fleet, database)).agents if view.id in ids]
         if not any(map(pending, views)) or time.monotonic() > deadline:
             return views
-        await asyncio.sleep(2 * LOOK_EVERY)
+        await asyncio.sleep(2 * POLL_INTERVAL)

@@ -2,9 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from mxfleet import net
-from mxfleet.config import Fleet
 from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.fleet.cluster.exclusive_access import borrow_agent
 from mxfleet.matrix.account.session import Session
@@ -14,31 +14,31 @@ from mxfleet.matrix.crypto.verification import verify_device
 from mxfleet.store.database import Database
 from mxfleet.store.kv import Notes
 
-PATIENCE = 60
+VERIFY_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
 class Verified:
+    """A cross-signed device, and the recovery key of its account."""
+
     device: str
     recovery_key: str = field(repr=False)  # Empty if the identity was made elsewhere.
 
 
 async def verify(
-    fleet: Fleet,
-    agent_id: str,
-    account: MatrixAccount,
-    database: Database,
-    password: str,
-    *,
-    reset: bool,
+    data: Path, agent_id: str, account: MatrixAccount, db: Database, password: str, reset: bool
 ) -> Verified:
-    """The password only answers a server that asks, so the device is the one that a start uses."""
-    folder = fleet.data / "agents" / agent_id
-    async with borrow_agent(fleet.data, agent_id, database) as own, net.session() as http:
-        notes = Notes(own, agent_id)
+    """Cross-sign a stopped agent's device, creating or resetting its identity if needed.
+
+    The password is used only if the server asks for it. It is not used to log in, so the signed
+    device is the one that the agent uses.
+    """
+    folder = data / "agents" / agent_id
+    async with borrow_agent(data, agent_id, db) as leased, net.session() as http:
+        notes = Notes(leased, agent_id)
         session = Session(account, http, notes)
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(VERIFY_TIMEOUT):
                 await session.recall()
                 await reach(http, session.api.homeserver, session.user)
                 await session.start()

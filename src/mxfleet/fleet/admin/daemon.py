@@ -1,4 +1,4 @@
-"""Starts and ends the launcher of one folder, from outside it."""
+"""Starts and stops a folder's background launcher, from another process."""
 
 import asyncio
 import os
@@ -13,21 +13,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from mxfleet.fleet.admin.errors import ControlError
-from mxfleet.fleet.process.lock import PID_FILE, already_running, is_locked, noted_pid
+from mxfleet.fleet.process.lock import PID_FILE, already_running, is_locked, read_pid
 
 if TYPE_CHECKING:
     from psutil import Process
 
 Ending = Literal["absent", "stopped", "killed"]
 
-READY = b"\0ready\0"  # The last that a launcher writes to whoever started it.
-STARTING_TIME = 60.0
-STOPPING_TIME = 5.0
-NOTING_TIME = 1.0  # Between a launcher's taking the lock and its writing the PID file.
+READY = b"\0ready\0"  # The last bytes that a launcher writes to the process that started it.
+START_TIMEOUT = 60.0
+STOP_TIMEOUT = 5.0
+PID_FILE_TIMEOUT = 1.0  # A launcher takes the lock first, and writes the PID file a little later.
 
 
 async def start_launcher(folder: Path, ids: Sequence[str] = (), log_level: str = "info") -> int:
-    """Returns its PID once it takes wishes. With `ids`, it runs only those agents."""
+    """Start a launcher, and return its PID once it is ready.
+
+    With `ids`, it runs only those agents.
+    """
     folder = Path(os.path.realpath(folder))
     if _is_running(folder / "data"):
         raise ControlError(str(already_running(folder / "data")))
@@ -43,59 +46,66 @@ async def start_launcher(folder: Path, ids: Sequence[str] = (), log_level: str =
         )
     except OSError as error:
         raise ControlError(f"cannot start a launcher in {folder}: {error.strerror}") from None
-    threading.Thread(target=process.wait, daemon=True).start()  # Or it would end as a zombie.
+    # Reap the process, or it would become a zombie.
+    threading.Thread(target=process.wait, daemon=True).start()
     try:
-        said = await asyncio.wait_for(asyncio.to_thread(_listen, process), STARTING_TIME)
+        output = await asyncio.wait_for(asyncio.to_thread(_read_output, process), START_TIMEOUT)
     except TimeoutError:
         process.kill()
-        why = f"the launcher did not come up in {STARTING_TIME:.0f} s; try `mxfleet run`"
+        why = f"the launcher did not start in {START_TIMEOUT:.0f} s; try `mxfleet run`"
         raise ControlError(why) from None
-    if READY in said:
+    if READY in output:
         return process.pid
-    why = said.decode(errors="replace").strip() or "the launcher ended at once; try `mxfleet run`"
-    raise ControlError(why, wrong_call=process.returncode == 2)
+    why = (
+        output.decode(errors="replace").strip() or "the launcher exited at once; try `mxfleet run`"
+    )
+    raise ControlError(why, usage_error=process.returncode == 2)
 
 
 async def stop_launcher(data: Path) -> Ending:
-    """SIGTERM, and five seconds later SIGKILL."""
+    """Stop the launcher with SIGTERM, and with SIGKILL if it still runs five seconds later."""
     if not (process := await _find(data)):
         return "absent"
-    if await _ends(process, signal.SIGTERM):
+    if await _signal_and_wait(process, signal.SIGTERM):
         _remove_pid_file(process, data)
         return "stopped"
     return await _kill(process, data)
 
 
 async def kill_launcher(data: Path) -> Ending:
+    """Stop the launcher at once, with SIGKILL."""
     process = await _find(data)
     return await _kill(process, data) if process else "absent"
 
 
 async def restart_launcher(folder: Path, log_level: str = "info") -> int:
-    """A launcher that could not come back is left running."""
+    """Restart the launcher and return its new PID.
+
+    If a new one could not start, the old one keeps running.
+    """
     from mxfleet.config import ConfigError, load_fleet
     from mxfleet.fleet.assembly.roster import runnable
 
     try:
         fleet = await asyncio.to_thread(load_fleet, folder)
     except ConfigError as error:
-        raise ControlError(f"{error}\nNothing was restarted.", wrong_call=True) from None
+        raise ControlError(f"{error}\nNothing was restarted.", usage_error=True) from None
     if not runnable(fleet):
-        why = "no agent could run, so nothing was restarted; `mxfleet check` says what each lacks"
-        raise ControlError(why, wrong_call=True)
+        why = "no agent could run, so nothing was restarted; `mxfleet check` shows what is missing"
+        raise ControlError(why, usage_error=True)
     await stop_launcher(fleet.data)
     return await start_launcher(folder, (), log_level)
 
 
-def _listen(process: subprocess.Popen[bytes]) -> bytes:
+def _read_output(process: subprocess.Popen[bytes]) -> bytes:
     assert process.stdout
-    said = b""
+    output = b""
     with process.stdout:
         while more := os.read(process.stdout.fileno(), 65536):
-            if READY in (said := said[-65536:] + more):
-                return said
+            if READY in (output := output[-65536:] + more):
+                return output
     process.wait()
-    return said
+    return output
 
 
 def _is_running(data: Path) -> bool:
@@ -107,13 +117,13 @@ def _is_running(data: Path) -> bool:
 
 
 async def _find(data: Path) -> "Process | None":
-    """The process that the PID file names, but only if it has that very file open."""
+    """Return the process that the PID file names, but only if it has that file open."""
     import psutil
 
-    deadline = time.monotonic() + NOTING_TIME
+    deadline = time.monotonic() + PID_FILE_TIMEOUT
     while _is_running(data):
         with suppress(psutil.Error, OSError):
-            if pid := noted_pid(data):
+            if pid := read_pid(data):
                 process, file = psutil.Process(pid), data / PID_FILE
                 named = (each.path for each in process.open_files() if each.path.endswith(PID_FILE))
                 if any(map(file.samefile, named)):
@@ -129,26 +139,29 @@ async def _find(data: Path) -> "Process | None":
 
 
 async def _kill(process: "Process", data: Path) -> Ending:
-    if not await _ends(process, signal.SIGKILL):
-        raise ControlError(f"PID {process.pid} outlives SIGKILL; look for a disk that hangs")
+    if not await _signal_and_wait(process, signal.SIGKILL):
+        raise ControlError(f"PID {process.pid} still runs after SIGKILL; check for a hung disk")
     _remove_pid_file(process, data)
     return "killed"
 
 
 def _remove_pid_file(process: "Process", data: Path) -> None:
-    """A launcher that had to end abruptly leaves it behind."""
-    if noted_pid(data) == process.pid:
+    """Delete the PID file that a launcher leaves behind when it exits abruptly."""
+    if read_pid(data) == process.pid:
         (data / PID_FILE).unlink(missing_ok=True)
 
 
-async def _ends(process: "Process", number: signal.Signals) -> bool:
-    """psutil checks the process's start time, so one that has since got its PID is left alone."""
+async def _signal_and_wait(process: "Process", number: signal.Signals) -> bool:
+    """Send the signal, and return whether the process exits in time.
+
+    psutil checks the start time, so a process that reuses the PID is never signalled.
+    """
     import psutil
 
-    deadline = time.monotonic() + STOPPING_TIME
+    deadline = time.monotonic() + STOP_TIMEOUT
     try:
         process.send_signal(number)
-        # A zombie whose other threads still run has not let go of the lock yet.
+        # A zombie whose other threads still run has not released the lock yet.
         while process.is_running() and (
             process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
         ):
@@ -158,5 +171,7 @@ async def _ends(process: "Process", number: signal.Signals) -> bool:
     except psutil.NoSuchProcess:
         pass
     except psutil.AccessDenied:
-        raise ControlError(f"may not signal PID {process.pid}; run this as its user") from None
+        raise ControlError(
+            f"no permission to signal PID {process.pid}; run this as its user"
+        ) from None
     return True

@@ -1,9 +1,12 @@
-"""Why an operator's command could not be carried out."""
+"""The error of a failed operator command."""
 
 
 class ControlError(Exception):
-    """The message names the cause and the mend. `wrong_call` covers a wrong config too."""
+    """An operator's command failed. The message gives the cause and the fix.
 
-    def __init__(self, why: str, *, wrong_call: bool = False) -> None:
+    `usage_error` is true if the arguments or the config are at fault, which means exit code 2.
+    """
+
+    def __init__(self, why: str, *, usage_error: bool = False) -> None:
         super().__init__(why)
-        self.wrong_call = wrong_call
+        self.usage_error = usage_error

@@ -1,4 +1,4 @@
-"""Puts an imagined message to an agent's real planner and gate. Nothing is connected to."""
+"""Runs a made-up message through an agent's real planner and gate, without any connection."""
 
 from dataclasses import replace
 
@@ -18,6 +18,7 @@ from mxfleet.tools import open_tools
 async def explain_message(
     fleet: Fleet, agent: Agent, sender: Sender, text: str, room: str, trust: Trust
 ) -> Explanation:
+    """Return what the agent would do with the message. An empty `room` means a direct chat."""
     mask = mask_for(fleet, agent)
     async with open_tools(replace(agent, mcp=()), chat=NullChat(), mask=mask, private=()) as own:
         tools = {**await own(), **delegation_tools(agent, {})}
@@ -31,7 +32,7 @@ async def explain_message(
 
 
 def _mcp_guesses(agent: Agent) -> dict[str, ToolSpec]:
-    """Offline, a server is taken to have every tool that a rule asks of it."""
+    """Assume that each MCP server has every tool that a rule calls, since we cannot ask it."""
     called = {each.tool for rule in agent.rules for each in rule.do if isinstance(each, ToolCall)}
     return {
         name: ToolSpec(name, "", {"type": "object"}, grant=server.grant)

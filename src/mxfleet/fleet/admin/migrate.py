@@ -1,7 +1,7 @@
 """Moves a fleet from SQLite to PostgreSQL.
 
-The fleet's tables go last, in one transaction. Until that is committed the database counts as
-empty, so no launcher here starts on it, and a move that was cut off can be run again.
+The fleet's tables are copied last, in one transaction. Until it commits, the database counts as
+empty. So no launcher here starts on it, and an interrupted move can be run again.
 """
 
 from contextlib import ExitStack
@@ -20,12 +20,15 @@ from mxfleet.store.postgres.server import open_server
 
 @dataclass(frozen=True)
 class Moved:
+    """How much was moved."""
+
     turns: int
     audit_entries: int
     crypto_stores: int
 
 
 async def move(data: Path, postgres: Postgres) -> Moved:
+    """Copy the crypto stores and the fleet's tables to an empty PostgreSQL database."""
     with ExitStack() as locks:
         locks.enter_context(launcher_lock(data))
         folders = [file.parent for file in sorted(data.glob(f"agents/*/{FILE_NAME}"))]

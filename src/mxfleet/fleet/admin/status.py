@@ -1,4 +1,4 @@
-"""The state of a fleet as any process can tell it, from the configs and the store."""
+"""Reads a fleet's status from the configs and the store, so that any process can show it."""
 
 import socket
 import time
@@ -8,16 +8,18 @@ from mxfleet.config import Fleet
 from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.units import duration
 from mxfleet.fleet.assembly import roster
-from mxfleet.fleet.process.lock import is_locked, noted_pid
+from mxfleet.fleet.process.lock import is_locked, read_pid
 from mxfleet.store import control_requests, heartbeats, leases
 from mxfleet.store.database import Database
 from mxfleet.store.heartbeats import AgentReport, LauncherReport, Reports, State
 
-_MEND = "check that the disk is not full, and see `mxfleet logs`"
+_FIX_HINT = "check that the disk is not full, and see `mxfleet logs`"
 
 
 @dataclass(frozen=True)
 class AgentView:
+    """One agent's state and counters, as shown to an operator."""
+
     id: str
     user_id: str
     state: State
@@ -41,6 +43,8 @@ class AgentView:
 
 @dataclass(frozen=True)
 class LauncherView:
+    """One launcher's identity and resource use, as shown to an operator."""
+
     name: str
     host: str
     pid: int
@@ -54,35 +58,43 @@ class LauncherView:
 
 @dataclass(frozen=True)
 class Overview:
+    """The status of every agent and every running launcher."""
+
     agents: tuple[AgentView, ...]
     launchers: tuple[LauncherView, ...]
 
 
-async def living(fleet: Fleet, database: Database) -> Reports:
-    """The reports of the launchers that still run."""
-    said = await heartbeats.read(database)
+async def live_reports(fleet: Fleet, database: Database) -> Reports:
+    """Return the reports of the launchers that are still running."""
+    reports = await heartbeats.read(database)
     if database.shared:
         alive = (await leases.standing(database)).launchers
-        return {name: each for name, each in said.items() if name in alive}
-    return {name: each for name, each in said.items() if _is_local(fleet, each[0])}
+        return {name: each for name, each in reports.items() if name in alive}
+    return {name: each for name, each in reports.items() if _is_local(fleet, each[0])}
 
 
 async def overview(fleet: Fleet, database: Database) -> Overview:
-    """A launcher's word comes first: it may have other configs or variables than this process."""
-    said, held = (
-        await living(fleet, database),
-        control_requests.held(await control_requests.after(database, 0)),
-    )
+    """Return the fleet's status.
+
+    A launcher's report takes priority over the local configs, because the launcher may have other
+    configs or variables than this process.
+    """
+    reports = await live_reports(fleet, database)
+    held = control_requests.held(await control_requests.after(database, 0))
     spent = await heartbeats.spent_today(database, time.time())
-    launchers, views, able = [], {}, set(roster.runnable(fleet))
-    for own, agents in said.values():
-        local = not database.shared or (own.host == socket.gethostname() and _is_local(fleet, own))
-        launchers.append(launcher := _launcher(own, len(agents), local))
+    launchers, views, runnable = [], {}, set(roster.runnable(fleet))
+    for info, agents in reports.values():
+        local = not database.shared or (
+            info.host == socket.gethostname() and _is_local(fleet, info)
+        )
+        launchers.append(launcher := _launcher(info, len(agents), local))
         for agent_id, report in agents.items():
             if agent_id not in views or report.state != "failed":
-                views[agent_id] = _reported(agent_id, report, launcher, own.since + launcher.uptime)
-    offered = {agent_id for own, _ in said.values() for agent_id in own.offers}
-    silent = not said and noted_pid(fleet.data) and is_locked(fleet.data)
+                views[agent_id] = _reported(
+                    agent_id, report, launcher, info.since + launcher.uptime
+                )
+    offered = {agent_id for info, _ in reports.values() for agent_id in info.offers}
+    silent = not reports and read_pid(fleet.data) and is_locked(fleet.data)
     for agent_id in (roster.known(fleet) | offered) - views.keys():
         state: State = "stopped"
         if agent_id in fleet.disabled:
@@ -93,38 +105,48 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
             state, reason = "starting", "waiting for a launcher to take it"
         elif agent_id in fleet.broken:
             state, reason = "failed", str(fleet.broken[agent_id][0])
-        elif agent_id not in able:
+        elif agent_id not in runnable:
             reason = f"it has no Matrix account; use `mxfleet chat {agent_id}`"
-        elif said:
+        elif reports:
             reason = f"not started; use `mxfleet start {agent_id}`"
         elif silent:
-            state, reason = "starting", f"the launcher has not reported yet; {_MEND}"
+            state, reason = "starting", f"the launcher has not reported yet; {_FIX_HINT}"
         else:
             reason = "no launcher is running; use `mxfleet start`"
         views[agent_id] = _unreported(fleet, agent_id, state, reason)
-    listed = (_with(spent.get(name, Spending()), views[name]) for name in sorted(views))
+    listed = (_with_spending(spent.get(name, Spending()), views[name]) for name in sorted(views))
     return Overview(tuple(listed), tuple(launchers))
 
 
-def _is_local(fleet: Fleet, own: LauncherReport) -> bool:
-    if (pid := noted_pid(fleet.data)) is None:  # Someone may have deleted the file.
-        return time.time() - own.at < heartbeats.OVERDUE and is_locked(fleet.data)
-    return own.pid == pid and is_locked(fleet.data)
+def _is_local(fleet: Fleet, info: LauncherReport) -> bool:
+    if (pid := read_pid(fleet.data)) is None:  # Someone may have deleted the file.
+        return time.time() - info.at < heartbeats.OVERDUE and is_locked(fleet.data)
+    return info.pid == pid and is_locked(fleet.data)
 
 
-def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
-    silence = max(0, time.time() - own.at)
-    if not local:  # Its clock may be off, and its lease shows that it lives.
+def _launcher(info: LauncherReport, agents: int, local: bool) -> LauncherView:
+    silence = max(0, time.time() - info.at)
+    if not local:  # Its clock may be wrong, and its lease shows that it is alive.
         silence = min(silence, heartbeats.EVERY)
     trouble = ""
     if silence > heartbeats.OVERDUE:
-        trouble = f"its launcher has not reported for {duration(silence)}; {_MEND}"
-    name, uptime = f"{own.host}:{own.pid}", own.at + silence - own.since
-    return LauncherView(name, own.host, own.pid, local, uptime, own.rss, own.cpu, agents, trouble)
+        trouble = f"its launcher has not reported for {duration(silence)}; {_FIX_HINT}"
+    name, uptime = f"{info.host}:{info.pid}", info.at + silence - info.since
+    return LauncherView(
+        name,
+        info.host,
+        info.pid,
+        local,
+        uptime,
+        info.rss,
+        info.cpu,
+        agents,
+        trouble,
+    )
 
 
 def _reported(agent_id: str, report: AgentReport, launcher: LauncherView, now: float) -> AgentView:
-    """`now` is by the launcher's clock."""
+    """Build the view of an agent from its report. `now` is on the launcher's clock."""
     return AgentView(
         id=agent_id,
         user_id=report.user_id,
@@ -152,5 +174,5 @@ def _unreported(fleet: Fleet, agent_id: str, state: State, reason: str) -> Agent
     return view
 
 
-def _with(spent: Spending, view: AgentView) -> AgentView:
+def _with_spending(spent: Spending, view: AgentView) -> AgentView:
     return replace(view, tokens=spent.tokens, usd=spent.usd, unpriced=spent.unpriced)

@@ -13,11 +13,14 @@ from mxfleet.store.database import Database
 
 @dataclass
 class FleetContext:
+    """The configs, connections and workers that a launcher's agents share."""
+
     fleet: Fleet
     database: Database
     http: aiohttp.ClientSession
-    workers: dict[str, Worker] = field(default_factory=dict)  # Of the agents that are up.
+    workers: dict[str, Worker] = field(default_factory=dict)  # For each running agent.
 
 
 def mask_for(fleet: Fleet, *agents: Agent) -> Mask:
+    """Return a mask for the fleet's secrets and these agents' patterns."""
     return Mask(fleet.secrets, dict.fromkeys(p for agent in agents for p in agent.mask_patterns))

@@ -1,7 +1,7 @@
-"""An agent outside the launcher: for a terminal, with no homeserver."""
+"""Runs an agent in a terminal, without a launcher or a homeserver."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
 
 from mxfleet import net
@@ -16,43 +16,47 @@ from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.database import open_database
 
-REFRESH = 0.04
+REFRESH_INTERVAL = 0.04
 
 
 @asynccontextmanager
 async def open_model(fleet: Fleet, agent: Agent) -> AsyncIterator[Model | None]:
+    """Open the agent's model, or yield None if it has none."""
     if not agent.llm:
         yield None
         return
     async with net.session() as http:
         mask = mask_for(fleet, agent)
         model = build_model(agent.llm.models, http=http, language=agent.language, mask=mask)
-        try:
+        async with aclosing(model):
             yield model
-        finally:
-            await model.aclose()
 
 
 @asynccontextmanager
 async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[Worker]:
-    """Its turns share the journal, the audit log and the budget with the launcher's."""
+    """Open a worker for the agent.
+
+    It shares the journal, audit log and budget with the launcher.
+    """
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         database = await enter(open_database(fleet.data, fleet.postgres))
         shared = FleetContext(fleet, database, await enter(net.session()))
-        for each in (agent, *_colleagues(fleet, agent)):
-            context = await enter(
-                open_agent_context(each, chat if each is agent else NullChat(), shared)
+        for each in (agent, *_delegates(fleet, agent)):
+            own_chat = chat if each is agent else NullChat()
+            context = await enter(open_agent_context(each, own_chat, shared))
+            # No launcher erases old data for an agent without `matrix`.
+            await erase_now(context)
+            worker = await enter(
+                open_worker(replace(context, refresh=REFRESH_INTERVAL), "terminal")
             )
-            await erase_now(context)  # No launcher does it for an agent without `matrix`.
-            worker = await enter(open_worker(replace(context, refresh=REFRESH), "terminal"))
             shared.workers[each.id] = worker
         shared.workers[agent.id].open()
         yield shared.workers[agent.id]
 
 
-def _colleagues(fleet: Fleet, agent: Agent) -> list[Agent]:
-    """The enabled agents that it may ask, itself or through others."""
+def _delegates(fleet: Fleet, agent: Agent) -> list[Agent]:
+    """Return the enabled agents that this agent may ask, directly or through others."""
     found = [agent]
     for asker in found:
         for name in (name for tool in asker.tools for name in tool.agents):

@@ -1,4 +1,4 @@
-"""An agent's repos, each with the parts of the fleet that it must not give away."""
+"""Builds an agent's repos and their tools, and hides the fleet's private files from them."""
 
 from collections.abc import Mapping
 
@@ -12,12 +12,13 @@ from mxfleet.workspace.repo import Repo
 
 
 def repos_of(fleet: Fleet, agent: Agent) -> dict[str, Repo]:
-    """The first is the one in use until someone picks another."""
+    """Return the agent's repos by name. The first is the default."""
     if not (workspace := agent.workspace):
         return {}
     agents, repos = (fleet.folder / "agents").resolve(), {}
     for name, root in workspace.repos.items():
-        # A new file under agents/ could be a new agent, or a plugin. Notes may lie further down.
+        # A new file under agents/ could become an agent or a plugin, so that folder is private. A
+        # repo below an agent's own folder, such as one for notes, is allowed.
         inside_an_agent = agents in root.parent.parents
         private = fleet.private if inside_an_agent else (*fleet.private, agents)
         repos[name] = Repo(name, root, workspace.exclude, private)
@@ -27,6 +28,7 @@ def repos_of(fleet: Fleet, agent: Agent) -> dict[str, Repo]:
 async def repo_tools(
     fleet: Fleet, agent: Agent, database: Database, model: Model | None
 ) -> Mapping[str, Tool]:
+    """Return the agent's workspace tools. Their code is imported only if it has a workspace."""
     if not agent.workspace:
         return {}
     await preload("mxfleet.workspace.tools")

@@ -1,6 +1,6 @@
 """Finds the room that a schedule or a webhook posts in.
 
-It goes by what the agent last stored, so it works while the agent or its homeserver is down.
+It uses what the agent last stored, so it works while the agent or its homeserver is down.
 """
 
 from mxfleet.core.ports import Undeliverable
@@ -8,13 +8,13 @@ from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.matrix.account.session import note
 from mxfleet.store.kv import Notes
 
-MOST_UPGRADES = 20  # They can form a ring.
+MAX_UPGRADES = 20  # Room upgrades can form a cycle.
 
 
 async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
-    """The ID for an ID or an alias. Raises `Undeliverable` unless the agent may post there."""
+    """Resolve a room ID or alias. Raises `Undeliverable` if the agent may not post there."""
     if not (agent := shared.fleet.agents.get(agent_id)) or not agent.matrix:
-        raise Undeliverable(f"{agent_id} has no Matrix account; mend its config")
+        raise Undeliverable(f"{agent_id} has no Matrix account; fix its config")
     notes, prefix = Notes(shared.database, agent_id), note(agent.user_id, "alias/")
     aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
     found = aliases.get(room) if room.startswith("#") else room
@@ -22,7 +22,7 @@ async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
         found = await worker.context.chat.resolve(room)
     if not found:
         raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
-    for _ in range(MOST_UPGRADES):  # An upgraded room takes no more messages.
+    for _ in range(MAX_UPGRADES):  # An upgraded room accepts no more messages.
         if not (successor := await notes.get(note(agent.user_id, f"upgraded/{found}"))):
             break
         room = found = successor

@@ -12,7 +12,7 @@ from mxfleet.store.leases import BEAT, open_leases
 
 @asynccontextmanager
 async def borrow_agent(data: Path, agent_id: str, database: Database) -> AsyncIterator[Database]:
-    """Gives the handle to use for it meanwhile. Raises `AlreadyRunning`."""
+    """Lock or lease the agent, and yield the database handle to use. Raises `AlreadyRunning`."""
     if not database.shared:
         with agent_lock(data, agent_id):
             yield database
@@ -22,7 +22,8 @@ async def borrow_agent(data: Path, agent_id: str, database: Database) -> AsyncIt
         async def keep_renewing() -> None:
             while True:
                 await asyncio.sleep(BEAT)
-                with suppress(StoreError):  # If it lasts, the lease lapses and writes fail.
+                # If the error persists, the lease expires and writes fail.
+                with suppress(StoreError):
                     await leases.renew([])
 
         await leases.renew([])

@@ -1,50 +1,39 @@
-"""Which agents are this launcher's to run: on SQLite all, on PostgreSQL those that it leases."""
+"""Decides which agents this launcher runs: all on SQLite, and those it leases on PostgreSQL."""
 
 import asyncio
 import os
 import socket
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 import structlog
 
-from mxfleet.fleet.cluster.placement import Team, allot
+from mxfleet.concurrency import wait_for
+from mxfleet.fleet.cluster.placement import Team, assign
 from mxfleet.store.database import Database, StoreError
 from mxfleet.store.leases import BEAT, TERM, Lease, Leases, Standing, open_leases
 
-STRAY_AFTER = TERM + BEAT  # By then, one that was to take an agent and died is known to be dead.
+# By then, the lease of a dead launcher that should have taken the agent has expired.
+UNCLAIMED_TIMEOUT = TERM + BEAT
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class Hold:
+    """The right to run one agent: its database handle, and an event that is set if the right is
+    lost.
+    """
+
     database: Database
     lost: asyncio.Event | None = None
 
 
-class Ownership(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def launchers(self) -> Mapping[str, Set[str]]:
-        """Those that live, this one too, each with the agents that it can run."""
-
-    def share(self, offers: Set[str], held: Set[str], teams: Sequence[Team]) -> Set[str]:
-        """Those of its offers that this launcher should run now. Nobody runs the `held` ones."""
-
-    async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
-        """Those of them that nobody else runs. May raise `StoreError`."""
-
-    async def release(self, agent_id: str) -> None: ...
-
-
-class _Alone:
-    """The lock on the data folder keeps every other launcher out."""
+class _SoleOwnership:
+    """Ownership on SQLite, where the lock on the data folder keeps other launchers out."""
 
     def __init__(self, database: Database) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
@@ -52,70 +41,88 @@ class _Alone:
         self._hold = Hold(database)
 
     def share(self, offers: Set[str], held: Set[str], teams: Sequence[Team]) -> Set[str]:
+        """Return the offered agents that are not `held` (stopped by an operator)."""
         self.launchers = {self.name: offers}
         return offers - held
 
     async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
+        """Return a hold for each agent."""
         return dict.fromkeys(agent_ids, self._hold)
 
     async def release(self, agent_id: str) -> None:
-        pass
+        """Do nothing, since no other launcher could take the agent."""
 
 
-class _Leased:
+class _LeasedOwnership:
+    """Ownership on PostgreSQL, where launchers share the agents through leases."""
+
     def __init__(self, leases: Leases, standing: Standing) -> None:
         self.name = leases.id
         self._leases, self._standing = leases, standing
         self._own: dict[str, Lease] = {}
         self._offers: Set[str] = frozenset()
         self._offers_changed = asyncio.Event()
-        self._question: object = None
-        self._allotted: Mapping[str, str] = {}
-        self._left_since: dict[str, float] = {}
-        self._rescuing = False
+        self._last_inputs: object = None
+        self._assigned: Mapping[str, str] = {}
+        self._unclaimed_since: dict[str, float] = {}
+        self._taking_over = False
 
     @property
     def launchers(self) -> Mapping[str, Set[str]]:
+        """The live launchers, including this one, each with the agents that it can run."""
         return {**self._standing.launchers, self.name: self._offers}
 
     def share(self, offers: Set[str], held: Set[str], teams: Sequence[Team]) -> Set[str]:
+        """Return the offered agents that this launcher should run now.
+
+        No launcher runs `held` ones.
+        """
         if offers != self._offers:
             self._offers = offers
             self._offers_changed.set()
         owners = {name: by for name, by in self._standing.owners.items() if by != self.name}
         owners |= dict.fromkeys(self._own, self.name)
-        if (question := (self.launchers, owners, held, teams)) != self._question:
+        if (inputs := (self.launchers, owners, held, teams)) != self._last_inputs:
             wanted = {name: offered - held for name, offered in self.launchers.items()}
-            self._question, self._allotted = question, allot(wanted, owners, teams)
-        mine = {name for name, launcher in self._allotted.items() if launcher == self.name}
-        return mine | self._rescued(offers - held - mine, owners)
+            self._last_inputs, self._assigned = inputs, assign(wanted, owners, teams)
+        mine = {name for name, launcher in self._assigned.items() if launcher == self.name}
+        return mine | self._take_over(offers - held - mine, owners)
 
-    def _rescued(self, others: Set[str], owners: Mapping[str, str]) -> Set[str]:
-        """Launchers whose configs differ can each take an agent for the other's."""
+    def _take_over(self, others: Set[str], owners: Mapping[str, str]) -> Set[str]:
+        """Return the agents to take over because their assigned launcher has not taken them.
+
+        This happens when launchers have different configs, and each assigns an agent to the other.
+        """
         now = time.monotonic()
-        self._left_since = {
-            name: self._left_since.get(name, now) for name in others - owners.keys()
+        self._unclaimed_since = {
+            name: self._unclaimed_since.get(name, now) for name in others - owners.keys()
         }
-        if not self._rescuing and any(now - at > STRAY_AFTER for at in self._left_since.values()):
+        if not self._taking_over and any(
+            now - at > UNCLAIMED_TIMEOUT for at in self._unclaimed_since.values()
+        ):
             log.warning("takes what another launcher has left; check that their configs are alike")
-            self._rescuing = True  # It gives nothing away either, until the launchers change.
-        return {n for n in others if self._rescuing and owners.get(n) in (None, self.name)}
+            # It also keeps its own agents, until the set of launchers changes.
+            self._taking_over = True
+        return {n for n in others if self._taking_over and owners.get(n) in (None, self.name)}
 
     async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
+        """Lease those of the agents that no other launcher runs. May raise `StoreError`."""
         free = (name for name in agent_ids if self._standing.owners.get(name) in (None, self.name))
         taken = await self._leases.take(free)
         self._own |= {lease.agent: lease for lease in taken}
         return {lease.agent: Hold(lease.database, lease.lost) for lease in taken}
 
     async def release(self, agent_id: str) -> None:
-        if not (lease := self._own.pop(agent_id)).lost.is_set():  # A lost one goes by itself.
+        """Give up the agent's lease, so that another launcher can take it."""
+        # A lost lease expires by itself.
+        if not (lease := self._own.pop(agent_id)).lost.is_set():
             await self._leases.release(lease)
 
     async def keep_renewing(self) -> NoReturn:
+        """Renew the leases regularly, and at once when the offers change."""
         failing = False
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._offers_changed.wait(), BEAT)
+            await wait_for(self._offers_changed, BEAT)
             self._offers_changed.clear()
             try:
                 standing = await self._leases.renew(self._offers)
@@ -123,22 +130,26 @@ class _Leased:
                 if not failing:
                     log.error("cannot renew its leases", cause=str(error))
                 failing = True
-                self._left_since.clear()
+                self._unclaimed_since.clear()
                 continue
             if failing or standing.launchers.keys() != self._standing.launchers.keys():
                 log.info("shares the fleet", launchers=len(standing.launchers))
-                self._rescuing = False
-                self._left_since.clear()
+                self._taking_over = False
+                self._unclaimed_since.clear()
             failing, self._standing = False, standing
+
+
+Ownership = _SoleOwnership | _LeasedOwnership
 
 
 @asynccontextmanager
 async def open_ownership(database: Database) -> AsyncIterator[Ownership]:
+    """Open the kind of ownership that suits the database, and keep its leases renewed."""
     if not database.shared:
-        yield _Alone(database)
+        yield _SoleOwnership(database)
         return
     async with open_leases(database) as leases:
-        ownership = _Leased(leases, await leases.renew(()))
+        ownership = _LeasedOwnership(leases, await leases.renew(()))
         renewing = asyncio.create_task(ownership.keep_renewing())
         try:
             yield ownership

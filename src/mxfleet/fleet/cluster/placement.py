@@ -1,4 +1,4 @@
-"""Shares agents out between launchers. Each works it out alone, and all get the same answer."""
+"""Assigns agents to launchers. Each launcher computes this alone, and all get the same result."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
@@ -9,7 +9,7 @@ Team = frozenset[str]
 
 
 def teams(agents: Iterable[Agent]) -> list[Team]:
-    """Agents that ask one another must be in one process."""
+    """Group the agents that ask one another, since they must run in one process."""
     team_of: dict[str, Team] = {}
     for agent in agents:
         names = {agent.id, *(name for tool in agent.tools for name in tool.agents)}
@@ -18,10 +18,10 @@ def teams(agents: Iterable[Agent]) -> list[Team]:
     return sorted(set(team_of.values()), key=min)
 
 
-def allot(
+def assign(
     offers: Mapping[str, Set[str]], owners: Mapping[str, str], together: Iterable[Team]
 ) -> dict[str, str]:
-    """A launcher for each agent on offer. One changes hands only if that evens the load out."""
+    """Choose a launcher for each offered agent. An agent moves only if that balances the load."""
     units = _units(offers, together)
     placed: dict[Team, str] = {}
     load: Counter[str] = Counter()
@@ -32,17 +32,17 @@ def allot(
         placed[team] = launcher
         load[launcher] += len(team)
 
-    for team, able in units.items():
-        if present := [owners[name] for name in sorted(team) if owners.get(name) in able]:
+    for team, capable in units.items():
+        if present := [owners[name] for name in sorted(team) if owners.get(name) in capable]:
             place(team, present[0])
-    for team, able in units.items():
+    for team, capable in units.items():
         if team not in placed:
-            place(team, min(able, key=load.__getitem__))
+            place(team, min(capable, key=load.__getitem__))
     moved = True
     while moved:
         moved = False
-        for team, able in units.items():
-            lightest = min(able, key=load.__getitem__)
+        for team, capable in units.items():
+            lightest = min(capable, key=load.__getitem__)
             if load[placed[team]] - load[lightest] > len(team):
                 place(team, lightest)
                 moved = True
@@ -50,12 +50,12 @@ def allot(
 
 
 def _units(offers: Mapping[str, Set[str]], together: Iterable[Team]) -> dict[Team, list[str]]:
-    """What is placed as a whole, with the launchers that can take it."""
+    """Return the groups that are placed together, each with the launchers that can run it."""
 
-    def able(team: Team) -> list[str]:
+    def capable(team: Team) -> list[str]:
         return sorted(launcher for launcher, offered in offers.items() if team <= offered)
 
     offered = frozenset[str]().union(*offers.values())
-    whole = [part for team in together if (part := team & offered) and able(part)]
+    whole = [part for team in together if (part := team & offered) and capable(part)]
     alone = [frozenset([name]) for name in offered.difference(*whole)]
-    return {team: able(team) for team in sorted(whole + alone, key=min)}
+    return {team: capable(team) for team in sorted(whole + alone, key=min)}

@@ -1,1 +1,1 @@
-"""Tries all that agents depend on. It makes no keys and runs no command."""
+"""Tests everything that agents depend on. It creates no keys and runs no command."""

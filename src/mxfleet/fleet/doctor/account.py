@@ -1,4 +1,4 @@
-"""An agent's token, device keys and signature."""
+"""Checks an agent's token, device keys and signature."""
 
 import asyncio
 
@@ -14,12 +14,13 @@ from mxfleet.matrix.account.sign_in import Login
 from mxfleet.matrix.api import Refused, Unavailable
 from mxfleet.store.kv import Notes
 
-LOGIN_PATIENCE = 15
+LOGIN_TIMEOUT = 15
 
 
 async def check_account(
     agent_id: str, account: MatrixAccount, shared: FleetContext
 ) -> list[Finding]:
+    """Check that the agent can log in, and that its stored and published keys match."""
     session = Session(account, shared.http, Notes(shared.database, agent_id))
     try:
         login = await account_check.working_login(session)
@@ -28,7 +29,7 @@ async def check_account(
     except (AccountError, Unavailable) as error:
         return [Finding(account_check.TOKEN, "failed", str(error))]
     except (TimeoutError, AlreadyRunning):
-        why = "It has yet to log in. The homeserver may be limiting logins: try again later."
+        why = "It has not logged in yet. The homeserver may be limiting logins: try again later."
         return [Finding(account_check.TOKEN, "warning", why)]
     token = account_check.judge_token(agent_id, session, login)
     if not (login and token.status == "ok" and account.encryption):
@@ -42,23 +43,23 @@ async def check_account(
 
 
 async def _log_in(agent_id: str, account: MatrixAccount, shared: FleetContext) -> Login:
-    """The session is kept for the agent: a server allows few logins, and its start needs one."""
-    async with borrow_agent(shared.fleet.data, agent_id, shared.database) as own:
-        session = Session(account, shared.http, Notes(own, agent_id))
-        await asyncio.wait_for(session.start(), LOGIN_PATIENCE)
+    """Log in and save the session, so the agent's start needs no second rate-limited login."""
+    async with borrow_agent(shared.fleet.data, agent_id, shared.database) as leased:
+        session = Session(account, shared.http, Notes(leased, agent_id))
+        await asyncio.wait_for(session.start(), LOGIN_TIMEOUT)
     return Login(session.user, session.device, session.api.token)
 
 
 async def _stored_key(
     agent_id: str, session: Session, device: str, shared: FleetContext
 ) -> str | None:
-    """None if the agent is running."""
+    """Return the device's stored key: "" if it has none, and None if the agent is running."""
     data = shared.fleet.data
     folder = data / "agents" / agent_id
     if not (shared.database.shared or (folder / "crypto.db").exists()):
         return ""
     try:
-        async with borrow_agent(data, agent_id, shared.database) as own:
-            return await account_check.stored_key(session, device, folder, Notes(own, agent_id))
+        async with borrow_agent(data, agent_id, shared.database) as leased:
+            return await account_check.stored_key(session, device, folder, Notes(leased, agent_id))
     except AlreadyRunning:
         return None

@@ -1,4 +1,4 @@
-"""Runs every check. One that hangs or breaks is a finding, and keeps no other from running."""
+"""Runs every check. A check that hangs or raises becomes a finding, and the others still run."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -19,14 +19,15 @@ from mxfleet.fleet.doctor.account import check_account
 from mxfleet.store.database import StoreError, open_database
 from mxfleet.tools.text import cause
 
-PATIENCE = 60
-AGENTS_AT_ONCE = 4
+CHECK_TIMEOUT = 60
+MAX_PARALLEL_AGENTS = 4
 
-Report = Callable[[str, Sequence[Finding]], None]  # With an empty id for the fleet as a whole.
+# The ID is empty for findings about the whole fleet.
+Report = Callable[[str, Sequence[Finding]], None]
 
 
 async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> None:
-    """Reports in the order given, each agent as soon as its turn has come."""
+    """Check the fleet and the agents. Each agent is reported as soon as those before it are."""
     mask = mask_for(fleet, *fleet.agents.values())
 
     def masked(agent_id: str, findings: Sequence[Finding]) -> None:
@@ -36,22 +37,21 @@ async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> Non
         http = await stack.enter_async_context(net.session())
         try:
             database = await stack.enter_async_context(open_database(fleet.data, fleet.postgres))
-            shared, stored = (
-                FleetContext(fleet, database, http),
-                Finding("database", "ok", "it opens"),
-            )
+            shared = FleetContext(fleet, database, http)
+            stored = Finding("database", "ok", "it opens")
         except StoreError as error:
             shared, stored = None, Finding("database", "failed", str(error))
         modes = asyncio.to_thread(files.check_fleet_files, fleet)
-        masked("", [stored, *await _bounded(files.CHECK, modes, mask)])
-        rounds = _Rounds(
-            fleet, shared, http, mask, await stack.enter_async_context(asyncio.TaskGroup())
-        )
-        for agent_id, findings in [(each, rounds.begin(each)) for each in agent_ids]:
+        masked("", [stored, *await _guarded(files.CHECK, modes, mask)])
+        owner = await stack.enter_async_context(asyncio.TaskGroup())
+        checks = _AgentChecks(fleet, shared, http, mask, owner)
+        for agent_id, findings in [
+            (each, owner.create_task(checks.run(each))) for each in agent_ids
+        ]:
             masked(agent_id, await findings)
 
 
-class _Rounds:
+class _AgentChecks:
     def __init__(
         self,
         fleet: Fleet,
@@ -62,21 +62,16 @@ class _Rounds:
     ) -> None:
         self._fleet, self._shared, self._http, self._mask = fleet, shared, http, mask
         self._owner = owner
-        self._few_at_once = asyncio.Semaphore(AGENTS_AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_PARALLEL_AGENTS)
         self._models: list[tuple[object, asyncio.Task[list[Finding]]]] = []
 
-    def begin(self, agent_id: str) -> asyncio.Task[list[Finding]]:
-        return self._owner.create_task(self._agent(agent_id))
-
-    async def _agent(self, agent_id: str) -> list[Finding]:
+    async def run(self, agent_id: str) -> list[Finding]:
         if problems := self._fleet.broken.get(agent_id):
             return [Finding("config", "failed", str(problem)) for problem in problems]
         if not (agent := self._fleet.agents.get(agent_id)):
-            why = (
-                "It is disabled and incomplete. Enable it, and `mxfleet check` lists what it lacks."
-            )
+            why = "It is disabled and incomplete. Enable it, then run `mxfleet check`."
             return [Finding("config", "failed", why)]
-        async with self._few_at_once:
+        async with self._slots:
             groups = await asyncio.gather(*self._checks(agent))
         return [finding for group in groups for finding in group]
 
@@ -84,34 +79,34 @@ class _Rounds:
         mask, checks = self._mask, list[Awaitable[list[Finding]]]()
         if agent.matrix and self._shared:
             account = check_account(agent.id, agent.matrix, self._shared)
-            checks.append(_bounded("token", account, mask))
+            checks.append(_guarded("token", account, mask))
         if llm := agent.llm:
             in_dollars = llm.budget.usd is not None or llm.budget_per_person.usd is not None
             checks += [self._model(each, in_dollars) for each in llm.models]
-        if agent.ssh.targets:  # Each login has a deadline of its own.
-            checks.append(_bounded("ssh", services.check_targets(agent, mask), mask, None))
-        checks += [_bounded(f"mcp {s.name}", services.check_mcp(s, mask), mask) for s in agent.mcp]
+        if agent.ssh.targets:  # Each login has its own timeout.
+            checks.append(_guarded("ssh", services.check_targets(agent, mask), mask, None))
+        checks += [_guarded(f"mcp {s.name}", services.check_mcp(s, mask), mask) for s in agent.mcp]
         modes = asyncio.to_thread(files.check_agent_files, agent, self._fleet)
-        return [*checks, _bounded(files.CHECK, modes, mask)]
+        return [*checks, _guarded(files.CHECK, modes, mask)]
 
     def _model(self, settings: ModelSettings, needs_price: bool) -> asyncio.Task[list[Finding]]:
-        """Asked once, however many agents share it."""
+        """Check a model only once, however many agents share it."""
         for asked, findings in self._models:
             if asked == (settings, needs_price):
                 return findings
         asking = services.check_model(settings, needs_price, self._http, self._mask)
-        findings = self._owner.create_task(_bounded(f"model {settings.model}", asking, self._mask))
+        findings = self._owner.create_task(_guarded(f"model {settings.model}", asking, self._mask))
         self._models.append(((settings, needs_price), findings))
         return findings
 
 
-async def _bounded(
-    check: str, work: Awaitable[list[Finding]], mask: Mask, seconds: float | None = PATIENCE
+async def _guarded(
+    check: str, work: Awaitable[list[Finding]], mask: Mask, seconds: float | None = CHECK_TIMEOUT
 ) -> list[Finding]:
     try:
         return await asyncio.wait_for(work, seconds)
     except TimeoutError:
-        why = f"No answer came in {seconds} s. Check that it is up, and its address."
+        why = f"No answer came in {seconds} s. Check its address, and that it is up."
     except Exception as error:
         why = f"It could not be checked: {cause(error, mask)}"
     return [Finding(check, "failed", why)]

@@ -1,4 +1,4 @@
-"""Who else on this machine can read a secret, or change what an agent may do."""
+"""Checks whether other users of this machine can read secrets or change configs."""
 
 import shlex
 import stat
@@ -13,12 +13,14 @@ CHECK = "file modes"
 
 
 def check_fleet_files(fleet: Fleet) -> list[Finding]:
+    """Check the permissions of .env, the data folder and the fleet's config."""
     folder = fleet.folder
     secret = [folder / ".env", fleet.data]
     return _check(secret, [folder, folder / "fleet.yaml", folder / "agents"], fleet)
 
 
 def check_agent_files(agent: Agent, fleet: Fleet) -> list[Finding]:
+    """Check the permissions of an agent's config, plugin and SSH files."""
     home = fleet.folder / "agents" / agent.id
     keys = [target.key_file for target in agent.ssh.targets.values() if target.key_file]
     known = [target.known_hosts for target in agent.ssh.targets.values() if target.known_hosts]
@@ -33,8 +35,8 @@ def _check(secret: Iterable[Path], trusted: Iterable[Path], fleet: Fleet) -> lis
 def _secret(paths: Iterable[Path]) -> Iterator[Finding]:
     for path in paths:
         if (mode := _mode(path)) & 0o077:
-            mend = f"chmod {700 if path.is_dir() else 600} {shlex.quote(str(path))}"
-            yield Finding(CHECK, "failed", f"Others may open {path} (mode {mode:o}). Run: {mend}")
+            fix = f"chmod {700 if path.is_dir() else 600} {shlex.quote(str(path))}"
+            yield Finding(CHECK, "failed", f"Others may open {path} (mode {mode:o}). Run: {fix}")
 
 
 def _trusted(paths: Iterable[Path], fleet: Fleet) -> Iterator[Finding]:
@@ -43,8 +45,8 @@ def _trusted(paths: Iterable[Path], fleet: Fleet) -> Iterator[Finding]:
         if mode & stat.S_IWOTH:
             yield Finding(CHECK, "failed", f"Anyone may change {path}. Run: chmod o-w {name}")
         elif mode & stat.S_IROTH and path.suffix == ".yaml" and _holds_secret(path, fleet):
-            mend = f"Move it to .env, or run: chmod 600 {name}"
-            yield Finding(CHECK, "warning", f"Anyone may read a secret in {path}. {mend}")
+            fix = f"Move it to .env, or run: chmod 600 {name}"
+            yield Finding(CHECK, "warning", f"Anyone may read a secret in {path}. {fix}")
 
 
 def _mode(path: Path) -> int:
@@ -53,5 +55,5 @@ def _mode(path: Path) -> int:
 
 def _holds_secret(path: Path, fleet: Fleet) -> bool:
     content = path.read_text(errors="replace")
-    # A short one is a stand-in, such as a local model's key.
+    # A short secret is a placeholder, such as a local model's key.
     return any(secret in content for secret in fleet.secrets if len(secret) >= 12)

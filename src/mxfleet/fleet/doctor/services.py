@@ -1,4 +1,4 @@
-"""An agent's models, SSH targets and MCP servers, each reached as the agent would reach it."""
+"""Checks an agent's models, SSH targets and MCP servers, connecting as the agent would."""
 
 import asyncio
 import time
@@ -25,24 +25,26 @@ from mxfleet.tools.waiting import preload
 async def check_model(
     settings: ModelSettings, needs_price: bool, http: aiohttp.ClientSession, mask: Mask
 ) -> list[Finding]:
+    """Ask the model one short question."""
     check, began = f"model {settings.model}", time.monotonic()
     request = Request("", (), (UserItem("Reply with the one word: ok"),), needs_price=needs_price)
     model = build_model([settings], http=http, language="en", mask=mask)
     async with aclosing(model), aclosing(model.stream(request)) as chunks:
         async for chunk in chunks:
             if isinstance(chunk, Failure):
-                cause_alone = chunk.why.partition(f"{markdown.code(settings.model)}: ")[2]
-                return [Finding(check, "failed", markdown.plain(cause_alone or chunk.why))]
+                detail = chunk.why.partition(f"{markdown.code(settings.model)}: ")[2]
+                return [Finding(check, "failed", markdown.plain(detail or chunk.why))]
     return [Finding(check, "ok", f"answered in {time.monotonic() - began:.1f} s")]
 
 
 async def check_targets(agent: Agent, mask: Mask) -> list[Finding]:
+    """Log in to each SSH target, without running a command."""
     await preload("mxfleet.tools.ssh.connections")
     from mxfleet.tools.ssh.connections import Connections
     from mxfleet.tools.ssh.login import NotConnected, address
 
     async def check(name: str) -> Finding:
-        async with few_at_once:
+        async with slots:
             with connections.borrow(name) as (link, _):
                 try:
                     key = (await link.connection()).get_server_host_key()
@@ -52,8 +54,8 @@ async def check_targets(agent: Agent, mask: Mask) -> list[Finding]:
         text = f"logged in as {target.user} at {address(target)}, host key {fingerprint}"
         return Finding(f"ssh {name}", "ok", text)
 
-    # OpenSSH begins to drop connections at ten that have not logged in, as at a jump host.
-    connections, few_at_once = Connections(agent.ssh.targets, mask, "en"), asyncio.Semaphore(8)
+    # OpenSSH starts to drop connections when ten are waiting to log in, for example at a jump host.
+    connections, slots = Connections(agent.ssh.targets, mask, "en"), asyncio.Semaphore(8)
     try:
         return list(await asyncio.gather(*map(check, agent.ssh.targets)))
     finally:
@@ -61,6 +63,7 @@ async def check_targets(agent: Agent, mask: Mask) -> list[Finding]:
 
 
 async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:
+    """Connect to the MCP server and count its tools."""
     check = f"mcp {server.name}"
     try:
         await preload("mxfleet.tools.mcp.session")
@@ -80,12 +83,12 @@ async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if listed.done() and listed.result():
             return [Finding(check, "ok", f"offers {listed.result()} tools")]
-        # A session that fails offers an empty list on its way out.
+        # A failing session offers an empty list before it exits.
         await asyncio.wait([serving], timeout=FAREWELL)
         if not (serving.done() and (error := serving.exception())):
             return [Finding(check, "warning", "It offers no tool. Check the server's own setup.")]
-        mend = "Check that it is up, and its url and token" if server.url else "Check its command"
-        return [Finding(check, "failed", f"It does not answer ({cause(error, mask)}). {mend}.")]
+        fix = "Check that it is up, and its url and token" if server.url else "Check its command"
+        return [Finding(check, "failed", f"It does not answer ({cause(error, mask)}). {fix}.")]
     finally:
         serving.cancel()
         with suppress(TimeoutError):

@@ -14,16 +14,16 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-MOST_CONNECTIONS = 512
+MAX_CONNECTIONS = 512
 IDLE_TIMEOUT = 10.0  # From a connection's start, or its last answer, to the end of its headers.
-LINGER = 0.5  # Closing on a request that is still unread would destroy the refusal.
+LINGER = 0.5  # Closing at once with unread data would make the client lose our response.
 WARNING_INTERVAL = 60.0
 
 log = structlog.get_logger()
 
 
 class Connections:
-    """The open connections. At the limit, the one that has been idle for longest makes way."""
+    """Tracks the open connections. At the limit, the one that has been idle longest is closed."""
 
     def __init__(self) -> None:
         self._open: dict[asyncio.BaseTransport, _Guard] = {}
@@ -45,32 +45,33 @@ class Connections:
             return await handler(request)
         finally:
             if guard.transport in self._open:
-                self._start_idling(guard)
+                self._mark_idle(guard)
 
     def admit(self, guard: "_Guard") -> bool:
-        if len(self._open) >= MOST_CONNECTIONS:
+        """Register a new connection, evicting an idle one if needed. False if it is refused."""
+        if len(self._open) >= MAX_CONNECTIONS:
             if time.monotonic() >= self._next_warning:
                 self._next_warning = time.monotonic() + WARNING_INTERVAL
-                log.warning("too many HTTP connections: closing some", limit=MOST_CONNECTIONS)
-            loser = next(iter(self._idle), guard)
-            why = f"over {MOST_CONNECTIONS} connections are open; try again"
-            self._refuse(loser, HTTPStatus.SERVICE_UNAVAILABLE, why)
-            if loser is guard:
+                log.warning("too many HTTP connections: closing some", limit=MAX_CONNECTIONS)
+            evicted = next(iter(self._idle), guard)
+            why = f"over {MAX_CONNECTIONS} connections are open; try again"
+            self._refuse(evicted, HTTPStatus.SERVICE_UNAVAILABLE, why)
+            if evicted is guard:
                 return False
         self._open[guard.transport] = guard
-        self._start_idling(guard)
+        self._mark_idle(guard)
         return True
 
     def forget(self, guard: "_Guard") -> None:
+        """Stop tracking a connection."""
         self._open.pop(guard.transport, None)
         if timer := self._idle.pop(guard, None):
             timer.cancel()
 
-    def _start_idling(self, guard: "_Guard") -> None:
+    def _mark_idle(self, guard: "_Guard") -> None:
         guard.unanswered = False
-        self._idle[guard] = asyncio.get_running_loop().call_later(
-            IDLE_TIMEOUT, self._time_out, guard
-        )
+        loop = asyncio.get_running_loop()
+        self._idle[guard] = loop.call_later(IDLE_TIMEOUT, self._time_out, guard)
 
     def _time_out(self, guard: "_Guard") -> None:
         if guard.unanswered:
@@ -89,7 +90,7 @@ class Connections:
 
 
 class _Guard(asyncio.Protocol):
-    """Stands between one transport and aiohttp's protocol."""
+    """Sits between one transport and aiohttp's protocol, to apply the limits."""
 
     transport: asyncio.Transport
 
@@ -99,9 +100,9 @@ class _Guard(asyncio.Protocol):
         self._inner = asyncio.Protocol()  # Ignores everything, until the connection is admitted.
         self.unanswered = False  # Whether anything has come since the last answer.
 
-    def close(self, last_words: bytes = b"") -> None:
+    def close(self, response: bytes = b"") -> None:
         if not self.transport.is_closing():
-            self.transport.write(last_words)
+            self.transport.write(response)
             self.transport.write_eof()
         # An orderly close would wait for ever for a client that does not read.
         if self.transport.get_write_buffer_size():

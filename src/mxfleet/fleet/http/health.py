@@ -1,4 +1,4 @@
-"""`GET /healthz`. It needs no token, so it names agents and states, and never a cause."""
+"""`GET /healthz`. It needs no token, so it shows agents and their states, but never a cause."""
 
 import time
 
@@ -8,7 +8,8 @@ from mxfleet.fleet.supervision.heartbeat import SYNC_STALE_AFTER, Heartbeat
 from mxfleet.store.heartbeats import AgentReport
 
 
-def ailment(report: AgentReport, now: float) -> str:
+def health_problem(report: AgentReport, now: float) -> str:
+    """Return why the agent is unhealthy, or "" if it is healthy."""
     if report.stopping:
         return ""
     if report.state == "failed":
@@ -20,8 +21,11 @@ def ailment(report: AgentReport, now: float) -> str:
 
 
 async def health(heartbeat: Heartbeat, request: web.Request) -> web.Response:
+    """Answer 200 if the store and all agents are healthy, and otherwise 503 with a list."""
     now = time.time()
-    ill = [f"{name}: {why}" for name, r in heartbeat.agents().items() if (why := ailment(r, now))]
+    found = {name: health_problem(report, now) for name, report in heartbeat.agents().items()}
+    problems = [f"{name}: {why}" for name, why in found.items() if why]
     if not heartbeat.can_store:
-        ill.insert(0, "the store cannot be written")
-    return web.Response(status=503 if ill else 200, text="\n".join([*(ill or ["ok"]), ""]))
+        problems.insert(0, "the store cannot be written")
+    text = "\n".join(problems or ["ok"])
+    return web.Response(status=503 if problems else 200, text=f"{text}\n")

@@ -7,24 +7,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from mxfleet.core.policy.budget import Spending
-from mxfleet.fleet.http.health import ailment
+from mxfleet.fleet.http.health import health_problem
 from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
 from mxfleet.fleet.supervision.heartbeat import Heartbeat
 from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import AgentReport
 
-READING_TIME = 2.0
+STORE_TIMEOUT = 2.0
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 STATES = ("running", "starting", "stopped", "failed")
 
-# The name, the field of a report, and the help.
-_OF_AGENTS = (
+# The metric's name, the field of `AgentReport`, and the help text.
+_AGENT_METRICS = (
     ("turns_total", "turns", "Turns that have ended."),
     ("errors_total", "errors", "Turns in which something failed, and failures of the agent."),
     ("rooms", "rooms", "Rooms that the agent is in."),
@@ -45,45 +45,43 @@ class _Scrape(Collector):
 
 
 async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
+    """Answer a scrape with the metrics of the agents, the store and the process."""
     supervisor, spent = heartbeat.supervisor, None
-    with suppress(StoreError, TimeoutError):  # The rest matters most when the store is down.
-        async with asyncio.timeout(READING_TIME):
+    # The other metrics matter most when the store is down.
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(STORE_TIMEOUT):
             spent = await heartbeats.spent_today(supervisor.shared.database, time.time())
-    stopped = {
-        name: AgentReport(
-            "stopped", turns=supervisor.tallies[name].turns, errors=supervisor.tallies[name].errors
-        )
-        for name in sorted(supervisor.offers & supervisor.held)
-    }
+    held = sorted(supervisor.offers & supervisor.held)
+    stopped = {name: AgentReport("stopped", **vars(supervisor.tallies[name])) for name in held}
     agents = stopped | heartbeat.agents()
     families = [
-        *_of_agents(agents),
-        *(_of_spending(agents, spent) if spent is not None else ()),
+        *_agent_metrics(agents),
+        *(_spending_metrics(agents, spent) if spent is not None else ()),
         GaugeMetricFamily("mxfleet_store_up", "1 while it can be written.", heartbeat.can_store),
         CounterMetricFamily("mxfleet_loop_stalls", "Stalls of the event loop.", stalls.count),
+        *ProcessCollector(registry=None).collect(),
     ]
-    registry = CollectorRegistry()
-    registry.register(_Scrape(families))
-    ProcessCollector(registry=registry)
-    return web.Response(body=generate_latest(registry), headers={"Content-Type": TEXT_FORMAT})
+    return web.Response(
+        body=generate_latest(_Scrape(families)), headers={"Content-Type": TEXT_FORMAT}
+    )
 
 
-def _of_agents(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:
+def _agent_metrics(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:
     states = GaugeMetricFamily("mxfleet_agent_state", "1 for its state.", labels=["agent", "state"])
     for name, report in agents.items():
         for state in STATES:
             states.add_metric([name, state], report.state == state)
     yield states
-    healthy = {name: not ailment(report, time.time()) for name, report in agents.items()}
+    healthy = {name: not health_problem(report, time.time()) for name, report in agents.items()}
     yield _family("healthy", "0 while the agent makes /healthz answer 503.", healthy)
-    for name, field, text in _OF_AGENTS:
+    for name, field, text in _AGENT_METRICS:
         yield _family(name, text, {agent: getattr(each, field) for agent, each in agents.items()})
     now = time.time()
     ages = {name: max(0, now - (each.outbox_since or now)) for name, each in agents.items()}
     yield _family("outbox_age_seconds", "How long the oldest post in the outbox has waited.", ages)
 
 
-def _of_spending(agents: Iterable[str], spent: Mapping[str, Spending]) -> Iterator[Metric]:
+def _spending_metrics(agents: Iterable[str], spent: Mapping[str, Spending]) -> Iterator[Metric]:
     own = {name: spent.get(name, Spending()) for name in agents}
     yield _family("tokens_today", "Tokens since 00:00 UTC.", {k: v.tokens for k, v in own.items()})
     yield _family("dollars_today", "Cost since 00:00 UTC.", {k: v.usd for k, v in own.items()})

@@ -13,28 +13,27 @@ from aiohttp.http import HttpProcessingError
 
 from mxfleet.fleet.http.connection_limits import Connections
 from mxfleet.fleet.http.health import health
-from mxfleet.fleet.http.webhooks import Hooks
+from mxfleet.fleet.http.webhooks import WebhookHandler
 from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
 from mxfleet.fleet.supervision.heartbeat import Heartbeat
 
-CLOSING_TIME = 0.2
+CLOSE_TIMEOUT = 0.2
 
 
 @asynccontextmanager
 async def open_server(
     address: tuple[str, int], heartbeat: Heartbeat, stalls: LoopWatchdog
 ) -> AsyncIterator[None]:
-    """Raises `OSError` if the address cannot be had."""
+    """Serve webhooks, health and metrics. Raises `OSError` if it cannot listen on the address."""
     connections = Connections()
     app = web.Application(middlewares=[connections.middleware])
-    app.router.add_post(
-        "/hooks/{agent}/{name}", Hooks(heartbeat.supervisor.shared, heartbeat.supervisor).receive
-    )
+    webhooks = WebhookHandler(heartbeat.supervisor.shared, heartbeat.supervisor)
+    app.router.add_post("/hooks/{agent}/{name}", webhooks.receive)
     app.router.add_get("/healthz", partial(health, heartbeat))
     app.router.add_get("/metrics", partial(_metrics, heartbeat, stalls))
     logging.getLogger("aiohttp.server").addFilter(omit_request)
     runner = web.AppRunner(
-        app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSING_TIME
+        app, access_log=None, auto_decompress=False, shutdown_timeout=CLOSE_TIMEOUT
     )
     await runner.setup()
     try:
@@ -48,7 +47,7 @@ async def open_server(
 def omit_request(record: logging.LogRecord) -> bool:
     """Keep a malformed request's text out of the log.
 
-    It may hold a token that is encoded or cut short, which the mask would not know.
+    It may hold a token that is encoded or cut short, which the mask would not recognise.
     """
     if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
         record.msg, record.args = f"{record.getMessage()}: {type(error).__name__}", ()
@@ -56,9 +55,7 @@ def omit_request(record: logging.LogRecord) -> bool:
     return True
 
 
-async def _metrics(
-    heartbeat: Heartbeat, stalls: LoopWatchdog, request: web.Request
-) -> web.Response:
+async def _metrics(heartbeat: Heartbeat, stalls: LoopWatchdog, _: web.Request) -> web.Response:
     await asyncio.to_thread(import_module, "mxfleet.fleet.http.metrics")
     from mxfleet.fleet.http.metrics import metrics
 

@@ -1,4 +1,4 @@
-"""The ways in which senders prove a webhook's token. Every comparison takes constant time."""
+"""Authenticates webhook calls by token or by signature. Every comparison takes constant time."""
 
 import base64
 import hashlib
@@ -9,7 +9,7 @@ from contextlib import suppress
 from mxfleet.core.values.agent import Webhook
 from mxfleet.core.webhooks import payloads
 
-_LARGEST_GITEA_FORM = 2**17  # Bytes.
+_MAX_GITEA_FORM = 2**17  # Bytes.
 
 # Each holds an HMAC-SHA256 in hex, GitHub's after "sha256=".
 _SIGNATURES = (
@@ -21,7 +21,7 @@ _SIGNATURES = (
 
 
 def has_token(hook: Webhook | None, headers: Mapping[str, str], query: Mapping[str, str]) -> bool:
-    """Whether the call carries one of the hook's tokens, which is known before its body is read."""
+    """Whether the call carries one of the hook's tokens. This does not need the body."""
     scheme, _, credentials = headers.get("Authorization", "").partition(" ")
     offered = [_bytes(headers.get("X-Gitlab-Token", ""))]
     if scheme.lower() == "bearer":
@@ -44,25 +44,26 @@ def signatures(headers: Mapping[str, str]) -> list[bytes]:
 def is_signed(hook: Webhook | None, offered: Iterable[bytes], body: bytes) -> bool:
     """Whether one of the hook's tokens signed the body.
 
-    Of a form, GitHub signs the whole, and Gitea only the JSON in it.
+    If the body is a form, GitHub signs all of it, and Gitea only the JSON in it.
     """
-    # Decoding a form is slow, and this caller may be a stranger.
-    texts = {body, payloads.unwrap(body)} if len(body) <= _LARGEST_GITEA_FORM else {body}
-    right = [
+    # Decoding a form is slow, and the caller is not authenticated yet.
+    texts = {body, payloads.unwrap(body)} if len(body) <= _MAX_GITEA_FORM else {body}
+    expected = [
         hmac.new(token, signed, "sha256").hexdigest().encode()
-        for token in _tokens(hook) or [b""]  # As much work for a hook that does not exist.
+        # Take the same time for a hook that does not exist.
+        for token in _tokens(hook) or [b""]
         for signed in texts
     ]
-    return _any_equal(offered, right) and bool(_tokens(hook))
+    return _any_equal(offered, expected) and bool(_tokens(hook))
 
 
 def _tokens(hook: Webhook | None) -> list[bytes]:
     return [token.encode() for token in hook.tokens if token] if hook else []
 
 
-def _any_equal(offered: Iterable[bytes], right: list[bytes]) -> bool:
-    """Hashes are compared, so that the time does not tell a token's length."""
-    ours, theirs = ([hashlib.sha256(x).digest() for x in each] for each in (right, offered))
+def _any_equal(offered: Iterable[bytes], expected: list[bytes]) -> bool:
+    """Whether any offered value is expected. Hashes are compared, so timing reveals no length."""
+    ours, theirs = ([hashlib.sha256(x).digest() for x in each] for each in (expected, offered))
     return sum(hmac.compare_digest(a, b) for a in ours for b in theirs) > 0
 
 

@@ -1,11 +1,14 @@
-"""Spares the launcher the memory of libraries that others import just because they are there."""
+"""Saves memory by hiding optional libraries that a dependency imports whenever they exist."""
 
 import sys
 from importlib import import_module
 
 
 def import_without(module: str, *extras: str) -> None:
-    """Call it before any thread starts. Afterwards the extras can be imported as usual."""
+    """Import `module` as if `extras` were not installed.
+
+    Call it before any thread starts. Afterwards the extras can be imported as usual.
+    """
     hidden = [name for name in extras if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import.
     try:

@@ -1,4 +1,4 @@
-"""One launcher for each data folder. The proof is a held lock, since PIDs are reused.
+"""Allows one launcher for each data folder. It uses a file lock, since PIDs are reused.
 
 The lock is on the folder itself, so it holds when someone deletes the PID file.
 """
@@ -11,18 +11,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PID_FILE = "launcher.pid"
-TRIES = 10  # `is_locked` holds the lock for an instant, and must not turn a launcher away.
+LOCK_ATTEMPTS = 10  # `is_locked` takes the lock briefly, which must not make a launcher fail.
 
 
 class AlreadyRunning(Exception):
-    pass
+    """Another process holds the lock or the lease."""
 
 
 @contextmanager
 def launcher_lock(data: Path) -> Iterator[None]:
+    """Hold the lock on the data folder. Raises `AlreadyRunning`."""
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _opened(data) as folder:
-        for _ in range(TRIES):
+    with open_folder(data) as folder:
+        for _ in range(LOCK_ATTEMPTS):
             if _lock(folder, fcntl.LOCK_EX):
                 break
             time.sleep(0.02)
@@ -33,10 +34,10 @@ def launcher_lock(data: Path) -> Iterator[None]:
 
 @contextmanager
 def agent_lock(data: Path, agent_id: str) -> Iterator[None]:
-    """Whoever opens the agent's crypto store holds this."""
+    """Hold the lock that protects the agent's crypto store. Raises `AlreadyRunning`."""
     for folder in (data, data / "agents", data / "agents" / agent_id):
         folder.mkdir(mode=0o700, exist_ok=True)
-    with _opened(data / "agents" / agent_id) as opened:
+    with open_folder(data / "agents" / agent_id) as opened:
         if not _lock(opened, fcntl.LOCK_EX):
             raise AlreadyRunning(f"{agent_id} is already running, or a command is using its keys")
         yield
@@ -44,7 +45,10 @@ def agent_lock(data: Path, agent_id: str) -> Iterator[None]:
 
 @contextmanager
 def pid_file(data: Path) -> Iterator[None]:
-    """It stays open, which tells the launcher from a process that was given its PID later."""
+    """Write the PID file and keep it open.
+
+    That distinguishes the launcher from a later process with the same PID.
+    """
     with (data / PID_FILE).open("wb", buffering=0) as file:
         file.write(b"%d\n" % os.getpid())
         try:
@@ -54,13 +58,14 @@ def pid_file(data: Path) -> Iterator[None]:
 
 
 def is_locked(data: Path) -> bool:
-    with suppress(FileNotFoundError), _opened(data) as folder:
+    """Whether a process holds the lock on the data folder."""
+    with suppress(FileNotFoundError), open_folder(data) as folder:
         return not _lock(folder, fcntl.LOCK_SH)
     return False
 
 
-def noted_pid(data: Path) -> int | None:
-    """What the PID file says, which proves nothing."""
+def read_pid(data: Path) -> int | None:
+    """Return the PID in the PID file. That process may no longer be the launcher."""
     with suppress(OSError, ValueError):
         pid = int((data / PID_FILE).read_bytes()[:10])
         return pid if 0 < pid < 2**31 else None
@@ -68,7 +73,8 @@ def noted_pid(data: Path) -> int | None:
 
 
 def already_running(data: Path) -> AlreadyRunning:
-    pid = noted_pid(data)
+    """Build the error for a data folder that another launcher has locked."""
+    pid = read_pid(data)
     return AlreadyRunning(
         f"a launcher is already running on {data}{f' (PID {pid})' if pid else ''}; "
         "see `mxfleet list`, or `mxfleet restart` it"
@@ -76,7 +82,8 @@ def already_running(data: Path) -> AlreadyRunning:
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[int]:
+def open_folder(folder: Path) -> Iterator[int]:
+    """Yield a file descriptor for the folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         yield descriptor

@@ -1,4 +1,4 @@
-"""Log lines of `key=value` pairs, free of secrets and of control characters."""
+"""Sets up logging: lines of `key=value` pairs, without secrets or control characters."""
 
 import io
 import logging
@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import structlog
+from structlog.stdlib import ProcessorFormatter
 from structlog.typing import EventDict
 
 from mxfleet.core.regex import patterns
@@ -24,13 +25,16 @@ _logfmt = structlog.processors.LogfmtRenderer(bool_as_flag=False)
 
 @dataclass
 class Output:
-    """A launcher changes these as it starts and reloads."""
+    """Where log lines go and how they are masked.
+
+    A launcher changes this as it starts and reloads.
+    """
 
     mask: Callable[[str], str]
     stderr: bool = True
     data: Path | None = None  # The folder whose log file is written too.
-    # When each agent last had something to complain of, and what.
-    complaints: dict[str, tuple[float, str]] = field(default_factory=dict)
+    # The time and text of each agent's last warning or error.
+    last_warnings: dict[str, tuple[float, str]] = field(default_factory=dict)
 
 
 class _Handler(logging.Handler):
@@ -60,9 +64,13 @@ class _Printed(io.TextIOBase):
 
 
 def configure(level: str, mask: Callable[[str], str]) -> Output:
-    """Libraries log from `warning` up whatever the level: below that they print keys and bodies."""
+    """Set up logging at `level`.
+
+    Libraries log only warnings and errors, because at lower levels they print keys and message
+    bodies.
+    """
     output = Output(mask)
-    patterns.install(RegexBudget())  # From here on, there is a log to name a slow pattern in.
+    patterns.install(RegexBudget())  # It logs slow patterns, so it is installed with the log.
 
     def render(logger: object, method: str, event: EventDict) -> str:
         failure, stack, mask = event.pop("exc_info", None), event.pop("stack", ""), output.mask
@@ -73,33 +81,30 @@ def configure(level: str, mask: Callable[[str], str]) -> Output:
         shown = {key: visible(mask(str(value))) for key, value in pairs.items()}
         if "agent" in shown and shown["level"] in ("warning", "error"):
             words = (shown.get(key) for key in ("event", "why", "cause"))
-            output.complaints[shown["agent"]] = now.timestamp(), ": ".join(filter(None, words))
+            output.last_warnings[shown["agent"]] = now.timestamp(), ": ".join(filter(None, words))
         trace = mask("".join([stack, *_trace(failure)])).splitlines()
         return "\n    ".join([_logfmt(None, method, shown), *map(visible, trace)])
 
     common = [structlog.contextvars.merge_contextvars, structlog.stdlib.add_log_level]
     structlog.configure(
-        processors=[*common, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[*common, ProcessorFormatter.wrap_for_formatter],
         logger_factory=lambda *_: logging.getLogger("mxfleet"),
         wrapper_class=structlog.make_filtering_bound_logger(level),
     )
     handler = _Handler(output)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[*common, structlog.stdlib.add_logger_name],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
-        )
-    )
+    pre_chain = [*common, structlog.stdlib.add_logger_name]
+    processors = [ProcessorFormatter.remove_processors_meta, render]
+    handler.setFormatter(ProcessorFormatter(foreign_pre_chain=pre_chain, processors=processors))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("mxfleet").setLevel(logging.DEBUG)
     logging.captureWarnings(capture=True)
     return output
 
 
-def detach(output: Output, farewell: bytes) -> None:
-    """Let go of whoever started this process. From now on, what a plugin prints is logged."""
-    with suppress(OSError):  # They may have gone already.
-        os.write(2, farewell)
+def detach(output: Output, last_message: bytes) -> None:
+    """Send a last message to the parent process and detach from it. Later prints go to the log."""
+    with suppress(OSError):  # The parent may have exited already.
+        os.write(2, last_message)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(nowhere, descriptor)

@@ -1,4 +1,4 @@
-"""Logs what holds the event loop up. All agents share it, so all of them wait meanwhile."""
+"""Logs the code that blocks the event loop. All agents share the loop, so all of them wait."""
 
 import asyncio
 import sys
@@ -9,40 +9,47 @@ from typing import NoReturn
 
 import structlog
 
-BEAT = 0.25
-STALL = 0.75
-FRAMES = 8
+CHECK_INTERVAL = 0.25
+STALL_THRESHOLD = 0.75
+STACK_FRAMES = 8
 
 log = structlog.get_logger()
 
 
 class LoopWatchdog:
+    """Counts and logs stalls of the event loop."""
+
     def __init__(self) -> None:
         self.count = 0
         self._due = time.monotonic()
 
     async def watch(self) -> NoReturn:
-        over = threading.Event()
-        threading.Thread(target=self._look, args=(threading.get_ident(), over), daemon=True).start()
+        """Watch the running loop until cancelled."""
+        finished = threading.Event()
+        threading.Thread(
+            target=self._report_stalls, args=(threading.get_ident(), finished), daemon=True
+        ).start()
         try:
             while True:
-                self._due = time.monotonic() + BEAT
-                await asyncio.sleep(BEAT)
-                if (late := time.monotonic() - self._due) > STALL:
+                self._due = time.monotonic() + CHECK_INTERVAL
+                await asyncio.sleep(CHECK_INTERVAL)
+                if (late := time.monotonic() - self._due) > STALL_THRESHOLD:
                     self.count += 1
                     log.warning("the event loop had stalled, and runs again", seconds=f"{late:.1f}")
         finally:
-            over.set()
+            finished.set()
 
-    def _look(self, loop_thread: int, over: threading.Event) -> None:
-        """From a thread, and at once: the loop may never come back to say it."""
-        told = 0.0
-        while not over.wait(BEAT):
+    def _report_stalls(self, loop_thread: int, finished: threading.Event) -> None:
+        """Log the stack of a blocked loop.
+
+        This runs in a thread, because the loop may never resume.
+        """
+        reported = 0.0
+        while not finished.wait(CHECK_INTERVAL):
             due, frame = self._due, sys._current_frames().get(loop_thread)
-            if frame and due != told and time.monotonic() - due > STALL:
-                told, stack = due, traceback.extract_stack(frame, FRAMES)
+            if frame and due != reported and time.monotonic() - due > STALL_THRESHOLD:
+                reported, stack = due, traceback.extract_stack(frame, STACK_FRAMES)
                 place = f"{stack[-1].name} at {stack[-1].filename}:{stack[-1].lineno}"
-                log.warning(
-                    "the event loop is stalled", held_by=place, stack="".join(stack.format())
-                )
+                trace = "".join(stack.format())
+                log.warning("the event loop is stalled", held_by=place, stack=trace)
             del frame

@@ -1,4 +1,4 @@
-"""Holds what plugins print in a background launcher to the log's limits."""
+"""Applies the log's limits to what plugins print in a background launcher."""
 
 import io
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
 
 
 class LimitedOutput(io.TextIOBase):
-    """Passes on to `logged`, which makes one line of the log of each write."""
+    """Masks, shortens and rate-limits each write, then passes it to `logged`."""
 
     def __init__(self, logged: TextIO, mask: Callable[[str], str]) -> None:
         self._logged = logged
@@ -16,6 +16,7 @@ class LimitedOutput(io.TextIOBase):
         self._limit = LogLimit("print")
 
     def write(self, text: str) -> int:
+        """Log the text unless it is blank or over the rate limit."""
         if text.strip() and self._limit.admit(1):
             self._logged.write(self._mask(text[:LONGEST_MASKED])[:LONGEST_LINE])
         return len(text)

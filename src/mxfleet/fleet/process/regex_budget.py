@@ -1,7 +1,7 @@
 """Keeps slow regex matches from adding up, and logs the patterns that run out of time.
 
 Each pattern has a credit of CPU time, and all of them share another. Both refill slowly. A pattern
-with no credit left still gets the moment that an ordinary match needs.
+with no credit left still gets the short time that an ordinary match needs.
 """
 
 import time
@@ -49,6 +49,7 @@ class RegexBudget(Limiter):
         self._logged: dict[str, float] = {}
 
     def run(self, pattern: str, for_length: float, attempt: Callable[[float], T]) -> T:
+        """Call `attempt` with the time that the pattern may use. Raises `TooSlow`."""
         own = self._own[pattern]
         credit = min(own.left(), max(self._shared.left(), LEAST_SHARED))
         free = FREE + for_length * (1 if credit > 0 else IN_DEBT)
@@ -56,7 +57,8 @@ class RegexBudget(Limiter):
         try:
             with suppress(TooSlow):
                 return attempt(timeout)
-            if time.thread_time() - began < timeout / 2:  # Other threads used its time up.
+            # Other threads used up its time, so try again.
+            if time.thread_time() - began < timeout / 2:
                 with suppress(TooSlow):
                     return attempt(timeout)
         finally:

@@ -1,4 +1,4 @@
-"""The launcher's signals. Their handlers do not depend on the event loop, which may be held.
+"""The launcher's signals. Their handlers do not depend on the event loop, which may be blocked.
 
 The journal makes it safe to exit at any point.
 """
@@ -15,18 +15,22 @@ from mxfleet.fleet.process import signal_watchdog
 
 
 class Signals:
-    """Make one, on the main thread. Until `attach`, a stop signal ends the process at once."""
+    """Installs the signal handlers. Create only one, on the main thread.
+
+    Until `attach` is called, a stop signal ends the process at once.
+    """
 
     def __init__(self) -> None:
         for number in (*signal_watchdog.STOP_SIGNALS, signal_watchdog.EXIT_SIGNAL):
             signal.signal(number, lambda *_: os._exit(0))
-        signal.signal(signal.SIGHUP, lambda *_: None)  # The configs are being read as it is.
-        # Our copy of the reading end stays open, so that a write never meets a broken pipe.
+        # The configs are about to be read anyway.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        # Our copy of the reading end stays open, so that a write never hits a broken pipe.
         reading, self._wakeup = os.pipe()
         self._echo, echoing = os.pipe()
         os.set_blocking(self._wakeup, False)
         self._notify_watchdog()
-        # A signal to a plugin's forked child is not one to us.
+        # A signal to a plugin's forked child must not reach the watchdog.
         os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", signal_watchdog.__file__, str(os.getpid())],
@@ -41,7 +45,7 @@ class Signals:
         """Call this in the running loop. From now on, a stop signal sets the event."""
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
 
-        def woken() -> None:
+        def drain_echo() -> None:
             if not os.read(self._echo, 512):
                 loop.remove_reader(self._echo)
 
@@ -53,7 +57,7 @@ class Signals:
             last_resort.start()
 
         self._notify_watchdog()  # uvloop has put its own descriptor there.
-        loop.add_reader(self._echo, woken)  # Handlers run only once the loop leaves its poll.
+        loop.add_reader(self._echo, drain_echo)  # Handlers run only once the loop leaves its poll.
         for number in signal_watchdog.STOP_SIGNALS:
             self.on(number, stopping)
         return stop

@@ -12,7 +12,7 @@ from mxfleet.fleet.assembly.room_lookup import locate
 from mxfleet.fleet.assembly.roster import enabled
 from mxfleet.fleet.process.lock import agent_lock
 from mxfleet.fleet.supervision.hot_reload import HotReload
-from mxfleet.fleet.supervision.identity_pins import Pins, named_in_grants
+from mxfleet.fleet.supervision.identity_pins import IdentityPins, named_in_grants
 from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import housekeeping
 from mxfleet.runtime.active_turn import retry_until_stored
@@ -23,18 +23,20 @@ from mxfleet.runtime.scheduler import keep_schedules
 from mxfleet.runtime.worker import Worker, open_worker
 from mxfleet.store.kv import Changes, Notes
 
-PLANNED_ON_THE_LOOP = 3  # More triggers than this at once are planned in a thread.
+MAX_PLANNED_INLINE = 3  # More triggers than this at once are planned in a thread.
 
 
 @dataclass(frozen=True)
 class Running:
+    """The parts of a running agent that its supervisor uses."""
+
     chat: MatrixChat | None
     worker: Worker
     hot_reload: HotReload
 
 
 async def serve(agent_id: str, shared: FleetContext, ready: Callable[[Running], None]) -> None:
-    """Runs until it is cancelled. Drain the agent's worker first, to let its turns finish."""
+    """Run the agent until cancelled. Drain its worker first, to let its turns finish."""
     async with _open_chat(agent_id, shared) as chat, AsyncExitStack() as stack:
         hot_reload = HotReload(agent_id, chat or NullChat(), shared)
         stack.push_async_callback(hot_reload.close)
@@ -43,20 +45,20 @@ async def serve(agent_id: str, shared: FleetContext, ready: Callable[[Running], 
         worker = await stack.enter_async_context(open_worker(context, "matrix"))
         shared.workers[agent_id] = worker
         stack.callback(shared.workers.pop, agent_id)
-        async with asyncio.TaskGroup() as beside:
-            beside.create_task(housekeeping.erase_old(lambda: worker.context))
-            beside.create_task(
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(housekeeping.erase_old(lambda: worker.context))
+            tasks.create_task(
                 housekeeping.prune_old(
                     lambda: worker.context, lambda: list(shared.fleet.agents.values())
                 )
             )
-            pins = await _listen(chat, worker, shared, beside) if chat else None
+            pins = await _listen(chat, worker, shared, tasks) if chat else None
             ready(Running(chat, worker, hot_reload))
             while True:
                 agent = await hot_reload.next(worker)
                 if chat and pins:
                     chat.agent = agent
-                    pins.meet(named_in_grants(agent))
+                    pins.add(named_in_grants(agent))
 
 
 @asynccontextmanager
@@ -77,26 +79,26 @@ async def _open_chat(agent_id: str, shared: FleetContext) -> AsyncIterator[Matri
 
 
 async def _listen(
-    chat: MatrixChat, worker: Worker, shared: FleetContext, beside: asyncio.TaskGroup
-) -> Pins:
+    chat: MatrixChat, worker: Worker, shared: FleetContext, tasks: asyncio.TaskGroup
+) -> IdentityPins:
     intake = Intake(await Notes(shared.database, worker.context.agent.id).under(PACES))
-    pins = Pins(shared.database, chat.master_key)
+    pins = IdentityPins(shared.database, chat.master_key)
 
     async def accept(triggers: Sequence[Trigger], changes: Changes) -> None:
         fleet = enabled(shared.fleet) if triggers else ()
         plan = partial(intake.turns, worker.context.agent, triggers, fleet)
-        turns = plan() if len(triggers) <= PLANNED_ON_THE_LOOP else await asyncio.to_thread(plan)
+        turns = plan() if len(triggers) <= MAX_PLANNED_INLINE else await asyncio.to_thread(plan)
         await retry_until_stored(lambda: worker.submit(turns, {**changes, **intake.changes}))
-        pins.meet(turn.user for turn in turns)
+        pins.add(turn.user for turn in turns)
 
     await worker.resume()
-    pins.meet(named_in_grants(worker.context.agent))
-    beside.create_task(pins.keep())
-    beside.create_task(chat.listen(accept))
+    pins.add(named_in_grants(worker.context.agent))
+    tasks.create_task(pins.run())
+    tasks.create_task(chat.listen(accept))
     # Turns wait for the first sync: who is in a room decides who may read the answer.
     await chat.synced.wait()
     await pins.caught_up()
     worker.open()
-    beside.create_task(housekeeping.mirror_audit(lambda: worker.context))
-    beside.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
+    tasks.create_task(housekeeping.mirror_audit(lambda: worker.context))
+    tasks.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
     return pins

@@ -1,4 +1,4 @@
-"""Keeps one agent running. Whatever goes wrong with it stays here."""
+"""Keeps one agent running, and keeps its failures from affecting other agents."""
 
 import asyncio
 import math
@@ -24,10 +24,10 @@ from mxfleet.store.heartbeats import State
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0
-STORE_PAUSE = 4.0  # It should be back soon after there is room on the disk again.
-FINISHING_TIME = 600.0  # For the running turns of an agent that is stopped on its own.
-NOTING_TIME = 0.5  # To store which turns a stop cuts off.
-CLOSING_TIME = 2.0
+STORE_PAUSE = 4.0  # Short, so that the agent is back soon after disk space is freed.
+DRAIN_TIMEOUT = 600.0  # For the running turns of an agent that is stopped on its own.
+RECORD_TIMEOUT = 0.5  # For recording which turns a stop interrupts.
+CLOSE_TIMEOUT = 2.0
 
 _ERRORS = (Status.FAILED, Status.TIMED_OUT, Status.UNKNOWN)
 
@@ -36,15 +36,20 @@ log = structlog.get_logger()
 
 @dataclass
 class Tally:
+    """An agent's counters since the launcher started."""
+
     turns: int = 0
     errors: int = 0  # Turns in which something failed, and failures of the agent itself.
 
     def count(self, turn: Turn) -> None:
+        """Count a finished turn."""
         self.turns += 1
         self.errors += any(each.outcome.status in _ERRORS for each in turn.every(Ended))
 
 
 class AgentSupervisor:
+    """Starts and stops one agent, and restarts it with backoff when it fails."""
+
     def __init__(
         self,
         agent_id: str,
@@ -53,13 +58,16 @@ class AgentSupervisor:
         changed: Callable[[], None],
         owner: asyncio.TaskGroup,
     ) -> None:
-        """`shared` is this member's own copy, whose database may be fenced."""
+        """`shared` is this agent's own copy.
+
+        Its database may reject writes once a lease is lost.
+        """
         self.id = agent_id
         self.state: State = "starting"
         self.reason = ""
         self.since = time.time()
         self.running: Running | None = None
-        self.gone = False  # It was stopped, and nothing of it is left.
+        self.gone = False  # True once it has stopped completely.
         self._shared, self._tally, self._changed, self._owner = shared, tally, changed, owner
         self._grace = math.inf
         self._ended = asyncio.Event()
@@ -69,25 +77,31 @@ class AgentSupervisor:
 
     @property
     def agent(self) -> Agent:
+        """The agent's current config."""
         return self._shared.fleet.agents[self.id]
 
     @property
     def stopping(self) -> bool:
+        """Whether a stop has been requested."""
         return self._grace < math.inf
 
     @property
     def working(self) -> int:
+        """How many turns are running."""
         return self.running.worker.working if self.running else 0
 
     def start(self, delay: float, lost: asyncio.Event | None) -> None:
-        """`lost` is set when the agent may be another launcher's."""
+        """Start the agent after `delay`. `lost` is set when another launcher may own it."""
         self._task = self._owner.create_task(self._keep_running(delay))
         self._task.add_done_callback(lambda _: self._ended.set())
         if lost:
             self._watch = self._owner.create_task(self._abandon_when(lost))
 
-    def stop(self, grace: float = FINISHING_TIME) -> None:
-        """Running turns get that long to finish. A later call can only shorten it."""
+    def stop(self, grace: float = DRAIN_TIMEOUT) -> None:
+        """Stop the agent, giving running turns `grace` seconds.
+
+        A later call can only shorten that.
+        """
         if grace < self._grace and not self.gone:
             self._grace = grace
             if self._stopping:
@@ -95,8 +109,11 @@ class AgentSupervisor:
             self._stopping = self._owner.create_task(self._stop(grace))
             self._changed()
 
-    def follow(self, fleet: Fleet) -> None:
-        """Take on a new config: in place if it can, or else by making way for a new member."""
+    def apply_config(self, fleet: Fleet) -> None:
+        """Apply a new config in place if possible.
+
+        Otherwise stop, so that the agent is started again.
+        """
         old = self._shared.fleet
         if self.id not in fleet.agents:
             return
@@ -111,7 +128,7 @@ class AgentSupervisor:
             self.abandon()
 
     def abandon(self) -> None:
-        """Do nothing more from this moment on, not even a write."""
+        """Stop at once, without any further action or write."""
         if worker := self._shared.workers.get(self.id):
             worker.abort()
         if self._task and not self._task.cancelling():
@@ -127,13 +144,13 @@ class AgentSupervisor:
     async def _stop(self, grace: float) -> None:
         if self.running:
             with suppress(TimeoutError):
-                async with asyncio.timeout(grace + NOTING_TIME):
+                async with asyncio.timeout(grace + RECORD_TIMEOUT):
                     await until_cancelled(self._ended, self.running.worker.drain(grace))
         while self._task and not self._task.done():
             if not self._task.cancelling():
                 self._task.cancel()
-            await asyncio.wait([self._task], timeout=CLOSING_TIME)
-            self._task.cancel()  # Whatever is slow to close is cut short.
+            await asyncio.wait([self._task], timeout=CLOSE_TIMEOUT)
+            self._task.cancel()  # Cancel again, to interrupt cleanup that is slow.
         if self._watch:
             self._watch.cancel()
         log.info("stopped", agent=self.id)
@@ -151,30 +168,26 @@ class AgentSupervisor:
             except Exception as error:
                 cause, self.running = _first_cause(error), None
                 self._tally.errors += 1
-                self._become("failed", str(cause) or type(cause).__name__)
+                self._set_state("failed", str(cause) or type(cause).__name__)
                 if isinstance(cause, AccountError):
                     log.error("failed, and stays down until that is mended", cause=cause)
                     return
-                if self.stopping:  # An error on the way out must not undo a stop.
+                if self.stopping:  # An error during shutdown must not cause a restart.
                     return
                 pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
                 if expected := isinstance(cause, StoreError | AlreadyRunning):
                     pause = min(pause, STORE_PAUSE)
-                log.error(
-                    "failed, and will start again",
-                    cause=self.reason,
-                    seconds=pause,
-                    exc_info=not expected,
-                )
+                details = {"cause": self.reason, "seconds": pause}
+                log.error("failed, and will start again", **details, exc_info=not expected)
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def _ready(self, running: Running) -> None:
         self.running, running.worker.finished = running, self._tally.count
-        self._become("running")
+        self._set_state("running")
         log.info("running", user=self.agent.user_id)
 
-    def _become(self, state: State, reason: str = "") -> None:
+    def _set_state(self, state: State, reason: str = "") -> None:
         self.state, self.reason, self.since = state, reason, time.time()
         self._changed()
 

@@ -1,4 +1,4 @@
-"""Reads the configs again under a running launcher."""
+"""Reloads the configs of a running launcher."""
 
 import asyncio
 from collections.abc import Collection
@@ -8,22 +8,22 @@ import structlog
 from mxfleet.config import ConfigError, Fleet, Problem, load_fleet
 from mxfleet.fleet.assembly import roster
 
-READING_TIME = 20.0
+READ_TIMEOUT = 20.0
 
 log = structlog.get_logger()
 
 
 async def reread(old: Fleet, only: Collection[str] | None) -> tuple[Fleet, list[str]]:
-    """The fleet to go on with, and what in the configs is not applied. May raise `ConfigError`."""
+    """Return the updated fleet, and the problems that were not applied. May raise `ConfigError`."""
     try:
-        async with asyncio.timeout(READING_TIME):
+        async with asyncio.timeout(READ_TIMEOUT):
             new = await asyncio.to_thread(load_fleet, old.folder)
     except TimeoutError:
-        why = f"took over {READING_TIME:.0f} s to read; look for a plugin.py that hangs on loading"
+        why = f"took over {READ_TIMEOUT:.0f} s to read; look for a plugin.py that hangs on loading"
         raise ConfigError(Problem("agents", None, "", why)) from None
     except ConfigError:
         raise
-    except Exception as error:  # Whatever a file holds, the running agents must outlive it.
+    except Exception as error:  # No file content may stop the running agents.
         log.exception("broke down while reading the configs")
         why = f"could not be read ({type(error).__name__}); `mxfleet logs` has the details"
         raise ConfigError(Problem("agents", None, "", why)) from None
@@ -40,7 +40,7 @@ async def reread(old: Fleet, only: Collection[str] | None) -> tuple[Fleet, list[
 
 
 def log_problems(fleet: Fleet, only: Collection[str]) -> None:
-    """Of those agents, or with none of all."""
+    """Log config errors for `only`, or for every agent if it is empty."""
     for agent_id in (name for name in roster.known(fleet) if not only or name in only):
         kept = ", so it keeps the last" if agent_id in fleet.agents else ""
         for problem in fleet.broken.get(agent_id, ()):

@@ -1,4 +1,4 @@
-"""What a launcher has to say of its agents, and the loop that keeps it in the store."""
+"""Builds the launcher's status reports, and writes them to the store regularly."""
 
 import asyncio
 import os
@@ -6,12 +6,12 @@ import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 import structlog
 
+from mxfleet.concurrency import wait_for
 from mxfleet.core.text.units import duration
 from mxfleet.core.values.agent import Allowance
 from mxfleet.fleet.supervision.agent_supervisor import AgentSupervisor
@@ -21,14 +21,16 @@ from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import AgentReport, LauncherReport
 
-SYNC_STALE_AFTER = 2 * POLL  # A sync that nothing wakes takes one POLL.
+SYNC_STALE_AFTER = 2 * POLL  # An idle sync takes one POLL.
 SHORTEST_PAUSE = 0.1
-LONGEST_REASON = 1000
+MAX_REASON = 1000
 
 log = structlog.get_logger()
 
 
 class Heartbeat:
+    """Reports the state of the launcher and its agents, for status commands and health checks."""
+
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor = supervisor
         self._failing = False
@@ -39,36 +41,38 @@ class Heartbeat:
 
     @property
     def can_store(self) -> bool:
-        """The reports are the probe: they are written even while nothing else is."""
+        """Whether the store accepts writes.
+
+        Reports test that, since they are written even when idle.
+        """
         return not self._failing and time.monotonic() - self._saved_at < heartbeats.OVERDUE
 
     def agents(self) -> dict[str, AgentReport]:
-        """Those that should run here."""
-        supervisor, now = self.supervisor, time.time()
-        found = {
+        """Return a report for each agent that should run on this launcher."""
+        supervisor, fleet, now = self.supervisor, self.supervisor.shared.fleet, time.time()
+        failed = {
             name: AgentReport(
-                "failed", _broken(supervisor, name), supervisor.shared.fleet.user_ids.get(name, "")
+                "failed", _config_error(supervisor, name), fleet.user_ids.get(name, "")
             )
-            for name in supervisor.shared.fleet.broken
+            for name in fleet.broken
             if supervisor.is_chosen(name) and name not in supervisor.held and name not in supervisor
         }
-        return found | {
-            name: self._agent(member, now) for name, member in supervisor.members.items()
+        return failed | {
+            each.id: self._agent_report(each, now) for each in supervisor.children.values()
         }
 
-    async def keep(self) -> NoReturn:
+    async def run(self) -> NoReturn:
+        """Save the reports regularly, and soon after each change."""
         while True:
             await asyncio.sleep(SHORTEST_PAUSE)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self.supervisor.news.wait(), heartbeats.EVERY - SHORTEST_PAUSE
-                )
-            self.supervisor.news.clear()
+            await wait_for(self.supervisor.report_due, heartbeats.EVERY - SHORTEST_PAUSE)
+            self.supervisor.report_due.clear()
             await self.save()
 
     async def save(self) -> None:
+        """Write the reports. Logs once when writes start to fail, and once when they work again."""
         database, ownership = self.supervisor.shared.database, self.supervisor.ownership
-        own, agents, saved, self._saved = self._own(), self.agents(), self._saved, None
+        own, agents, saved, self._saved = self._launcher_report(), self.agents(), self._saved, None
         try:
             if saved is None:
                 await heartbeats.keep_only(database, {ownership.name, *ownership.launchers})
@@ -82,7 +86,7 @@ class Heartbeat:
                 log.info("can write to the store again")
             self._failing, self._saved, self._saved_at = False, agents, time.monotonic()
 
-    def _own(self) -> LauncherReport:
+    def _launcher_report(self) -> LauncherReport:
         supervisor, mark = self.supervisor, (time.monotonic(), time.process_time())
         if (passed := mark[0] - self._cpu_mark[0]) > 1:
             self._cpu, self._cpu_mark = 100 * (mark[1] - self._cpu_mark[1]) / passed, mark
@@ -93,56 +97,52 @@ class Heartbeat:
             at=time.time(),
             rss=_rss(),
             cpu=round(self._cpu, 1),
-            heeded=supervisor.heeded,
+            heeded=supervisor.last_request,
             offers=sorted(supervisor.offers),
-            problems=[problem[:LONGEST_REASON] for problem in supervisor.problems],
+            problems=[problem[:MAX_REASON] for problem in supervisor.problems],
         )
 
-    def _agent(self, member: AgentSupervisor, now: float) -> AgentReport:
-        tally, agent, running = self.supervisor.tallies[member.id], member.agent, member.running
+    def _agent_report(self, child: AgentSupervisor, now: float) -> AgentReport:
+        tally, agent, running = self.supervisor.tallies[child.id], child.agent, child.running
         budget = agent.llm.budget if agent.llm else Allowance()
-        report = AgentReport(
-            state=member.state,
-            reason=self._reason(member, now),
+        chat = running.chat if running else None
+        return AgentReport(
+            state=child.state,
+            reason=self._reason(child, now),
             user_id=agent.user_id,
-            stopping=member.stopping,
-            since=member.since if running else None,
+            stopping=child.stopping,
+            since=child.since if running else None,
             queue=len(running.worker.tasks) if running else 0,
             turns=tally.turns,
             errors=tally.errors,
             budget_tokens=budget.tokens,
             budget_usd=budget.usd,
+            rooms=chat.rooms if chat else 0,
+            synced_at=chat.last_sync if chat else None,
+            outbox=chat.outbox if chat else 0,
+            outbox_since=chat.outbox_since if chat else None,
         )
-        if running and (chat := running.chat):
-            return replace(
-                report,
-                rooms=chat.rooms,
-                synced_at=chat.last_sync,
-                outbox=chat.outbox,
-                outbox_since=chat.outbox_since,
-            )
-        return report
 
-    def _reason(self, member: AgentSupervisor, now: float) -> str:
-        output, chat = self.supervisor.output, member.running and member.running.chat
-        complained_at, complaint = output.complaints.get(member.id, (0, ""))
-        if member.stopping:
-            return f"stopping, with {member.working} running turn(s) to finish"
-        if member.state == "failed":
-            return output.mask(member.reason)[:LONGEST_REASON]
-        if member.state == "starting":
-            return complaint[:LONGEST_REASON] if complained_at > member.since else ""
+    def _reason(self, child: AgentSupervisor, now: float) -> str:
+        output, chat = self.supervisor.output, child.running and child.running.chat
+        warned_at, warning = output.last_warnings.get(child.id, (0, ""))
+        if child.stopping:
+            return f"stopping, with {child.working} running turn(s) to finish"
+        if child.state == "failed":
+            return output.mask(child.reason)[:MAX_REASON]
+        if child.state == "starting":
+            return warning[:MAX_REASON] if warned_at > child.since else ""
         if chat and now - chat.last_sync > SYNC_STALE_AFTER:
-            why = f" ({complaint[:LONGEST_REASON]})" if complained_at > chat.last_sync else ""
+            why = f" ({warning[:MAX_REASON]})" if warned_at > chat.last_sync else ""
             return f"has not synced for {duration(now - chat.last_sync)}{why}"
-        if member.id in self.supervisor.shared.fleet.broken:
-            return f"on its last good config: {_broken(self.supervisor, member.id)}"
+        if child.id in self.supervisor.shared.fleet.broken:
+            return f"on its last good config: {_config_error(self.supervisor, child.id)}"
         return ""
 
 
-def _broken(supervisor: Supervisor, agent_id: str) -> str:
+def _config_error(supervisor: Supervisor, agent_id: str) -> str:
     first, *more = supervisor.shared.fleet.broken[agent_id]
-    return str(first)[:LONGEST_REASON] + (f" (and {len(more)} more)" if more else "")
+    return str(first)[:MAX_REASON] + (f" (and {len(more)} more)" if more else "")
 
 
 def _rss() -> int:

@@ -1,4 +1,4 @@
-"""Keeps a launcher's agents in line with the configs, the operators' wishes and its leases."""
+"""Starts and stops a launcher's agents to match the configs, control requests and leases."""
 
 import asyncio
 from collections import defaultdict
@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import structlog
 
+from mxfleet.concurrency import wait_for
 from mxfleet.config import ConfigError, Fleet
 from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
@@ -21,14 +22,19 @@ from mxfleet.store import control_requests
 from mxfleet.store.control_requests import EVERY_AGENT, ControlRequest
 from mxfleet.store.database import StoreError
 
-POLL = 0.25  # One look at the wishes, for the whole fleet.
+POLL_INTERVAL = 0.25  # One query reads the control requests for the whole fleet.
 STAGGER = 0.01  # Between two agents' starts, to spare the homeserver and the event loop.
-SWAPPING_TIME = 5.0
+RELOAD_TIMEOUT = 5.0
 
 log = structlog.get_logger()
 
 
 class Supervisor:
+    """Owns one `AgentSupervisor` for each agent that runs on this launcher.
+
+    `offers` are the agents that it can run, and `held` are those that an operator has stopped.
+    """
+
     def __init__(
         self,
         shared: FleetContext,
@@ -37,82 +43,83 @@ class Supervisor:
         ownership: Ownership,
         owner: asyncio.TaskGroup,
     ) -> None:
-        """`chosen` are the only agents to run, if there are any."""
+        """If `chosen` is not empty, only those agents run."""
         self.shared, self.output, self.ownership, self._owner = shared, output, ownership, owner
         self.chosen = set(chosen)
-        self.members: dict[str, AgentSupervisor] = {}
+        self.children: dict[str, AgentSupervisor] = {}
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.held: frozenset[str] = frozenset()
-        self.heeded = 0
+        self.last_request = 0
         self.problems: Sequence[str] = ()
-        self.news = asyncio.Event()  # There is something to report.
-        self._stirred = asyncio.Event()
+        self.report_due = asyncio.Event()  # There is something to report.
+        self._wakeup = asyncio.Event()
         self._reload_asked = False
-        self._survey()
+        self._update_offers()
 
     def __contains__(self, agent_id: object) -> bool:
         """Whether some launcher runs the agent, or will when it is next started."""
-        return agent_id in self.offers or self.offered_elsewhere(agent_id)
-
-    def offered_elsewhere(self, agent_id: object) -> bool:
         others = (v for name, v in self.ownership.launchers.items() if name != self.ownership.name)
-        return any(agent_id in offered for offered in others)
+        return agent_id in self.offers or any(agent_id in offered for offered in others)
 
     def is_chosen(self, agent_id: str) -> bool:
+        """Whether the launcher's command line allows it to run the agent."""
         return not self.chosen or agent_id in self.chosen
 
     def reload(self) -> None:
+        """Schedule a reload of all configs."""
         self._reload_asked = True
-        self._stirred.set()
+        self._wakeup.set()
 
-    async def recall(self) -> None:
-        """Of what was wished before this launcher began, only the stops still count."""
+    async def load_requests(self) -> None:
+        """Read the control requests from before this launcher started.
+
+        Only the stops still apply.
+        """
         earlier = await control_requests.after(self.shared.database, 0)
-        self.held, self.heeded = (
-            control_requests.held(earlier),
-            max((w.number for w in earlier), default=0),
-        )
+        self.held = control_requests.held(earlier)
+        self.last_request = max((each.number for each in earlier), default=0)
         for agent_id in sorted(self.held & self.offers):
             log.warning(f"stays stopped until `mxfleet start {agent_id}`", agent=agent_id)
 
-    async def keep(self) -> NoReturn:
+    async def run(self) -> NoReturn:
+        """Apply reloads and control requests until cancelled."""
         while True:
-            self._stirred.clear()
+            self._wakeup.clear()
             if self._reload_asked:
                 self._reload_asked = False
                 await self._reread(None)
             new: Sequence[ControlRequest] = ()
-            with suppress(StoreError):  # The reports fail too, and say so.
-                new = await control_requests.after(self.shared.database, self.heeded)
-            await self._heed(new)
-            await self.arrange()
+            with suppress(StoreError):  # The heartbeat fails too, and logs the error.
+                new = await control_requests.after(self.shared.database, self.last_request)
+            await self._apply(new)
+            await self.reconcile()
             if new:
-                self.heeded = new[-1].number
-                self.news.set()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), POLL)
+                self.last_request = new[-1].number
+                self.report_due.set()
+            await wait_for(self._wakeup, POLL_INTERVAL)
 
-    async def _heed(self, new: Sequence[ControlRequest]) -> None:
+    async def _apply(self, new: Sequence[ControlRequest]) -> None:
         self.held = control_requests.held(new, self.held)
-        for wish in new:
-            member = self.members.get(wish.agent)
-            if wish.action != "resume" and wish.agent != EVERY_AGENT:
-                log.info(f"asked to {wish.action}", agent=wish.agent)
-            match wish.action:
-                case "stop" | "restart" if member:
-                    member.stop()
-                case "kill" if member:
-                    member.stop(0)
-                case "resume" if wish.agent in self.shared.workers:
-                    self._owner.create_task(self._resume(wish.agent))
-            if wish.action in ("start", "restart") and self.chosen and wish.agent not in self:
-                self.chosen.add(wish.agent)
-        if named := {w.agent for w in new if w.action in ("start", "restart", "reload")}:
+        for request in new:
+            child = self.children.get(request.agent)
+            if request.action != "resume" and request.agent != EVERY_AGENT:
+                log.info(f"asked to {request.action}", agent=request.agent)
+            match request.action:
+                case "stop" | "restart" if child:
+                    child.stop()
+                case "kill" if child:
+                    child.stop(0)
+                case "resume" if request.agent in self.shared.workers:
+                    self._owner.create_task(self._resume(request.agent))
+            if request.action in ("start", "restart") and self.chosen and request.agent not in self:
+                self.chosen.add(request.agent)
+        if named := {each.agent for each in new if each.action in ("start", "restart", "reload")}:
             await self._reread(None if EVERY_AGENT in named else named)
 
     async def _resume(self, agent_id: str) -> None:
         while worker := self.shared.workers.get(agent_id):
-            with suppress(StoreError, RuntimeError):  # The latter, if the agent has just stopped.
+            # RuntimeError means that the agent has just stopped.
+            with suppress(StoreError, RuntimeError):
                 return await worker.resume()
             await asyncio.sleep(1)
         return None
@@ -128,59 +135,59 @@ class Supervisor:
         if only is None:
             self.problems = problems
             log.info("reloaded", problems=len(problems))
-        for member in self.members.values():
-            if member.state == "failed" and (only is None or member.id in only):
-                member.stop(0)  # For another try, now.
-        self._survey()
+        for child in self.children.values():
+            if child.state == "failed" and (only is None or child.id in only):
+                child.stop(0)  # It is then started again at once.
+        self._update_offers()
         with suppress(TimeoutError):
-            async with asyncio.timeout(SWAPPING_TIME):
-                while any(map(_is_changing, self.members.values())):
+            async with asyncio.timeout(RELOAD_TIMEOUT):
+                while any(map(_is_changing, self.children.values())):
                     await asyncio.sleep(0.02)
 
     def _adopt(self, fleet: Fleet) -> None:
         self.shared.fleet = fleet
         self.output.mask = mask_for(fleet, *fleet.agents.values())
-        for member in self.members.values():
-            member.follow(fleet)
+        for child in self.children.values():
+            child.apply_config(fleet)
 
-    def _survey(self) -> None:
+    def _update_offers(self) -> None:
         self.offers = frozenset(filter(self.is_chosen, roster.runnable(self.shared.fleet)))
         self._teams = placement.teams(roster.enabled(self.shared.fleet))
 
-    async def arrange(self) -> None:
-        for member in [member for member in self.members.values() if member.gone]:
-            del self.members[member.id]
-            await self.ownership.release(member.id)
-            self.news.set()
+    async def reconcile(self) -> None:
+        """Start the agents that should run here, and stop those that should not."""
+        for child in [child for child in self.children.values() if child.gone]:
+            del self.children[child.id]
+            await self.ownership.release(child.id)
+            self.report_due.set()
         mine = self.ownership.share(self.offers, self.held, self._teams)
-        for agent_id in self.members.keys() - mine:
+        for agent_id in self.children.keys() - mine:
             # An agent that only moves to another launcher does so between turns.
             if agent_id not in self.offers or agent_id in self.held or self._is_idle(agent_id):
-                self.members[agent_id].stop()
-        if missing := sorted(mine - self.members.keys()):
+                self.children[agent_id].stop()
+        if missing := sorted(mine - self.children.keys()):
             with suppress(StoreError):
                 await self._start(missing)
 
     def _is_idle(self, agent_id: str) -> bool:
         team = next((team for team in self._teams if agent_id in team), frozenset([agent_id]))
-        return not any(self.members[name].working for name in team & self.members.keys())
+        return not any(self.children[name].working for name in team & self.children.keys())
 
     async def _start(self, agent_ids: Sequence[str]) -> None:
         for place, (agent_id, hold) in enumerate((await self.ownership.take(agent_ids)).items()):
             own = replace(self.shared, database=hold.database)
-            member = AgentSupervisor(
-                agent_id, own, self.tallies[agent_id], self._changed, self._owner
-            )
-            member.start(place * STAGGER, hold.lost)
-            self.members[agent_id] = member
-            self.news.set()
+            tally = self.tallies[agent_id]
+            child = AgentSupervisor(agent_id, own, tally, self._changed, self._owner)
+            child.start(place * STAGGER, hold.lost)
+            self.children[agent_id] = child
+            self.report_due.set()
 
     def _changed(self) -> None:
-        self._stirred.set()
-        self.news.set()
+        self._wakeup.set()
+        self.report_due.set()
 
 
-def _is_changing(member: AgentSupervisor) -> bool:
-    if member.stopping:
-        return not (member.gone or member.working)
-    return bool(member.running and member.running.hot_reload.due.is_set())
+def _is_changing(child: AgentSupervisor) -> bool:
+    if child.stopping:
+        return not (child.gone or child.working)
+    return bool(child.running and child.running.hot_reload.due.is_set())
