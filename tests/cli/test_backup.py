@@ -99,13 +99,13 @@ def test_a_newer_database_is_refused_untouched(mxfleet, data):
     assert contents(data) == before
 
 
-def test_a_backup_replaces_only_a_backup_and_only_with_sound_state(mxfleet, data):
+def test_a_backup_replaces_only_a_backup_and_only_with_valid_state(mxfleet, data):
     assert mxfleet("backup", "state.tar").exit_code == 0
     (data / "agents/ops/crypto.db").write_bytes(b"no database" * 100)
     before = contents(data.parent)
     for name, why in [
         ("state.tar", "crypto.db"),
-        ("data/fleet.db", "is no backup"),
+        ("data/fleet.db", "is not a backup"),
         ("a/b", "folder"),
     ]:
         refused = mxfleet("backup", name)

@@ -62,7 +62,7 @@ def test_the_fleet_s_own_config_is_never_found(configs, coder):
         ([TASK, "--agent", "codr"], "did you mean coder"),
         ([TASK, "--agent", "ops"], "ops has no workspace"),
         ([TASK, "--agent", "coder", "--repo", "shp"], "repos (shop)"),
-        ([" ", "--agent", "coder"], "The input is at fault"),
+        ([" ", "--agent", "coder"], "The problem is in the input"),
         (["--resume", "abc"], "no run abc"),
         (["--show", "\x1b[2J"], "no run \\x1b"),
     ],

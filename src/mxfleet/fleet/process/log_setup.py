@@ -93,7 +93,7 @@ def configure(level: str, mask: Callable[[str], str]) -> Output:
     )
     handler = _Handler(output)
     pre_chain = [*common, structlog.stdlib.add_logger_name]
-    processors = [ProcessorFormatter.remove_processors_meta, render]
+    processors = ProcessorFormatter.remove_processors_meta, render
     handler.setFormatter(ProcessorFormatter(foreign_pre_chain=pre_chain, processors=processors))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("mxfleet").setLevel(logging.DEBUG)
