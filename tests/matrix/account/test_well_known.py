@@ -77,7 +77,7 @@ async def test_a_document_that_cannot_be_followed_is_named(domain):
         (announcing(7), "no https address"),
         (announcing("https://"), "no https address"),
         (announcing("http://test.local"), "no https address"),
-        (announcing("https://test.local/shop"), "no Matrix server"),
+        (announcing("https://test.local/shop"), "not a Matrix server"),
     ]:
         with pytest.raises(Unavailable, match=f"{why}.*Set matrix.homeserver"):
             await find_homeserver(domain.http, "@ops:test.local")

@@ -156,5 +156,5 @@ def test_every_link_of_the_chain_is_checked(given, devices, cross_signed):
 def test_a_refusal_for_a_failed_server_names_the_server(wanted):
     agent = Agent("ops")
     agent = replace(agent, ssh=replace(agent.ssh, trust=wanted))
-    why = check_trust(agent, Caller("@ana:far.example", trust=Trust.UNREACHABLE))
+    why = check_trust(agent, Caller("@ana:far.example", trust=Trust.UNREACHABLE)).why
     assert "far.example" in why and "device" not in why

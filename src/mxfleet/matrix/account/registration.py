@@ -98,9 +98,9 @@ async def _why_no_admin_api(api: Api, error: Exception) -> AccountError:
             found = await public.once("GET", f"/_matrix/client/{version}/auth_metadata", timeout=3)
             if text(found, "issuer"):
                 return AccountError(
-                    f"{api.homeserver} did not make the account ({error}): it leaves accounts to "
-                    "an authentication service, such as Matrix Authentication Service (MAS). Make "
-                    "the account there (`mas-cli manage register-user`) and use `mxfleet login`."
+                    f"{api.homeserver} did not create the account ({error}): it leaves accounts "
+                    "to an authentication service, such as Matrix Authentication Service (MAS). "
+                    "Create it there (`mas-cli manage register-user`) and use `mxfleet login`."
                 )
     return AccountError(
         f"Synapse's admin API cannot be reached at {api.homeserver}{ADMIN} ({error}). Proxies "
