@@ -46,10 +46,8 @@ async def register(creds: Credentials, save: SaveSecrets, *, wants_token: bool) 
         try:
             login = login or await sign_in.log_in(api, user, password)
         except (AccountError, Refused, Unavailable) as error:
-            why = str(error).rstrip(".")
-            raise AccountError(
-                f"{user} was created, but not signed in: {why}. Run {command}."
-            ) from None
+            why = f"{user} was created, but not signed in: {str(error).rstrip('.')}"
+            raise AccountError(f"{why}. Run {command}.") from None
         return await _finish(api, creds, login, save, wants_token)
 
 
@@ -94,13 +92,11 @@ async def _as_admin(api: Api, creds: Credentials, password: str, save: SaveSecre
 
 
 async def _with_secret(api: Api, creds: Credentials, password: str, save: SaveSecrets) -> Login:
-    localpart = creds.user_id.value[1:].partition(":")[0] or creds.agent_id.lower()
-    if localpart != localpart.lower():  # Synapse would silently use another name.
+    name = creds.user_id.value[1:].partition(":")[0] or creds.agent_id.lower()
+    if name != name.lower():  # Synapse would silently use another name.
         raise AccountError("A new user ID cannot have capital letters. Fix matrix.user_id.")
-    user = creds.user_id.value or f"@{localpart}"
-    login = await registration.with_secret(
-        api, creds.registration_secret, localpart, user, password
-    )
+    user = creds.user_id.value or f"@{name}"
+    login = await registration.with_secret(api, creds.registration_secret, name, user, password)
     save(_new_user_id(creds, login.user) | {creds.password: password})
     return login
 

@@ -81,9 +81,8 @@ def _opened(file: Path) -> Iterator[tuple[tarfile.TarFile, Manifest]]:
         with tarfile.open(file) as tar:
             yield tar, _manifest(tar, file)
     except (tarfile.TarError, zlib.error, EOFError, ValueError, KeyError, TypeError):
-        raise BackupError(
-            f"{file} is damaged, or was not written by `mxfleet backup`; use another"
-        ) from None
+        why = f"{file} is damaged, or was not written by `mxfleet backup`; use another"
+        raise BackupError(why) from None
 
 
 def _manifest(tar: tarfile.TarFile, file: Path) -> Manifest:

@@ -61,9 +61,7 @@ def restore(
         except StoreError as error:
             raise BackupError(str(error).replace(str(staged / FILE_NAME), str(file))) from None
         if _holds_state(data) and not may_replace(manifest):
-            raise BackupError(
-                f"{data} already has state, which was not changed. --force replaces it."
-            )
+            raise BackupError(f"{data} has state, which was not changed. --force replaces it.")
         # Under sudo, the service's user must still be able to open the files.
         if os.geteuid() == 0:
             for path in (data, *staged.rglob("*")):

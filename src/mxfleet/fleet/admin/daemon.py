@@ -56,9 +56,7 @@ async def start_launcher(folder: Path, ids: Sequence[str] = (), log_level: str =
         raise ControlError(why) from None
     if READY in output:
         return process.pid
-    why = (
-        output.decode(errors="replace").strip() or "the launcher exited at once; try `mxfleet run`"
-    )
+    why = output.decode(errors="replace").strip() or "the launcher has exited; try `mxfleet run`"
     raise ControlError(why, usage_error=process.returncode == 2)
 
 
@@ -171,7 +169,5 @@ async def _signal_and_wait(process: "Process", number: signal.Signals) -> bool:
     except psutil.NoSuchProcess:
         pass
     except psutil.AccessDenied:
-        raise ControlError(
-            f"no permission to signal PID {process.pid}; run this as its user"
-        ) from None
+        raise ControlError(f"cannot signal PID {process.pid}; run this as its user") from None
     return True

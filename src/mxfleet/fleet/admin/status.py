@@ -83,17 +83,13 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
     held = control_requests.held(await control_requests.after(database, 0))
     spent = await heartbeats.spent_today(database, time.time())
     launchers, views, runnable = [], {}, set(roster.runnable(fleet))
-    for info, agents in reports.values():
-        local = not database.shared or (
-            info.host == socket.gethostname() and _is_local(fleet, info)
-        )
-        launchers.append(launcher := _launcher(info, len(agents), local))
+    for own, agents in reports.values():
+        local = not database.shared or (own.host == socket.gethostname() and _is_local(fleet, own))
+        launchers.append(launcher := _launcher(own, len(agents), local))
         for agent_id, report in agents.items():
             if agent_id not in views or report.state != "failed":
-                views[agent_id] = _reported(
-                    agent_id, report, launcher, info.since + launcher.uptime
-                )
-    offered = {agent_id for info, _ in reports.values() for agent_id in info.offers}
+                views[agent_id] = _reported(agent_id, report, launcher, own.since + launcher.uptime)
+    offered = {agent_id for own, _ in reports.values() for agent_id in own.offers}
     silent = not reports and read_pid(fleet.data) and is_locked(fleet.data)
     for agent_id in (roster.known(fleet) | offered) - views.keys():
         state: State = "stopped"
@@ -118,28 +114,28 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
     return Overview(tuple(listed), tuple(launchers))
 
 
-def _is_local(fleet: Fleet, info: LauncherReport) -> bool:
+def _is_local(fleet: Fleet, own: LauncherReport) -> bool:
     if (pid := read_pid(fleet.data)) is None:  # Someone may have deleted the file.
-        return time.time() - info.at < heartbeats.OVERDUE and is_locked(fleet.data)
-    return info.pid == pid and is_locked(fleet.data)
+        return time.time() - own.at < heartbeats.OVERDUE and is_locked(fleet.data)
+    return own.pid == pid and is_locked(fleet.data)
 
 
-def _launcher(info: LauncherReport, agents: int, local: bool) -> LauncherView:
-    silence = max(0, time.time() - info.at)
+def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
+    silence = max(0, time.time() - own.at)
     if not local:  # Its clock may be wrong, and its lease shows that it is alive.
         silence = min(silence, heartbeats.EVERY)
     trouble = ""
     if silence > heartbeats.OVERDUE:
         trouble = f"its launcher has not reported for {duration(silence)}; {_FIX_HINT}"
-    name, uptime = f"{info.host}:{info.pid}", info.at + silence - info.since
+    name, uptime = f"{own.host}:{own.pid}", own.at + silence - own.since
     return LauncherView(
         name,
-        info.host,
-        info.pid,
+        own.host,
+        own.pid,
         local,
         uptime,
-        info.rss,
-        info.cpu,
+        own.rss,
+        own.cpu,
         agents,
         trouble,
     )

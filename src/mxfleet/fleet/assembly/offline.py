@@ -47,10 +47,8 @@ async def open_offline(fleet: Fleet, agent: Agent, chat: Chat) -> AsyncIterator[
             context = await enter(open_agent_context(each, own_chat, shared))
             # No launcher erases old data for an agent without `matrix`.
             await erase_now(context)
-            worker = await enter(
-                open_worker(replace(context, refresh=REFRESH_INTERVAL), "terminal")
-            )
-            shared.workers[each.id] = worker
+            context = replace(context, refresh=REFRESH_INTERVAL)
+            shared.workers[each.id] = await enter(open_worker(context, "terminal"))
         shared.workers[agent.id].open()
         yield shared.workers[agent.id]
 

@@ -35,6 +35,5 @@ async def repo_tools(
     from mxfleet.workspace import tools
 
     repos, mask = repos_of(fleet, agent), mask_for(fleet, agent)
-    return tools.repo_tools(
-        tools.WorkspaceContext(agent, agent.workspace, repos, database, model, mask)
-    )
+    context = tools.WorkspaceContext(agent, agent.workspace, repos, database, model, mask)
+    return tools.repo_tools(context)

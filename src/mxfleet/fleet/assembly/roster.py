@@ -13,14 +13,12 @@ def known(fleet: Fleet) -> set[str]:
     return {*fleet.agents, *fleet.disabled, *fleet.broken}
 
 
-def check_known(agent_ids: Sequence[str], known_ids: Sequence[str]) -> str:
+def check_known(agent_ids: Sequence[str], valid: Sequence[str]) -> str:
     """Return an error with a hint for the first unknown ID, or "" if all are known."""
     for agent_id in agent_ids:
-        if agent_id not in known_ids:
-            guess = closest(agent_id, known_ids)
-            hint = (
-                f"did you mean {guess}?" if guess else f"it has: {', '.join(known_ids) or 'none'}"
-            )
+        if agent_id not in valid:
+            guess = closest(agent_id, valid)
+            hint = f"did you mean {guess}?" if guess else f"it has: {', '.join(valid) or 'none'}"
             return visible(f"the fleet has no agent {agent_id}; {hint}")
     return ""
 

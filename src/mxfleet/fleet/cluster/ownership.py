@@ -64,7 +64,7 @@ class _LeasedOwnership:
         self._offers_changed = asyncio.Event()
         self._last_inputs: object = None
         self._assigned: Mapping[str, str] = {}
-        self._unclaimed_since: dict[str, float] = {}
+        self._unclaimed: dict[str, float] = {}  # Since when each agent has had no owner.
         self._taking_over = False
 
     @property
@@ -93,13 +93,10 @@ class _LeasedOwnership:
 
         This happens when launchers have different configs, and each assigns an agent to the other.
         """
-        now = time.monotonic()
-        self._unclaimed_since = {
-            name: self._unclaimed_since.get(name, now) for name in others - owners.keys()
-        }
-        if not self._taking_over and any(
-            now - at > UNCLAIMED_TIMEOUT for at in self._unclaimed_since.values()
-        ):
+        now, free = time.monotonic(), others - owners.keys()
+        self._unclaimed = {name: self._unclaimed.get(name, now) for name in free}
+        overdue = any(now - at > UNCLAIMED_TIMEOUT for at in self._unclaimed.values())
+        if overdue and not self._taking_over:
             log.warning("takes what another launcher has left; check that their configs are alike")
             # It also keeps its own agents, until the set of launchers changes.
             self._taking_over = True
@@ -130,12 +127,12 @@ class _LeasedOwnership:
                 if not failing:
                     log.error("cannot renew its leases", cause=str(error))
                 failing = True
-                self._unclaimed_since.clear()
+                self._unclaimed.clear()
                 continue
             if failing or standing.launchers.keys() != self._standing.launchers.keys():
                 log.info("shares the fleet", launchers=len(standing.launchers))
                 self._taking_over = False
-                self._unclaimed_since.clear()
+                self._unclaimed.clear()
             failing, self._standing = False, standing
 
 

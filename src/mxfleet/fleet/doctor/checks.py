@@ -45,9 +45,8 @@ async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> Non
         masked("", [stored, *await _guarded(files.CHECK, modes, mask)])
         owner = await stack.enter_async_context(asyncio.TaskGroup())
         checks = _AgentChecks(fleet, shared, http, mask, owner)
-        for agent_id, findings in [
-            (each, owner.create_task(checks.run(each))) for each in agent_ids
-        ]:
+        tasks = {each: owner.create_task(checks.run(each)) for each in agent_ids}
+        for agent_id, findings in tasks.items():
             masked(agent_id, await findings)
 
 

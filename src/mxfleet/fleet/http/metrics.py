@@ -61,9 +61,8 @@ async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
         CounterMetricFamily("mxfleet_loop_stalls", "Stalls of the event loop.", stalls.count),
         *ProcessCollector(registry=None).collect(),
     ]
-    return web.Response(
-        body=generate_latest(_Scrape(families)), headers={"Content-Type": TEXT_FORMAT}
-    )
+    body = generate_latest(_Scrape(families))
+    return web.Response(body=body, headers={"Content-Type": TEXT_FORMAT})
 
 
 def _agent_metrics(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:

@@ -47,7 +47,7 @@ _DELIVERY_IDS = (
     *("X-Gitea-Delivery", "X-Forgejo-Delivery", "X-Gogs-Delivery"),
 )
 _AUTH_HINT = "check the URL, and send its token as `Authorization: Bearer TOKEN`"
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "10"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "10"}}
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -77,9 +77,7 @@ class WebhookHandler:
         except _Refused as refusal:
             status, path, peer = refusal.status, request.path[:150], request.remote
             log.warning("refused a webhook", path=path, peer=peer, status=status, why=refusal)
-            return web.Response(
-                status=status, text=f"{refusal}\n", headers=_ERROR_HEADERS.get(status)
-            )
+            return web.Response(status=status, text=f"{refusal}\n", headers=_HEADERS.get(status))
         return web.Response(status=202, text="stored\n" if wanted else "ignored by `when`\n")
 
     async def _receive(self, request: web.Request) -> bool:

@@ -26,9 +26,8 @@ class LoopWatchdog:
     async def watch(self) -> NoReturn:
         """Watch the running loop until cancelled."""
         finished = threading.Event()
-        threading.Thread(
-            target=self._report_stalls, args=(threading.get_ident(), finished), daemon=True
-        ).start()
+        args = threading.get_ident(), finished
+        threading.Thread(target=self._report_stalls, args=args, daemon=True).start()
         try:
             while True:
                 self._due = time.monotonic() + CHECK_INTERVAL

@@ -51,15 +51,11 @@ class Heartbeat:
         """Return a report for each agent that should run on this launcher."""
         supervisor, fleet, now = self.supervisor, self.supervisor.shared.fleet, time.time()
         failed = {
-            name: AgentReport(
-                "failed", _config_error(supervisor, name), fleet.user_ids.get(name, "")
-            )
+            name: AgentReport("failed", _problem(supervisor, name), fleet.user_ids.get(name, ""))
             for name in fleet.broken
             if supervisor.is_chosen(name) and name not in supervisor.held and name not in supervisor
         }
-        return failed | {
-            each.id: self._agent_report(each, now) for each in supervisor.children.values()
-        }
+        return failed | {each.id: self._report(each, now) for each in supervisor.children.values()}
 
     async def run(self) -> NoReturn:
         """Save the reports regularly, and soon after each change."""
@@ -102,7 +98,7 @@ class Heartbeat:
             problems=[problem[:MAX_REASON] for problem in supervisor.problems],
         )
 
-    def _agent_report(self, child: AgentSupervisor, now: float) -> AgentReport:
+    def _report(self, child: AgentSupervisor, now: float) -> AgentReport:
         tally, agent, running = self.supervisor.tallies[child.id], child.agent, child.running
         budget = agent.llm.budget if agent.llm else Allowance()
         chat = running.chat if running else None
@@ -136,11 +132,11 @@ class Heartbeat:
             why = f" ({warning[:MAX_REASON]})" if warned_at > chat.last_sync else ""
             return f"has not synced for {duration(now - chat.last_sync)}{why}"
         if child.id in self.supervisor.shared.fleet.broken:
-            return f"on its last good config: {_config_error(self.supervisor, child.id)}"
+            return f"on its last good config: {_problem(self.supervisor, child.id)}"
         return ""
 
 
-def _config_error(supervisor: Supervisor, agent_id: str) -> str:
+def _problem(supervisor: Supervisor, agent_id: str) -> str:
     first, *more = supervisor.shared.fleet.broken[agent_id]
     return str(first)[:MAX_REASON] + (f" (and {len(more)} more)" if more else "")
 
