@@ -12,7 +12,7 @@ from mxfleet.core.values.journal import Cancelled, Ended, Started, Turn
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.runtime import delegation, live_message
 from mxfleet.runtime.active_turn import ActiveTurn
-from mxfleet.runtime.worker import SUSPECT
+from mxfleet.runtime.worker import SUSPECT_AFTER
 from mxfleet.store import history
 from mxfleet.store.inbox import Inbox
 
@@ -49,7 +49,7 @@ async def test_a_suspect_and_its_cancel_do_not_wait_for_each_other(ops, host):
     async with ops.running(begin=False) as agent:
         tasks = await agent.take(message("!note web1 x"), message("!cancel"))
         inbox = Inbox(agent.database, "ops", "matrix")
-        await inbox.set_attempts([task.turn for task in tasks], SUSPECT)
+        await inbox.set_attempts([task.turn for task in tasks], SUSPECT_AFTER)
     async with ops.running() as agent:
         await agent.idle()
     assert host.ran() == []

@@ -101,7 +101,7 @@ async def test_a_message_behind_a_slow_command_is_told_once(ops, host, monkeypat
     async with ops().running() as agent:
         waiting = [message(f"!note web1 n{n}") for n in range(10)]
         await agent.take(message("!hold web1"), *waiting)
-        await eventually(lambda: len(agent.chat.texts) == queue_notice.MOST_TOLD)
+        await eventually(lambda: len(agent.chat.texts) == queue_notice.MOST_NOTICES)
         await asyncio.sleep(0.3)
         notices = [shown.first for shown in agent.chat.messages.values()]
         assert {post.reply_to for post in notices} == {each.id for each in waiting[:3]}
@@ -114,7 +114,7 @@ async def test_a_message_behind_a_slow_command_is_told_once(ops, host, monkeypat
 
 async def test_a_message_behind_dropped_ones_is_told_too(ops, host, monkeypatch):
     async with ops().running() as agent:
-        slips = [message("!note web1 slip") for _ in range(queue_notice.MOST_TOLD)]
+        slips = [message("!note web1 slip") for _ in range(queue_notice.MOST_NOTICES)]
         await agent.take(message("!hold web1"), *slips)
         await eventually(host.ran)
         for each in slips:

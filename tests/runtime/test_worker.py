@@ -39,7 +39,7 @@ async def vanish() -> str:
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setattr(worker, "RETRY_PAUSE", 0.002)
-    monkeypatch.setattr(worker, "MUTE_PAUSE", 0.01)
+    monkeypatch.setattr(worker, "CANNOT_POST_PAUSE", 0.01)
     monkeypatch.setattr(live_message, "FIRST_PAUSE", 600)
 
 
@@ -176,12 +176,12 @@ async def test_suspects_run_one_at_a_time_across_agents(tmp_path):
         for agent in agents:
             async with agent.running(begin=False):
                 await agent.take(message("!hold"))
-                await agent.query(f"UPDATE turns SET attempts = {worker.SUSPECT}")
+                await agent.query(f"UPDATE turns SET attempts = {worker.SUSPECT_AFTER}")
             await stack.enter_async_context(agent.running())
             await agent.take(message("!ping", BO))
             await agent.chat.shows("pong")
         counts = [await agent.query("SELECT attempts FROM turns WHERE open") for agent in agents]
-        assert counts == [[(worker.SUSPECT + 1,)], [(worker.SUSPECT,)]]
+        assert counts == [[(worker.SUSPECT_AFTER + 1,)], [(worker.SUSPECT_AFTER,)]]
         for agent in agents:
             let_go(agent)
             await agent.chat.shows("let go")

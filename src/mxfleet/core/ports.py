@@ -1,4 +1,4 @@
-"""The three protocols through which a turn reaches the world."""
+"""The protocols that adapters implement for the runtime: `Model`, `Tool` and `Chat`."""
 
 from asyncio import Event
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -22,31 +22,38 @@ from mxfleet.core.values.tool_calls import Job, Outcome, Proposal, ToolSpec
 
 
 class Model(Protocol):
+    """A language model, with its fallbacks."""
+
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        """Ends with one `Stop` or one `Failure`, and raises nothing but cancellation."""
+        """Stream an answer. It ends with one `Stop` or `Failure`, and raises only cancellation."""
 
     async def estimate(self, request: Request, written: str) -> Usage:
-        """What a stream that its reader broke off will be billed for."""
+        """Estimate what will be billed for a stream that was cancelled."""
 
 
 @dataclass(frozen=True)
 class CallContext:
+    """What a running tool knows about its call, and how it reports back."""
+
     trigger: Trigger
-    key: str  # Names this call for good, across restarts.
+    key: str  # Identifies this call, even across restarts.
     cancelled: Event = field(default_factory=Event)
-    closing: Event = field(default_factory=Event)  # The agent stops soon: begin nothing more.
+    closing: Event = field(default_factory=Event)  # The agent is stopping: start nothing new.
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
-    check: Callable[[], None] = lambda: None  # Raises once the agent may be another launcher's.
+    check: Callable[[], None] = lambda: None  # Raises if another launcher may now own the agent.
     turn: Callable[[], Turn] | None = None  # The calling turn as it stands, if there is one.
 
 
 class Tool(Protocol):
+    """Something that a rule, a typed command or a model can call."""
+
     @property
-    def spec(self) -> ToolSpec: ...
+    def spec(self) -> ToolSpec:
+        """What the tool declares about itself."""
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
-        """The arguments already fit the schema. A failure is an outcome, not an exception."""
+        """Run the job, whose arguments are valid. A failure is an outcome, not an exception."""
 
 
 @runtime_checkable
@@ -54,36 +61,37 @@ class Proposer(Protocol):
     """A tool that can say exactly what it would change, so that this is what gets approved."""
 
     async def propose(self, job: Job, trigger: Trigger) -> Proposal | Outcome:
-        """Changes nothing. An outcome ends the call with nobody asked."""
+        """Compute the change without making it. An outcome ends the call with no approval."""
 
 
 class Undeliverable(Exception):
-    """A room will never take this: the agent is not in it, say, or may not speak there."""
+    """A room permanently rejects a message, for example because the agent is not in it."""
 
 
 class Chat(Protocol):
     """A place where people talk to an agent.
 
-    A `key` names one act for good: repeating the act with the same key adds nothing. Methods wait
-    out a server that is down or busy, unless they say otherwise.
+    A `key` is an idempotency key: repeating a call with the same key has no further effect. Methods
+    retry while the server is down or busy, unless they say otherwise.
     """
 
     async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
-        """Send it whole, in as many messages as it takes. The result is the first one's ID.
+        """Send a post in as many messages as it needs, and return the first one's ID.
 
-        With `replaces`, the first of them is an edit of that message. Posts of one conversation
+        With `replaces`, the first message is an edit of that one. Posts with the same conversation
         and priority arrive in the order of the calls.
         """
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
-        """Try once to edit a message to as much as fits of an unfinished post; False if in vain.
+        """Try once to edit a message to show an unfinished post. Return False if that failed.
 
-        It never waits for a rate limit, and gives way to everything else that is to be sent.
+        It shows as much as fits, never waits for a rate limit, and yields to all other messages.
         """
 
     async def send_file(
         self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
-    ) -> None: ...
+    ) -> None:
+        """Upload a file and post it."""
 
     async def react(
         self,
@@ -93,28 +101,30 @@ class Chat(Protocol):
         key: str,
         *,
         priority: Priority = Priority.PERSON,
-    ) -> None: ...
+    ) -> None:
+        """React to an event with an emoji."""
 
     @property
     def rate_limited(self) -> bool:
-        """Whether the server has lately made messages wait, so that each one is costly."""
+        """Whether the server has recently delayed messages, so that few should be sent."""
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         """Show that the agent is working, if the block turns out to be slow. Never fails."""
 
     async def verify(self, sender: Sender) -> Identity:
-        """Judge the sender's device by their keys as they are now."""
+        """Check the sender's device against their current keys."""
 
     async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
-        """Those of these people who have joined the room."""
+        """Return the users in `among` who have joined the room."""
 
-    async def recall(self, where: Conversation, event: str) -> Quote | None: ...
+    async def recall(self, where: Conversation, event: str) -> Quote | None:
+        """Fetch an earlier message, or return None if it cannot be read."""
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes | None:
-        """None if it is larger than that, or cannot be had."""
+        """Download an attachment. Return None if it is too large or unavailable."""
 
     async def resolve(self, room: str) -> str | None:
-        """The ID for an ID or an alias. Does not wait: falls back on the last answer, or None."""
+        """Return the room ID for an ID or alias. On failure, return the cached ID or None."""
 
     def names(self, room: str) -> frozenset[str]:
-        """The room's ID, and the aliases in the agent's config that lead to it."""
+        """Return the room's ID, and the aliases in the agent's config that point to it."""

@@ -1,1 +1,1 @@
-"""Takes triggers in, keeps their turns in order, and carries out the steps that core/ names."""
+"""Receives triggers, keeps their turns in order, and runs the steps that core/ chooses."""

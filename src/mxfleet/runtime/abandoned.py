@@ -1,7 +1,7 @@
-"""Closes the turns of a process that died, where nobody would want them taken up again.
+"""Closes the turns of a dead process that should not be resumed.
 
-Those are a terminal's turns and questions from other agents. A terminal may be at work beside a
-launcher, so its turns name its process, and are left alone while that lives.
+These are terminal turns and questions from other agents. A terminal can run beside a launcher, so
+its turns record its process ID and are left alone while that process lives.
 """
 
 import os
@@ -16,12 +16,12 @@ from mxfleet.store.inbox import Channel, Inbox
 
 
 def thread_of_this_process(name: str) -> str:
-    """A thread's ID from which another process can tell whether this one is still there."""
+    """Build a thread ID from which another process can check whether this one is still alive."""
     return f"{socket.gethostname()} {os.getpid()} {name}"
 
 
 async def close_abandoned(context: AgentContext, channel: Channel) -> list[Ended]:
-    """Close the channel's abandoned turns. The result says how their open calls ended."""
+    """Close the channel's abandoned turns, and return how their open calls ended."""
     closed = []
     for turn, _ in await Inbox(context.database, context.agent.id, channel).unfinished():
         if not _may_be_live(turn):

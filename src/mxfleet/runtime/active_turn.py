@@ -1,4 +1,4 @@
-"""A turn while this process works on it. Its state is its journal; the rest can be lost."""
+"""A turn that this process is working on. Only its journal is durable; the rest can be lost."""
 
 import asyncio
 import hashlib
@@ -28,42 +28,47 @@ log = structlog.get_logger()
 
 @dataclass(eq=False)
 class ActiveTurn:
+    """A turn, with the in-memory state that is needed to run it."""
+
     turn: Turn
-    current_context: Callable[[], AgentContext]  # A reload swaps it between two steps.
+    current_context: Callable[[], AgentContext]  # A reload can replace the context between steps.
     closed: bool = False
     cancelled: asyncio.Event = field(default_factory=asyncio.Event)
-    # Set when its agent is about to be cut off.
+    # Set when the agent is about to be stopped.
     closing: asyncio.Event = field(default_factory=asyncio.Event)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     # Set when the next turn in its lane may begin.
     released: asyncio.Event = field(default_factory=asyncio.Event)
     follows: "ActiveTurn | None" = None
-    begun: bool = False  # In this process.
-    waiting: bool = False  # For approval.
-    running_since: float | None = None  # While tools run for it.
+    begun: bool = False  # Whether this process has started on it.
+    waiting: bool = False  # Whether it is waiting for approval.
+    running_since: float | None = None  # Set while its tools are running.
     drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.
-    files: dict[str, File] = field(default_factory=dict)  # To follow the message at a place.
+    # Each is sent after the message at its place.
+    files: dict[str, File] = field(default_factory=dict)
     # Each consultation's prompt, which must not change while its tool loop runs.
     prompts: dict[str, Request] = field(default_factory=dict)
-    deleted: set[str] = field(default_factory=set)  # Messages that it quotes and that are gone.
+    deleted: set[str] = field(default_factory=set)  # The IDs of quoted messages that were deleted.
     past: tuple[Summarised | None, Sequence[Turn]] = (None, ())  # The history in those prompts.
 
     @property
     def context(self) -> AgentContext:
+        """The agent's current context."""
         return self.current_context()
 
     @property
     def queued(self) -> bool:
-        """Whether nothing has been done for it yet, in this process or an earlier one."""
+        """Whether no process has started on this turn yet."""
         return not self.begun and not self.turn.entries
 
     @property
     def working(self) -> bool:
+        """Whether the turn has work to do now, so that a shutdown should wait for it."""
         return self.begun and (not self.waiting or self.changed.is_set())
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Mark the time in which its tools run, so that turns behind it can say why they wait."""
+        """Mark the time while tools run, so that queued turns can say why they are waiting."""
         self.running_since = self.context.clock()
         try:
             yield
@@ -71,12 +76,12 @@ class ActiveTurn:
             self.running_since = None
 
     def key(self, place: str) -> str:
-        """The same for this trigger and place in every process, even with a new database."""
+        """Return the idempotency key for a place. It is the same in every process and database."""
         name = f"{self.context.agent.id}\n{self.turn.trigger.id}\n{place}"
         return hashlib.sha256(name.encode()).hexdigest()[:32]
 
     def outgoing(self, post: Post) -> Post:
-        """The post as it is sent: masked, and with the turn's priority."""
+        """Return the post as it is sent: with secrets masked, and with the turn's priority."""
         mask, fold = self.context.mask, post.fold
         fold = fold and Fold(fold.summary, mask(fold.text))
         draft = post.draft and mask(post.draft)
@@ -85,23 +90,27 @@ class ActiveTurn:
         )
 
     async def record(self, *entries: Entry, closes: bool | None = None) -> None:
+        """Append entries to this turn's journal."""
         await record([(self, entries)], closes=closes)
 
 
 @dataclass(frozen=True)
 class SharedState:
-    """What an agent's turns share, so that one can act on another."""
+    """The state that an agent's turns share, so that one turn can act on another."""
 
     inbox: Inbox
     turns: Collection[ActiveTurn]
-    deciding: asyncio.Lock  # Held while one turn decides about another.
+    deciding: asyncio.Lock  # Held while one turn cancels another or votes on it.
     open: asyncio.Event  # Set while turns may begin.
 
 
 async def record(
     changes: Sequence[tuple[ActiveTurn, Sequence[Entry]]], closes: bool | None = None
 ) -> None:
-    """Append to several turns at once. Unless told, it closes those that have no step left."""
+    """Append entries to several turns in one transaction.
+
+    If `closes` is None, the turns that have no step left are closed.
+    """
     context = changes[0][0].context
     agent, now, additions = context.agent, context.clock(), []
     for active, entries in changes:
@@ -112,7 +121,7 @@ async def record(
         over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
         additions.append(journal.Addition(turn, entries, records, over))
     append = partial(journal.append, context.database, agent.id, additions)
-    # A start does not wait for the disk: by then, the gate's verdict would be out of date.
+    # `Started` is never retried: after a wait, the gate's verdict would be out of date.
     starts = any(isinstance(entry, Started) for each in additions for entry in each.entries)
     await (append() if starts else retry_until_stored(append))
     for (active, entries), addition in zip(changes, additions, strict=True):
@@ -124,7 +133,7 @@ async def record(
 
 
 async def retry_until_stored(write: Callable[[], Awaitable[T]]) -> T:
-    """Repeat a write until the store takes it, for example after the disk was full."""
+    """Retry a write until it succeeds, for example once a full disk has space again."""
 
     def failed(error: StoreError) -> None:
         log.error("cannot store, so holding everything until I can", cause=str(error))

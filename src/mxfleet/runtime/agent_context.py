@@ -1,4 +1,4 @@
-"""All that an agent's turns work with."""
+"""The config and the adapters that an agent's turns use."""
 
 import asyncio
 import time
@@ -15,12 +15,16 @@ UNATTENDED_AT_ONCE = 2
 
 
 class Tools(Protocol):
+    """Returns an agent's tools, which can change while it runs."""
+
     async def __call__(self, wait: bool = True) -> Mapping[str, Tool]:
-        """The tools that are available now. `wait` allows for a server that is still starting."""
+        """Return the available tools by name. `wait` waits for servers that are starting."""
 
 
 @dataclass(frozen=True)
 class AgentContext:
+    """One agent's config and adapters. A reload replaces the whole context."""
+
     agent: Agent
     chat: Chat
     model: Model
@@ -28,8 +32,9 @@ class AgentContext:
     database: Database
     mask: Mask
     clock: Callable[[], float] = time.time
-    refresh: float | None = None  # Seconds between a growing message's versions, if they are free.
-    # A storm of alerts must not become a storm of requests to the model.
+    # Seconds between updates of a live message, if edits cost nothing.
+    refresh: float | None = None
+    # Limits model requests that no person made, so that an alert storm cannot flood the model.
     unattended: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(UNATTENDED_AT_ONCE)
     )

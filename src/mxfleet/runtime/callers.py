@@ -1,4 +1,4 @@
-"""Gathers the facts about a sender that the gate needs, as they are right now."""
+"""Collects the current facts about a sender that the gate needs."""
 
 import asyncio
 
@@ -17,6 +17,7 @@ DEVICE_LOOKUP_TIMEOUT = 2.0  # A cancel does not wait longer than this for the s
 async def identify(
     context: AgentContext, turn: Turn, *, prove: bool, by_model: bool = False
 ) -> Caller:
+    """Describe the turn's sender for the gate. With `prove`, their device is verified first."""
     trigger, changed = turn.trigger, False
     identity = Identity(Trust.PLAIN, device=turn.sender.device)
     if prove and _can_be_proven(context, turn):
@@ -37,13 +38,13 @@ async def identify(
 
 
 async def note_device(active: ActiveTurn, device: str) -> None:
-    """Journal the sender's real device if their message names another, for the audit log."""
+    """Record the sender's real device for the audit log, if their message claims another."""
     if device != active.turn.sender.device:
         await active.record(Identified(places.WHOLE_TURN, device), closes=False)
 
 
 async def look_up_device(active: ActiveTurn) -> None:
-    """Find the sender's real device, for an act that any of their devices may perform."""
+    """Record the sender's real device, for an action that any of their devices may perform."""
     if not _can_be_proven(active.context, active.turn):
         return
     try:

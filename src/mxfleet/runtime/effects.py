@@ -1,4 +1,4 @@
-"""The effects runner: do the step that the turn names, record what came of it, and ask again."""
+"""Runs a turn in a loop: get the next step, perform it, and record the result."""
 
 import asyncio
 from contextlib import suppress
@@ -22,12 +22,13 @@ from mxfleet.runtime.tool_runner import run_calls
 
 
 async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
+    """Run the turn's steps until it is closed."""
     async with asyncio.TaskGroup() as owner:
         live = LiveMessage(active, owner)
         while not active.closed:
             active.changed.clear()
             has_acted = skips_queue(active.turn.plan) and active.turn.every(Ended)
-            if active.turn.announcement or has_acted:  # The next in its lane need not wait.
+            if active.turn.announcement or has_acted:  # The next turn in the lane can start.
                 active.released.set()
             await _take_step(active, live, shared)
         await live.settle()
@@ -39,7 +40,7 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
         case Say(place, post, replaces):
             await active.record(await live.say(place, post, replaces))
         case RunTools() | AskModel() if cancel := pending_cancel(active, shared.turns):
-            # During a stop, the cancel acts only after the restart, and this turn waits with it.
+            # During a shutdown the cancel only runs after the restart, so this turn waits too.
             active.waiting = not (shared.open.is_set() or cancel.begun)
             await cancel.released.wait()
             active.waiting = False
@@ -71,13 +72,10 @@ async def _perform(
     match step.action:
         case React(emoji):
             if isinstance(trigger, Message) and active.turn.sender_type.in_matrix:
+                where, key, priority = trigger.conversation, active.key(place), active.turn.priority
                 with suppress(Undeliverable):
                     await active.context.chat.react(
-                        trigger.conversation,
-                        trigger.id,
-                        emoji,
-                        active.key(place),
-                        priority=active.turn.priority,
+                        where, trigger.id, emoji, key, priority=priority
                     )
             await active.record(Ended(place, Outcome(Status.OK)))
         case Amend(announcer, text):

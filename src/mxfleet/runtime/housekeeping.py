@@ -1,4 +1,4 @@
-"""What an agent does beside its turns: mirror the audit log, and erase what is old."""
+"""An agent's background jobs: copying the audit log to a room, and erasing old data."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -26,6 +26,7 @@ log = structlog.get_logger()
 
 
 async def mirror_audit(current: Callable[[], AgentContext]) -> NoReturn:
+    """Keep posting the agent's new audit records in its audit room."""
     while True:
         pause = MIRROR_EVERY if current().agent.audit_room else MIRROR_RETRY
         try:
@@ -47,14 +48,14 @@ async def erase_now(context: AgentContext) -> None:
 
 
 async def erase_old(current: Callable[[], AgentContext]) -> NoReturn:
-    """Erase old text, often enough that it outlives the retention by a tenth at most."""
+    """Erase old text repeatedly, so that it outlives the retention by 10% at most."""
     while True:
         await retry_until_stored(lambda: erase_now(current()))
         await asyncio.sleep(min(ERASE_EVERY, max(1, (current().agent.retention or 1e9) / 10)))
 
 
 async def prune_now(context: AgentContext, fleet: Iterable[Agent]) -> None:
-    """Delete old rows. A claim must outlast the oldest command that any agent would still run."""
+    """Delete old rows. A claim is kept for as long as any agent would still run its command."""
     database, agent, now = context.database, context.agent, context.clock()
     await alerts.forget_old(database, agent.id, now)
     if agent.retention:
@@ -72,12 +73,12 @@ async def prune_old(
 
 
 async def _mirror(context: AgentContext) -> bool:
-    """Post the next batch of this agent's records. False if there was none."""
+    """Post the next batch of this agent's audit records. Return False if there was none."""
     agent, notes = context.agent, Notes(context.database, context.agent.id)
     if not agent.audit_room:
         return False
     done = int(await notes.get("audit/mirrored") or 0)
-    # A batch's size is noted before it is sent, so that after a crash it is the same batch.
+    # The batch size is stored before sending, so that the same batch is resent after a crash.
     size = int(await notes.get("audit/sending") or MIRRORED_AT_ONCE)
     if not (rows := await audit_log.after(context.database, done, size)):
         return False
@@ -85,7 +86,7 @@ async def _mirror(context: AgentContext) -> bool:
     lines = [f"- {audit.line(record, agent.language)}" for record in own]
     if lines:
         if not (room := await context.chat.resolve(agent.audit_room)):
-            raise Undeliverable(f"{agent.audit_room} leads to no room")
+            raise Undeliverable(f"the room {agent.audit_room} was not found")
         await notes.change({"audit/sending": str(len(rows))})
         head = CHAIN_HEAD(agent.language, number=rows[-1].number, hash=rows[-1].hash)
         post = Post("\n".join([*lines, "", head]), priority=Priority.BACKGROUND)

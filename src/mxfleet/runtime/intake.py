@@ -1,4 +1,4 @@
-"""Turns triggers into turns: plans each, and holds every sender to the limit."""
+"""Plans a turn for each trigger, and applies the rate limit to each sender."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,25 +18,28 @@ from mxfleet.core.wording.chat import FLOOD
 from mxfleet.core.wording.status import QUARANTINED
 from mxfleet.store.kv import Changes
 
-PACES = "pace/"  # Opens the names of the notes that carry a flood across a restart.
+PACES = "pace/"  # The prefix of the notes that keep the rate limit's state across restarts.
 
 log = structlog.get_logger()
 
 
 class Intake:
+    """Makes turns from an agent's triggers, and tracks how fast each sender writes."""
+
     def __init__(self, kept: Mapping[str, str] | None = None) -> None:
-        """`kept` are the notes under `PACES`."""
-        stored = ((name, json.loads(value)) for name, value in (kept or {}).items())
-        self._paces = {
-            name: rate_limit.Pace(tuple(sent), warned) for name, (sent, warned) in stored
-        }
+        """Restore the rate limit's state from `kept`, the stored notes under `PACES`."""
+        self._paces: dict[str, rate_limit.Pace] = {}
+        for name, value in (kept or {}).items():
+            sent, warned = json.loads(value)
+            self._paces[name] = rate_limit.Pace(tuple(sent), warned)
         self.changes: Changes = {}  # To be stored together with the last result of `turns`.
 
     def turns(
         self, agent: Agent, triggers: Sequence[Trigger], fleet: Sequence[Agent]
     ) -> list[Turn]:
+        """Return a turn for each trigger that is not ignored, and update `changes`."""
         before, plans = dict(self._paces), {}
-        # A backlog comes room by room, but a sender's pace only shows in the order of time.
+        # A backlog arrives room by room, but the rate limit must count it in time order.
         for at, trigger in sorted(enumerate(triggers), key=lambda pair: pair[1].sent_at):
             planned = _plan(agent, trigger, fleet)
             if not isinstance(planned, Ignored):
@@ -56,13 +59,16 @@ class Intake:
         return [Turn(triggers[at], plans[at]) for at in sorted(plans)]
 
     def _limited(self, agent: Agent, trigger: Trigger, planned: Plan) -> Plan | Ignored:
-        if isinstance(trigger, Deletion):  # It gets no answer, and a skipped one would leak text.
+        # Never skip one: it gets no answer, and the deleted text would stay.
+        if isinstance(trigger, Deletion):
             return planned
         user, limit = trigger.sender.user, agent.messages_per_minute
         name = f"{PACES}{user}"
-        if isinstance(trigger, Reaction):  # Not encrypted, so anyone's homeserver could forge it.
+        # Counted separately: it is not encrypted, so a homeserver could forge it.
+        if isinstance(trigger, Reaction):
             name += " reacts"
-        elif skips_queue(planned):  # A flood must leave a way to stop a command.
+        # Counted separately, so that `!cancel` still works during a flood.
+        elif skips_queue(planned):
             name += " steers"
         pace = self._paces.get(name, rate_limit.Pace())
         self._paces[name], verdict = rate_limit.count(pace, trigger.sent_at, limit)
@@ -78,7 +84,8 @@ def _plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent]) -> Plan | Igno
     try:
         return plan(agent, trigger, fleet)
     except Exception:
-        # Raised, it would bring the same batch back at every start, and leave the agent deaf.
+        # If this were raised, the same batch would fail at every start and block all other
+        # messages.
         log.exception("set a message aside", trigger=trigger.id)
         text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
         why = QUARANTINED(agent.language, text=text)

@@ -1,4 +1,4 @@
-"""A turn's messages: one that grows by edits while the work goes on, and each final version."""
+"""Sends a turn's messages: a draft that is edited during the work, then the final version."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,42 +14,45 @@ from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import Status
 from mxfleet.runtime.active_turn import ActiveTurn
 
-FIRST_PAUSE = 1.2  # From the first words. What ends sooner is one message with no edit.
-LIMITED_PAUSE = 5.0  # Added under a rate limit, where a draft takes the result's slot.
-SLOWING = 1.3
+FIRST_PAUSE = 1.2  # Seconds after the first words. Faster work gets one message and no edit.
+LIMITED_PAUSE = 5.0  # Added under a rate limit, where a draft would delay the result.
+PAUSE_GROWTH = 1.3
 LONGEST_PAUSE = 15.0
-LONGEST_DRAFT = 1500  # Characters: one event in any script, so that an edit replaces all of it.
+LONGEST_DRAFT = 1500  # Characters. This always fits in one event, so one edit replaces it all.
 
 log = structlog.get_logger()
 
 
 class LiveMessage:
+    """Sends the messages of one turn, and keeps at most one draft up to date."""
+
     def __init__(self, active: ActiveTurn, owner: asyncio.TaskGroup) -> None:
-        self._task = active
+        self._active = active
         self._owner = owner
         self._place = ""
         self._view: Callable[[], Post] = lambda: Post("")
         self._stop = asyncio.Event()
-        self._pump: asyncio.Task[None] | None = None
+        self._updater: asyncio.Task[None] | None = None
 
     async def show(self, place: str, view: Callable[[], Post]) -> None:
-        """From now on, keep the message at this place in step with what `view` gives."""
+        """Start updating the message at this place with what `view` returns."""
         if place != self._place:
             await self.settle()
         self._place, self._view = place, view
-        self._pump = self._pump or self._owner.create_task(self._follow(place))
+        self._updater = self._updater or self._owner.create_task(self._keep_updating(place))
 
     async def settle(self) -> None:
-        """An edit that is on its way is waited for, or it could land after the final one."""
-        if self._pump:
+        """Stop updating. This waits for an edit in flight, which could overwrite the final one."""
+        if self._updater:
             self._stop.set()
-            await self._pump
+            await self._updater
             self._stop.clear()
-            self._pump = None
+            self._updater = None
 
     async def say(self, place: str, post: Post, replaces: str = "") -> Said:
+        """Send the final version of a message and its files, and return the entry to record."""
         await self.settle()
-        active = self._task
+        active = self._active
         chat, where, key = active.context.chat, active.turn.conversation, active.key(place)
         if (ended := active.turn.find(Ended, place)) and ended.outcome.status is Status.REFUSED:
             key = active.key(places.refusal(place))
@@ -60,30 +63,27 @@ class LiveMessage:
         except Undeliverable as error:
             log.warning("the room will not take my message", room=where.room, cause=str(error))
             return Said(place, "")
+        priority = active.turn.priority
         for at in [at for at in active.files if at == place or places.is_message(place)]:
+            file, key = active.files.pop(at), active.key(places.file(at))
             try:
-                await chat.send_file(
-                    where,
-                    active.files.pop(at),
-                    active.key(places.file(at)),
-                    priority=active.turn.priority,
-                )
+                await chat.send_file(where, file, key, priority=priority)
             except Undeliverable as error:
                 log.warning("the room will not take my file", room=where.room, cause=str(error))
         return Said(place, replaces or event)
 
     async def _send_draft(self, draft: Drafted) -> str:
-        """After a crash this is sent again, which adds nothing and tells the event's ID."""
-        active, place = self._task, draft.place
+        """Send the draft and return its event ID. A resend after a crash makes no duplicate."""
+        active, place = self._active, draft.place
         if place not in active.drafts:
             where, post = active.turn.conversation, active.outgoing(Post(draft.text, draft=""))
             active.drafts[place] = await active.context.chat.send(where, post, active.key(place))
         return active.drafts[place]
 
-    async def _follow(self, place: str) -> None:
-        active, pause, shown = self._task, FIRST_PAUSE, None
+    async def _keep_updating(self, place: str) -> None:
+        active, pause, shown = self._active, FIRST_PAUSE, None
         if not active.context.refresh:
-            await self._first_words()
+            await self._wait_for_text()
         with suppress(Undeliverable):
             while not await wait_for(self._stop, active.context.refresh or pause):
                 post = active.outgoing(self._view())
@@ -98,14 +98,14 @@ class LiveMessage:
                     continue
                 event = await self._send_draft(draft)
                 if await active.context.chat.preview(active.turn.conversation, post, event):
-                    shown, pause = post, min(pause * SLOWING, LONGEST_PAUSE)
+                    shown, pause = post, min(pause * PAUSE_GROWTH, LONGEST_PAUSE)
                 else:
-                    pause = LONGEST_PAUSE  # What the rate limit allows is for the final version.
+                    pause = LONGEST_PAUSE  # Save the rate limit's capacity for the final version.
 
-    async def _first_words(self) -> None:
-        """A phone notifies on the first version, so that should be more than a word or two."""
+    async def _wait_for_text(self) -> None:
+        """Wait for some text, because a phone's notification shows the first version."""
         while not await wait_for(self._stop, FIRST_PAUSE / 10):
             if self._view().text.strip():
                 break
-        if self._task.context.chat.rate_limited:
+        if self._active.context.chat.rate_limited:
             await wait_for(self._stop, LIMITED_PAUSE)

@@ -1,4 +1,4 @@
-"""Fetches what a question comes with: the message that it replies to, files, a repo and tools."""
+"""Fetches a question's context: the message that it replies to, files, a repo and tools."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,21 +17,26 @@ from mxfleet.runtime.tool_runner import look_up
 
 LARGEST_FILE_MIB = 5
 LONGEST_FILE_TEXT = 40_000  # Characters. A longer file keeps its head and its tail.
-CONTEXT_SHARE = 0.7  # Of what is free in the window. The rest is for the tools' results.
-LONGEST_TASK = 4000  # Characters of a question by which a repo's files are ranked.
+CONTEXT_SHARE = 0.7  # The repo's share of the free context window. Tool results get the rest.
+LONGEST_TASK = 4000  # How many characters of a question are used to rank a repo's files.
 
-_IMAGE_SIGNS = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
+_IMAGE_SIGNATURES = {
+    b"\x89PNG\r\n": "png",
+    b"\xff\xd8\xff": "jpeg",
+    b"GIF87a": "gif",
+    b"GIF89a": "gif",
+}
 
 
 async def gather(
     active: ActiveTurn, place: str, summary: Summarised | None, turns: Sequence[Turn]
 ) -> tuple[File, ...] | Outcome:
-    """Record the question's brief. The result is its images, or why it cannot be asked."""
+    """Record the question's quotes and files. Return its images, or the failure to report."""
     context, message = active.context, active.turn.trigger
     if not isinstance(message, Message):
         return ()
     where, parent = message.conversation, message.reply_to
-    # A thread is about its first message, which is in the history of the room and not in its own.
+    # A thread's first message is in the room's history, not the thread's, so it must be fetched.
     under_way = summary or any(turn.announcement or turn.every(Answered) for turn in turns)
     root = "" if under_way or where.thread == parent else where.thread
     about, quote = [await context.chat.recall(where, e) if e else None for e in (root, parent)]
@@ -45,7 +50,7 @@ async def gather(
             parts.append(prompts.attached(name, None))
         elif isinstance(content, str):
             parts.append(prompts.attached(name, content))
-        elif source is not about:  # Or no question in that thread could ever be asked.
+        elif source is not about:  # An unreadable first message must not block the whole thread.
             return content
     if parts and not active.turn.find(Briefed, place):
         await active.record(Briefed(place, "\n\n".join(parts)), closes=False)
@@ -59,7 +64,7 @@ async def request(
     turns: Sequence[Turn],
     images: tuple[File, ...],
 ) -> Request:
-    """All of a consultation's request that stays the same from step to step."""
+    """Build the part of the model's request that stays the same from step to step."""
     agent = active.context.agent
     specs = [tool.spec for tool in (await active.context.tools()).values()]
     turns = prompts.withheld(turns, {s.name for s in specs if s.grant.admits(active.turn.user)})
@@ -74,6 +79,7 @@ async def request(
 
 
 def extras_of(opening: Request) -> UserItem:
+    """Return the item that holds the question's repo context and images."""
     return next(item for item in opening.current if isinstance(item, UserItem))
 
 
@@ -93,7 +99,7 @@ async def _context(active: ActiveTurn, step: AskModel, opening: Request) -> str:
 
 
 async def _image_just_before(active: ActiveTurn, turns: Sequence[Turn]) -> tuple[File, ...]:
-    """Most clients send a picture first, and the question about it as the next message."""
+    """Fetch the previous message's image: most clients send a picture before its question."""
     earlier = turns[-1].trigger if turns else None
     attachment = earlier.attachment if isinstance(earlier, Message) else None
     if not attachment or not attachment.media_type.startswith("image/"):
@@ -103,7 +109,7 @@ async def _image_just_before(active: ActiveTurn, turns: Sequence[Turn]) -> tuple
 
 
 async def _read(active: ActiveTurn, attachment: Attachment) -> File | str | Outcome:
-    """An image, a text, or why it is neither."""
+    """Read an attachment as an image or as text, or return the failure to report."""
     name, language = attachment.name[:100], active.context.agent.language
     if (data := await _download(active, attachment)) is None:
         why = say.FILE_UNAVAILABLE(language, name=name, limit=LARGEST_FILE_MIB)
@@ -120,15 +126,15 @@ async def _download(active: ActiveTurn, attachment: Attachment) -> bytes | None:
 
 
 def _image(name: str, data: bytes) -> File | None:
-    """Judged by its bytes, since providers reject an image whose declared type is wrong."""
-    kind = next((kind for sign, kind in _IMAGE_SIGNS.items() if data.startswith(sign)), None)
+    """Detect an image from its bytes, because providers reject a wrong declared type."""
+    kind = next((kind for sign, kind in _IMAGE_SIGNATURES.items() if data.startswith(sign)), None)
     if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         kind = "webp"
     return File(name, f"image/{kind}", data) if kind else None
 
 
 def _text(data: bytes) -> str | None:
-    wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # As PowerShell writes its logs.
+    wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # PowerShell writes its logs in UTF-16.
     text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
     sample = text[:8000]
     return None if "\0" in sample or sample.count("\ufffd") > len(sample) / 5 else text

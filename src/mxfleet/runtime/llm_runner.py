@@ -1,4 +1,4 @@
-"""Asks the model for one answer, within the budget and the deadline, and shows it as it grows."""
+"""Asks the model for one answer within the budget and the deadline, and streams it to chat."""
 
 import asyncio
 from contextlib import aclosing, nullcontext, suppress
@@ -26,7 +26,7 @@ from mxfleet.store import history, spending
 
 @dataclass
 class _Answer:
-    """A stream's chunks, gathered."""
+    """The chunks of a stream that have arrived so far."""
 
     pieces: list[str] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
@@ -41,6 +41,7 @@ class _Answer:
 
 
 async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> None:
+    """Ask the model once, and record its cost and its answer or failure."""
     context, policy, answer = active.context, active.context.agent.llm, _Answer()
     assert policy, "the step is only named for an agent with a model"
     language, place = context.agent.language, progress.message_place(active.turn, step.consultation)
@@ -58,7 +59,7 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
     async def consult() -> Outcome | None:
         nonlocal began
         async with nullcontext() if active.turn.sender_type.in_matrix else context.unattended:
-            began = context.clock()  # The wait for a free slot is no part of the deadline.
+            began = context.clock()  # Waiting for a free slot does not count towards the deadline.
             with suppress(TimeoutError):
                 async with asyncio.timeout(step.seconds_left):
                     await live.show(place, view)
@@ -67,19 +68,16 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
 
     result = await until_cancelled(active.cancelled, consult())
     outcome = None if isinstance(result, Interruption) else result
-    now, spent = (
-        context.clock(),
-        [Spent(step.place, each, context.clock()) for each in answer.usage],
-    )
+    now = context.clock()
+    spent = [Spent(step.place, each, now) for each in answer.usage]
     if isinstance(answer.end, Stop):
         calls = () if step.summing_up or answer.end.cut_off else tuple(answer.calls)
         text, reasoning = context.mask(answer.text), tuple(answer.reasoning)
         if context.refresh and calls and (words := text.strip()):
-            # A chat that only appends would never be shown the end of the words between steps.
+            # An append-only chat would otherwise miss the end of the text between two steps.
             await live.settle()
-            await context.chat.preview(
-                active.turn.conversation, Post(words, draft=f"{words}\n"), ""
-            )
+            post = Post(words, draft=f"{words}\n")
+            await context.chat.preview(active.turn.conversation, post, "")
         answered = Answered(
             step.place, text, calls, reasoning, answer.end.cut_off, now, now - began, began - asked
         )
@@ -93,25 +91,21 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
 async def _consult(
     active: ActiveTurn, step: AskModel, policy: LlmPolicy, answer: _Answer
 ) -> Outcome | None:
-    """Fills in the answer. The result says why there is none, if so."""
+    """Stream the model's reply into `answer`. If there is no reply, return the reason."""
     context = active.context
     if not (opening := active.prompts.get(step.consultation)):
         past = await history.before(context.database, context.agent.id, active.turn)
         images = await llm_context.gather(active, step.consultation, *past)
         if isinstance(images, Outcome):
             return images
-        summary, turns = await _remembered(active, step, policy, *past)
+        summary, turns = await _fit_history(active, step, policy, *past)
         opening = await llm_context.request(active, step, summary, turns, images)
         active.prompts[step.consultation], active.past = opening, (summary, turns)
     if stopped := await _over_budget(active, policy):
         return stopped
-    current = prompts.current(
-        without_deleted(active.turn, active.deleted) or active.turn,
-        step.consultation,
-        context.agent.language,
-        llm_context.extras_of(opening),
-        summing_up=step.summing_up,
-    )
+    turn = without_deleted(active.turn, active.deleted) or active.turn
+    language, extras = context.agent.language, llm_context.extras_of(opening)
+    current = prompts.current(turn, step.consultation, language, extras, summing_up=step.summing_up)
     request = replace(opening, current=current, may_call=not step.summing_up)
     await _stream(active, policy, request, answer)
     if isinstance(answer.end, Failure):
@@ -119,26 +113,26 @@ async def _consult(
     return None
 
 
-async def _remembered(
+async def _fit_history(
     active: ActiveTurn,
     step: AskModel,
     policy: LlmPolicy,
     summary: Summarised | None,
     turns: list[Turn],
 ) -> tuple[Summarised | None, list[Turn]]:
-    """The history that fits. What does not is summarised, or left out if that fails."""
+    """Return the history that fits. The rest is summarised, or dropped if that fails."""
     context, language = active.context, active.context.agent.language
     count = prompts.overflow(turns, language, context_window.window_of(policy.models[0]))
     if not count or await _over_budget(active, policy):
         return summary, turns[count:]
-    tools = await context.tools()  # Whoever asks next reads the summary too.
+    # Other users will see the summary, so it may only use results of public tools.
+    tools = await context.tools()
     public = {name for name, tool in tools.items() if tool.spec.grant.users is None}
     old, answer = prompts.withheld(turns[:count], public), _Answer()
     request = prompts.summary_request(prompts.history(summary, old, language))
     await _stream(active, policy, request, answer)
-    entries: list[Spent | Summarised] = [
-        Spent(step.place, u, context.clock()) for u in answer.usage
-    ]
+    now = context.clock()
+    entries: list[Spent | Summarised] = [Spent(step.place, each, now) for each in answer.usage]
     if isinstance(answer.end, Stop) and answer.text.strip():
         since = summary.since if summary else old[0].trigger.sent_at
         text = prompts.clip(answer.text.strip(), prompts.LONGEST_SUMMARY)
@@ -178,6 +172,6 @@ async def _stream(active: ActiveTurn, policy: LlmPolicy, request: Request, answe
                     case _:
                         assert_never(chunk)
     except asyncio.CancelledError:
-        # A stream that we break off is billed all the same, and never reports its usage.
+        # A cancelled stream is still billed, but never reports its usage.
         answer.usage.append(await active.context.model.estimate(request, answer.text))
         raise

@@ -1,4 +1,4 @@
-"""The `Chat` of an agent that has no room to speak in."""
+"""The `Chat` of an agent that has no room to post in."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -9,7 +9,7 @@ from mxfleet.core.values.people import Identity, Sender, Trust
 
 
 class NullChat:
-    """Drops what it is told. It can borrow other chats' knowledge of people and rooms."""
+    """Discards every message. It can use another chat to look up people and rooms."""
 
     rate_limited = False
 
@@ -22,15 +22,17 @@ class NullChat:
         self._rooms = rooms
 
     async def send(self, to: Conversation, post: Post, key: str, *, replaces: str = "") -> str:
+        """Discard the post, and use its key as its ID."""
         return key
 
     async def preview(self, to: Conversation, post: Post, replaces: str) -> bool:
+        """Report that no preview was shown."""
         return False
 
     async def send_file(
         self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
     ) -> None:
-        return None
+        """Discard the file."""
 
     async def react(
         self,
@@ -41,25 +43,32 @@ class NullChat:
         *,
         priority: Priority = Priority.PERSON,
     ) -> None:
-        return None
+        """Discard the reaction."""
 
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
+        """Show no typing indicator."""
         return nullcontext()
 
     async def verify(self, sender: Sender) -> Identity:
+        """Verify the sender through the other chat, if there is one."""
         return await self._verify(sender) if self._verify else Identity(Trust.PLAIN)
 
     async def members(self, room: str, among: Sequence[str]) -> Sequence[str]:
+        """Treat everyone as present."""
         return among
 
     async def recall(self, where: Conversation, event: str) -> Quote | None:
+        """Find no earlier message."""
         return None
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes | None:
+        """Download nothing."""
         return None
 
     async def resolve(self, room: str) -> str | None:
+        """Find no room."""
         return None
 
     def names(self, room: str) -> frozenset[str]:
+        """Return the room's names from the other chat, or only its ID."""
         return self._rooms.names(room) if self._rooms else frozenset([room])

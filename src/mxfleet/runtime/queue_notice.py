@@ -1,4 +1,4 @@
-"""Tells a person that their message waits behind a command of theirs that is still running."""
+"""Tells a person that their message is queued behind a command of theirs that is running."""
 
 import asyncio
 
@@ -11,32 +11,31 @@ from mxfleet.core.wording.chat import QUEUED
 from mxfleet.runtime.active_turn import ActiveTurn
 
 NOTICE_AFTER = 3.0  # Seconds that the message has waited, and that the command has run.
-MOST_TOLD = 3  # Messages further back get no notice yet, so that a flood is not answered in kind.
+MOST_NOTICES = 3  # Only this many queued messages get a notice, so that a flood causes no flood.
 
 log = structlog.get_logger()
 
 
 async def wait_behind(active: ActiveTurn, ahead: ActiveTurn) -> None:
-    """Return when the turn ahead lets go. Meanwhile say `Queued`, at most once."""
+    """Wait until the turn ahead releases the lane. Meanwhile, post `Queued` at most once."""
     typed = isinstance(active.turn.trigger, Message) and active.turn.sender_type.in_matrix
     if typed and not ahead.released.is_set():
-        await until_cancelled(ahead.released, _tell(active))
+        await until_cancelled(ahead.released, _post_notice(active))
     await ahead.released.wait()
 
 
-async def _tell(active: ActiveTurn) -> None:
+async def _post_notice(active: ActiveTurn) -> None:
     await asyncio.sleep(NOTICE_AFTER)
     while not _is_behind_a_slow_command(active):
         await asyncio.sleep(NOTICE_AFTER / 3)
     if active.turn.cancelled:
         return
-    # It needs no journal entry: nothing depends on it, and its key keeps it from showing twice.
+    # No journal entry is needed: nothing depends on the notice, and its key prevents duplicates.
     post = Post(QUEUED(active.context.agent.language), reply_to=active.turn.trigger.id)
+    key = active.key(places.QUEUED_NOTICE)
     try:
-        sent = await active.context.chat.send(
-            active.turn.conversation, post, active.key(places.QUEUED_NOTICE)
-        )
-    except Exception as error:  # The turn's own messages will meet the same fault, and report it.
+        sent = await active.context.chat.send(active.turn.conversation, post, key)
+    except Exception as error:  # The turn's own messages will get the same error, and report it.
         log.warning("could not say that a message is queued", cause=repr(error))
     else:
         active.drafts[places.QUEUED_NOTICE] = sent  # So that a 🛑 on the notice finds this turn.
@@ -44,7 +43,7 @@ async def _tell(active: ActiveTurn) -> None:
 
 def _is_behind_a_slow_command(active: ActiveTurn) -> bool:
     ahead = active.follows
-    for _ in range(MOST_TOLD):
+    for _ in range(MOST_NOTICES):
         while ahead and ahead.closed:  # A dropped message holds no place in the queue.
             ahead = ahead.follows
         if ahead and ahead.running_since is not None:

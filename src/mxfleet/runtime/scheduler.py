@@ -1,4 +1,4 @@
-"""Watches the clock, and turns an agent's schedules into turns."""
+"""Starts a turn whenever one of an agent's schedules is due."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -18,13 +18,14 @@ from mxfleet.store.kv import Notes
 
 NOTE = "schedule/"
 
-# Gives the ID for a room in the config, or raises `Undeliverable`.
+# Returns the ID of a room that the config names, or raises `Undeliverable`.
 Locate = Callable[[str], Awaitable[str]]
 
 log = structlog.get_logger()
 
 
 async def keep_schedules(worker: Worker, locate: Locate) -> NoReturn:
+    """Submit the agent's scheduled runs as they become due, until cancelled."""
     notes = Notes(worker.context.database, worker.context.agent.id)
     kept = await retry_until_stored(lambda: notes.under(NOTE))
     marks = {name.removeprefix(NOTE): float(mark) for name, mark in kept.items()}
@@ -47,7 +48,7 @@ async def _tick(worker: Worker, locate: Locate, marks: dict[str, float]) -> sche
 
 
 async def _turn(run: ScheduledRun, worker: Worker, locate: Locate) -> Turn | None:
-    # Or an outage of the homeserver would end in a burst of all that fell due during it.
+    # Without this, every run that was due during a homeserver outage would start when it ends.
     if any(run.repeats(active.turn) and not active.closed for active in worker.tasks.values()):
         _log_skipped(run, "the run before it has not ended")
         return None

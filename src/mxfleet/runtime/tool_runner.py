@@ -1,4 +1,4 @@
-"""Puts calls to the gate and runs what it allows. No tool is run from anywhere else."""
+"""Passes tool calls through the gate and runs those it allows. Tools run only from here."""
 
 import asyncio
 import secrets
@@ -18,15 +18,7 @@ from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.steps import RunTools
-from mxfleet.core.values.tool_calls import (
-    CLEANUP_GRACE,
-    HostResult,
-    Job,
-    Outcome,
-    Refuse,
-    Status,
-    ToolCall,
-)
+from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Job, Outcome, Refuse, Status, ToolCall
 from mxfleet.core.values.verdict import Allow, Ask, Verdict
 from mxfleet.core.wording import status as say
 from mxfleet.core.wording.gate import RUN_BY_ANOTHER
@@ -36,13 +28,14 @@ from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.store.claims import Claimed
 from mxfleet.store.journal import owner_of_code
 
-CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # None that looks like another.
+CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # Without the letters that are easy to confuse.
 CODE_DIGITS = "23456789"
 
 log = structlog.get_logger()
 
 
 async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> None:
+    """Refuse the next call, request its approval or run it. Read-only calls run in parallel."""
     by_model, context = step.consultation is not None, active.context
     tools = await context.tools(wait=False)
     if any(call.tool not in tools for _, call in step.calls):
@@ -51,10 +44,11 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
         tools[call.tool].spec.long_running for _, call in step.calls if call.tool in tools
     ):
         active.waiting = True
-        await active.changed.wait()  # It starts after the restart, and so has a known outcome.
+        # Start it after the restart, so that its outcome will be known.
+        await active.changed.wait()
         return
     verdicts = await until_cancelled(active.cancelled, _judge(active, tools, step.calls, by_model))
-    # After a reload, the tools are no longer those of the config that gave the verdicts.
+    # After a reload, these tools and verdicts belong to an old config.
     if isinstance(verdicts, Interruption) or active.turn.cancelled or active.context is not context:
         return
     place, call, first = verdicts[0]
@@ -70,7 +64,8 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
             await _run(active, tools[call.tool], place, first.job, live)
     else:
         await _show_progress(active, live, str(step.consultation))
-        # A change that is broken off is worse than a late one, and has its own timeout.
+        # The deadline never interrupts a change: half a change is worse than a late one, and it has
+        # its own timeout.
         left = step.seconds_left if first.job.read_only else None
         with active.running():
             async with asyncio.TaskGroup() as together:
@@ -80,27 +75,23 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
 
 
 async def look_up(active: ActiveTurn, call: ToolCall) -> str:
-    """What a read-only tool adds to a question: nothing, unless the gate lets the asker have it."""
+    """Run a read-only tool to get context for a question. Return "" unless the gate allows it."""
     tools = await active.context.tools(wait=False)
     ((_, _, verdict),) = await _judge(active, tools, (("", call),), by_model=False)
     if not (isinstance(verdict, Allow) and verdict.job.read_only):
         return ""
     context, job = active.context, verdict.job
-    call_context, began = (
-        CallContext(active.turn.trigger, active.key(call.tool), active.cancelled),
-        context.clock(),
-    )
+    call_context = CallContext(active.turn.trigger, active.key(call.tool), active.cancelled)
+    began = context.clock()
     outcome = await tools[call.tool].run(job, call_context)
     if job.audited:
-        # Stored before the model sees any of it. The text is not part of the history.
-        place, shown, now = (
-            places.lookup(len(active.turn.entries)),
+        # The read is audited before the model sees it. Its text is not stored in the history.
+        place, now = places.lookup(len(active.turn.entries)), context.clock()
+        shown, stored = (
             _as_shown(job, context.mask),
-            context.clock(),
+            _masked(replace(outcome, text=""), context.mask),
         )
-        ended = Ended(
-            place, _masked(replace(outcome, text=""), context.mask), shown, now, now - began
-        )
+        ended = Ended(place, stored, shown, now, now - began)
         await active.record(Started(place, shown), ended, closes=False)
     return outcome.text
 
@@ -111,7 +102,7 @@ async def _judge(
     calls: tuple[tuple[str, ToolCall], ...],
     by_model: bool,
 ) -> list[tuple[str, ToolCall, Verdict]]:
-    """The first call's verdict, and those of the read-only calls that may run beside it."""
+    """Judge the first call, and the read-only calls after it that may run in parallel with it."""
     specs = {name: tool.spec for name, tool in tools.items()}
     prove = any(specs[call.tool].privileged for _, call in calls if call.tool in specs)
     caller = await identify(active.context, active.turn, prove=prove, by_model=by_model)
@@ -138,13 +129,16 @@ async def _ask(active: ActiveTurn, tool: Tool, place: str, verdict: Ask) -> None
     present = await active.context.chat.members(active.turn.conversation.room, others)
     absent = tuple(user for user in others if user not in present)
     deadline = active.context.clock() + approval.expires
-    return await active.record(
-        Requested(place, await _code(active), job, approval, deadline, absent)
-    )
+    code = await _code(active)
+    return await active.record(Requested(place, code, job, approval, deadline, absent))
 
 
 async def _code(active: ActiveTurn) -> str:
-    """Letters, then digits: a phone's keyboard changes over once, and corrects nothing."""
+    """Make an unused approval code.
+
+    Letters come before digits, so that a phone's keyboard switches only once and does not
+    autocorrect it.
+    """
     while True:
         code = "".join(map(secrets.choice, [CODE_LETTERS] * 3 + [CODE_DIGITS] * 3))
         if not await owner_of_code(active.context.database, code):
@@ -182,12 +176,12 @@ async def _run(
     )
 
     def view() -> Post:
-        telling = job.hosts or so_far[0].why
-        return Post(results.describe(shown, so_far[0], language) if telling else "", draft="")
+        has_news = job.hosts or so_far[0].why
+        return Post(results.describe(shown, so_far[0], language) if has_news else "", draft="")
 
     if live:
         await live.show(place, view)
-    if active.turn.cancelled:  # Showing may have waited for the outbox.
+    if active.turn.cancelled:  # A cancel may have arrived while `show` waited for the outbox.
         return
     if job.audited:
         try:
@@ -229,13 +223,10 @@ async def _set_after(stop: asyncio.Event, cancelled: asyncio.Event, seconds: flo
 
 
 def _as_shown(job: Job, mask: Mask) -> Job:
-    """Its line gets cut short in messages, where half a secret would no longer be recognised."""
+    """Mask the job's line now. Messages shorten it, and half a secret would not be detected."""
     return replace(job, line=mask(job.line))
 
 
 def _masked(outcome: Outcome, mask: Mask) -> Outcome:
-    def host(result: HostResult) -> HostResult:
-        return replace(result, output=mask(result.output), why=mask(result.why))
-
-    hosts = tuple(map(host, outcome.hosts))
+    hosts = tuple(replace(h, output=mask(h.output), why=mask(h.why)) for h in outcome.hosts)
     return replace(outcome, text=mask(outcome.text), why=mask(outcome.why), hosts=hosts)

@@ -1,4 +1,4 @@
-"""One agent's turns. Each is a task, which begins when the one before it in its lane lets go."""
+"""Runs one agent's turns. Each is a task that starts when the previous turn frees its lane."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
@@ -25,20 +25,21 @@ from mxfleet.store.inbox import Channel, Inbox
 from mxfleet.store.kv import Changes
 
 MOST_ATTEMPTS = 5
-SUSPECT = 2  # Attempts in vain, after which a turn may be what kills the process.
+SUSPECT_AFTER = 2  # After this many failed attempts, a turn is suspected of crashing the process.
 RETRY_PAUSE = 0.5
-MUTE_PAUSE = 30.0
-MIN_DRAIN_FOR_NEW_CALLS = (
-    30.0  # A stop that leaves less time than this would only cut a new command off.
-)
+CANNOT_POST_PAUSE = 30.0
+# Seconds. With less time left before a shutdown, a new command would only be interrupted.
+MIN_DRAIN_FOR_NEW_CALLS = 30.0
 
-# Suspects run one at a time in the whole process, so that only the guilty one is set aside.
+# Suspected turns run one at a time in the process, so that only the real cause is quarantined.
 _one_suspect = asyncio.Lock()
 
 log = structlog.get_logger()
 
 
 class Worker:
+    """Stores, orders and runs the turns of one agent, and retries those that crash."""
+
     def __init__(self, context: AgentContext, channel: Channel, owner: asyncio.TaskGroup) -> None:
         self.context = context
         self.tasks: dict[int, ActiveTurn] = {}
@@ -52,14 +53,19 @@ class Worker:
         self.aborted = asyncio.Event()
         self.draining = False
         self._closing = asyncio.Event()
-        self.guests: set[Worker] = set()  # They answer other agents' questions in this one's name.
+        # These workers answer other agents' questions for this agent.
+        self.guests: set[Worker] = set()
 
     @property
     def working(self) -> int:
+        """The number of turns that have work to do now."""
         return len(self.guests) + sum(active.working for active in self.tasks.values())
 
     async def submit(self, turns: Sequence[Turn], changes: Changes) -> list[ActiveTurn]:
-        """Store turns and notes in one transaction, then begin. May raise `StoreError`."""
+        """Store turns and notes in one transaction, then start the turns.
+
+        May raise `StoreError`.
+        """
 
         async def store_and_begin() -> list[ActiveTurn] | StoreError:
             try:
@@ -70,14 +76,14 @@ class Worker:
                 return []
             return [self.tasks.get(turn.id) or self._begin(turn) for turn in stored]
 
-        # Shielded: a caller that goes away must not leave a stored turn that nobody works on.
+        # Shielded, so that a cancelled caller cannot leave a turn stored but never started.
         result = await asyncio.shield(self._owner.create_task(store_and_begin()))
         if isinstance(result, StoreError):
             raise result
         return result
 
     async def resume(self) -> None:
-        """Take up the stored turns that nobody works on: the last process's, or a webhook's."""
+        """Start the stored turns that are not running: an earlier process's, or a webhook's."""
         for turn, attempts in await self._inbox.unfinished(frozenset(self.tasks)):
             if turn.id not in self.tasks and not self.aborted.is_set():
                 self._begin(turn, attempts)
@@ -87,7 +93,7 @@ class Worker:
         self._open.set()
 
     async def drain(self, seconds: float) -> None:
-        """Begin no more turns, and give those that are running a while to finish."""
+        """Start no more turns, and wait up to `seconds` for the running ones to finish."""
         self._open.clear()
         self.draining = True
         if seconds < MIN_DRAIN_FOR_NEW_CALLS:
@@ -96,12 +102,13 @@ class Worker:
             async with asyncio.timeout(seconds):
                 while self.working:
                     await asyncio.sleep(0.02)
-        # A stop is not the fault of the turns that it cuts off.
+        # An interruption by a shutdown does not count as a failed attempt.
         if cut_off := [active.turn for active in self.tasks.values() if active.begun]:
             with suppress(StoreError):
                 await self._inbox.set_attempts(cut_off, 0)
 
     def abort(self) -> None:
+        """Cancel all running turns at once. They resume from their journals at the next start."""
         self.aborted.set()
         for guest in self.guests:
             guest.abort()
@@ -119,17 +126,17 @@ class Worker:
         return active
 
     async def _run_to_end(self, active: ActiveTurn, lane: Hashable, attempts: int | None) -> None:
-        """`attempts` is None for a new turn, which costs no write to count its first."""
+        """Run the turn, or quarantine it. `attempts` is None for a new turn, to save a write."""
         structlog.contextvars.bind_contextvars(agent=self.context.agent.id, turn=active.turn.id)
         if active.follows:
             await wait_behind(active, active.follows)
             active.follows = None
         await self._open.wait()
-        # Crashes while it only waits for approval are some other turn's doing.
+        # If it was only waiting for approval, another turn must have caused the crashes.
         if attempts is None or waiting(active.turn, self.context.clock()):
             await self._attempt(active)
-        # A suspect may be waiting for a cancel, which must then not wait for the suspect.
-        elif attempts < (MOST_ATTEMPTS if skips_queue(active.turn.plan) else SUSPECT):
+        # A suspected turn may be waiting for a cancel, so a cancel must never wait for it.
+        elif attempts < (MOST_ATTEMPTS if skips_queue(active.turn.plan) else SUSPECT_AFTER):
             await self._attempt_again(active, attempts)
         elif attempts < MOST_ATTEMPTS:
             await self._attempt_alone(active, attempts)
@@ -148,13 +155,13 @@ class Worker:
             await until_cancelled(active.released, asyncio.wait([attempt]))
 
     async def _attempt_again(self, active: ActiveTurn, attempts: int) -> None:
-        """Counted beforehand, since a process that dies can record nothing."""
+        """Count an attempt and then make it. A process that dies could not count it afterwards."""
         await self._mark_begun(active)
         await retry_until_stored(partial(self._inbox.set_attempts, [active.turn], attempts + 1))
         await self._attempt(active)
 
     async def _attempt(self, active: ActiveTurn) -> None:
-        """Returns with the turn still open if it keeps raising."""
+        """Run the turn, with retries. It is left open if it keeps raising."""
         await self._mark_begun(active)
         crashes = 0
         while crashes < MOST_ATTEMPTS and not active.closed:
@@ -169,15 +176,15 @@ class Worker:
                 await self._recover(active, RETRY_PAUSE * (crashes or MOST_ATTEMPTS))
 
     async def _mark_begun(self, active: ActiveTurn) -> None:
-        """Not while a cancel is being stored, which may have counted this turn as queued."""
+        """Mark the turn as started, after any cancel in progress, which may see it as queued."""
         async with self._shared.deciding:
             active.begun = True
 
     async def _recover(self, active: ActiveTurn, pause: float) -> None:
-        if self.aborted.is_set():  # An error on the way out has taken the cancellation's place.
+        if self.aborted.is_set():  # An error during cleanup has replaced the cancellation.
             raise asyncio.CancelledError
         await asyncio.sleep(pause)
-        # A write whose caller was cut off has gone through all the same.
+        # Reload the turn, because a write can succeed even if its caller was interrupted.
         stored = await retry_until_stored(partial(self._inbox.find, active.turn.trigger.id))
         active.turn = stored or active.turn
 
@@ -188,9 +195,11 @@ class Worker:
             await active.record(*ends, said, closes=True)
             log.error("set a turn aside", trigger=active.turn.trigger.id)
         except Exception:
-            # Then the fault is the room's or the account's. Other rooms must not pay for it.
-            log.exception("cannot say anything in a room, so its turn waits", seconds=MUTE_PAUSE)
-            await self._recover(active, MUTE_PAUSE)
+            # The problem is then the room or the account. Keep running, so that other rooms work.
+            log.exception(
+                "cannot say anything in a room, so its turn waits", seconds=CANNOT_POST_PAUSE
+            )
+            await self._recover(active, CANNOT_POST_PAUSE)
             await self._attempt(active)
 
 
@@ -212,7 +221,7 @@ def _lane(active: ActiveTurn) -> Hashable:
 
 @asynccontextmanager
 async def open_worker(context: AgentContext, channel: Channel) -> AsyncIterator[Worker]:
-    """Leaving cuts off whatever still runs. The journal has all that is needed to go on."""
+    """Provide a worker, and abort its turns on exit. They can resume from the journal."""
     async with asyncio.TaskGroup() as owner:
         worker = Worker(context, channel, owner)
         try:

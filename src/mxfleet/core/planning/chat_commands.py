@@ -48,28 +48,28 @@ class ChatCommand:
     useful: Callable[[Agent, str], object]  # Whether `!help` lists it for this user.
     plan: Callable[[Agent, Message, TypedCommand], Plan] = _in_runtime
     skips_queue: bool = False  # It does not wait behind the sender's other messages.
-    applies: Callable[[Agent], object] = lambda agent: True  # If not, it needs a mention.
+    # If this is false for an agent, it only answers when addressed.
+    applies: Callable[[Agent], object] = lambda agent: True
 
     @property
     def name(self) -> str:
+        """The command's name, without the `!`."""
         return self.usage.split()[0].removeprefix("!")
 
 
 def listed(agent: Agent, message: Message) -> dict[str, str]:
-    """The usage and description of each command that is of use to the sender."""
-    useful = (
-        each for each in BUILT_IN_COMMANDS.values() if each.useful(agent, message.sender.user)
-    )
-    return {each.usage: chat.HELP[each.name](agent.language) for each in useful}
+    """Return the usage and description of each command that the sender can use."""
+    user, language = message.sender.user, agent.language
+    useful = (each for each in BUILT_IN_COMMANDS.values() if each.useful(agent, user))
+    return {each.usage: chat.HELP[each.name](language) for each in useful}
 
 
 def name_of(action: Action) -> str:
     """The command whose module in `runtime/commands/` performs this action, if any does."""
     if isinstance(action, BuiltInCommand):
         return action.subject
-    return {Vote: "approve", Cancel: "cancel", Withdraw: "cancel", Reset: "reset"}.get(
-        type(action), ""
-    )
+    names = {Vote: "approve", Cancel: "cancel", Withdraw: "cancel", Reset: "reset"}
+    return names.get(type(action), "")
 
 
 def skips_queue(plan: Plan) -> bool:
@@ -96,12 +96,15 @@ def _in_repo(agent: Agent, message: Message, command: TypedCommand) -> Plan:
 
 
 def _vote(agent: Agent, message: Message, command: TypedCommand) -> Plan:
-    """A denial may give a reason. More words in an approval could be a condition, so they fail."""
+    """Plan a vote.
+
+    Extra words are a denial's reason, but they make an approval invalid, because they could be a
+    condition.
+    """
     yes, found = command.name == "approve", _CODE_AND_REASON.fullmatch(command.args)
     if not found or (yes and found["reason"]):
-        return refused(
-            agent, (approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY)(agent.language)
-        )
+        why = approvals.NO_CODE if yes else approvals.NO_CODE_TO_DENY
+        return refused(agent, why(agent.language))
     return (Vote(yes, found["code"].lower(), reason=found["reason"].strip()),)
 
 

@@ -1,4 +1,4 @@
-"""What would become of a message, told without doing any of it."""
+"""Explains what an agent would do with a message, without doing it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ Verdict = Literal["allow", "ask", "refuse", "ignore"]
 
 @dataclass(frozen=True)
 class Explanation:
+    """The overall verdict on a message, and a line for each rule and action."""
+
     verdict: Verdict  # The strictest among the actions.
     lines: tuple[str, ...]
 
@@ -29,6 +31,7 @@ class Explanation:
 def explain(
     agent: Agent, specs: Mapping[str, ToolSpec], message: Message, caller: Caller, mask: Mask
 ) -> Explanation:
+    """Plan the message and pass its calls through the gate, but run nothing."""
     plan = planner.plan(agent, message)
     if isinstance(plan, planner.Ignored):
         return Explanation("ignore", (f"Ignored: {plan.why}",))
@@ -38,9 +41,8 @@ def explain(
     for rule, actions in rules.matching(agent.rules, message, agent.user_id in message.mentions):
         if all(action in plan for action in actions):
             about = ", ".join([*(f"!{name}" for name in rules.commands_of(rule.when)), rule.help])
-            lines.append(
-                f"Rule {agent.rules.index(rule) + 1} matches: {about.strip(', ')}".strip(": ")
-            )
+            number = agent.rules.index(rule) + 1
+            lines.append(f"Rule {number} matches: {about.strip(', ')}".strip(": "))
     for action in plan:
         own, line = _explained(agent, specs, action, caller, mask)
         lines.append(mask(f"{own}: {markdown.plain(line)}"))
@@ -71,8 +73,6 @@ def _explained(
             if isinstance(verdict, Allow):
                 return "allow", what
             people = ", ".join(approvals.approvers(verdict.approval, caller.user)) or "nobody"
-            return (
-                "ask",
-                f"{what}, with the approval of {max(1, verdict.approval.count)} of: {people}",
-            )
+            count = max(1, verdict.approval.count)
+            return "ask", f"{what}, with the approval of {count} of: {people}"
     return "allow", "a built-in command"

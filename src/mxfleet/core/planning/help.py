@@ -15,6 +15,7 @@ from mxfleet.core.wording import chat as say
 
 
 def commands(agent: Agent, message: Message, built_in: Mapping[str, str]) -> str:
+    """Return the answer to `!help`: the commands that the sender can use."""
     title = f"**{markdown.escape(agent.name or agent.id)}**"
     parts = [f"{title}: {markdown.escape(agent.description)}" if agent.description else title]
     rows = (
@@ -30,18 +31,17 @@ def commands(agent: Agent, message: Message, built_in: Mapping[str, str]) -> str
 
 
 def names(agent: Agent, message: Message, built_in: Mapping[str, str]) -> list[str]:
-    return [
-        typed.split()[0][1:] for typed in _rows(agent, message, built_in) if typed.startswith("!")
-    ]
+    """Return the names of the commands that the sender can use, for suggestions."""
+    rows = _rows(agent, message, built_in)
+    return [typed.split()[0][1:] for typed in rows if typed.startswith("!")]
 
 
 def hosts(agent: Agent, user: str) -> str:
+    """Return the answer to `!hosts`: each host, with the commands that the user may run on it."""
     rows, mine = [], agent.ssh.granted(user)
-    reach = [{target.name for target in agent.ssh.reach(command)} for command in mine]
+    reach = [(each.name or "ssh", {t.name for t in agent.ssh.reach(each)}) for each in mine]
     for target in agent.ssh.targets.values():
-        runs = [
-            f"!{c.name or 'ssh'}" for c, on in zip(mine, reach, strict=True) if target.name in on
-        ]
+        runs = [f"!{name}" for name, allowed in reach if target.name in allowed]
         tags = f" ({', '.join(target.tags)})" if target.tags else ""
         if runs:
             rows.append(f"- {markdown.code(target.name)}{markdown.escape(tags)}: {' '.join(runs)}")
@@ -49,6 +49,7 @@ def hosts(agent: Agent, user: str) -> str:
 
 
 def offered(specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
+    """Return the tools that the model is offered when this user asks."""
     return tuple(
         replace(spec, description=spec.describe(user)) if spec.describe else spec
         for spec in specs
@@ -59,7 +60,7 @@ def offered(specs: Iterable[ToolSpec], user: str) -> tuple[ToolSpec, ...]:
 def _rows(agent: Agent, message: Message, built_in: Mapping[str, str]) -> dict[str, str]:
     language, rows = agent.language, dict[str, str]()
     for rule in agent.rules:
-        for typed in _openers(rule.when, message, bool(rule.help)):
+        for typed in _trigger_texts(rule.when, message, bool(rule.help)):
             rows[typed] = rows.get(typed) or markdown.escape(rule.help)
     mine = agent.ssh.granted(message.sender.user)
     for command in mine:
@@ -69,8 +70,8 @@ def _rows(agent: Agent, message: Message, built_in: Mapping[str, str]) -> dict[s
     return rows | {typed: text for typed, text in built_in.items() if typed not in rows}
 
 
-def _openers(when: When, message: Message, documented: bool) -> list[str]:
-    """What this person could type here to set the rule off."""
+def _trigger_texts(when: When, message: Message, documented: bool) -> list[str]:
+    """Return what this person could type here to trigger the rule."""
     typed = [f"!{name}" for name in rules.commands_of(when)]
     if documented and not typed:
         typed = [when.prefix or (when.regex.pattern if when.regex else "…")]

@@ -1,4 +1,4 @@
-"""Decides, when a trigger arrives, what its turn sets out to do."""
+"""Makes the plan for a trigger when it arrives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +8,7 @@ from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS, listed, refus
 from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.text import command_parser
 from mxfleet.core.values import rules
-from mxfleet.core.values.actions import (
-    Cancel,
-    Consult,
-    Plan,
-    Reply,
-    Vote,
-    Withdraw,
-)
+from mxfleet.core.values.actions import Cancel, Consult, Plan, Reply, Vote, Withdraw
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Deletion, Message, Notice, Reaction, Trigger
 from mxfleet.core.values.people import SenderType
@@ -28,11 +21,15 @@ APPROVE, STOP = "✅", "🛑"
 
 @dataclass(frozen=True)
 class Ignored:
+    """A trigger that gets no turn, and the reason for the log."""
+
     why: str
 
 
 def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | Ignored:
-    if isinstance(trigger, Deletion):  # It only takes away, so it counts from anyone.
+    """Return the trigger's plan. `fleet` is used to decide which agent runs a command."""
+    # A deletion can only stop work, so it is accepted from anyone.
+    if isinstance(trigger, Deletion):
         return (Withdraw(trigger.target),)
     user = trigger.sender.user
     if SenderType.of(user).in_matrix and not agent.access.admits(user):
@@ -45,13 +42,13 @@ def plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent] = ()) -> Plan | 
         case Reaction():
             stop = trigger.key == STOP
             return (Cancel(trigger.target),) if stop else Ignored("the reaction means nothing")
-    actions = _commanded(agent, trigger)
+    actions = _command_actions(agent, trigger)
     if _ssh_targets(actions):
         others = [each for each in fleet if each.id != agent.id and each.user_id in trigger.bots]
-        takers = _takers([agent, *others], trigger)
-        if takers and agent.id not in takers:
+        handlers = _handlers([agent, *others], trigger)
+        if handlers and agent.id not in handlers:
             return Ignored("the command is another agent's")
-        if len(takers) > 1:
+        if len(handlers) > 1:
             return refused(agent, gate.NEEDS_MENTION(agent.language))
     return actions or _unmatched(agent, trigger)
 
@@ -65,8 +62,8 @@ def _for_someone_else(agent: Agent, message: Message) -> bool:
     return not message.direct and bool(opening) and agent.user_id not in opening
 
 
-def _commanded(agent: Agent, message: Message) -> Plan:
-    """What the built-in commands, the SSH commands and the rules make of a message."""
+def _command_actions(agent: Agent, message: Message) -> Plan:
+    """Return the actions that the built-in commands, SSH commands and rules give a message."""
     if _for_someone_else(agent, message):
         return ()
     if message.text.strip("\ufe0f ") == STOP:
@@ -86,8 +83,11 @@ def _ssh_targets(actions: Plan) -> list[str]:
     return [str(call.arguments.get("target")) for call in calls if runs_on_hosts(call.tool)]
 
 
-def _takers(agents: list[Agent], message: Message) -> list[str]:
-    """The agents that would run something for this message. A mention settles it."""
+def _handlers(agents: list[Agent], message: Message) -> list[str]:
+    """Return the agents that would run something for this message.
+
+    If some are mentioned, only those.
+    """
     room = message.conversation.room
     able = [
         agent
@@ -95,7 +95,7 @@ def _takers(agents: list[Agent], message: Message) -> list[str]:
         if agent.access.admits(message.sender.user)
         or not SenderType.of(message.sender.user).in_matrix
         if agent.user_id not in message.bots or agent.access.might_admit_room(room)
-        if any(map(agent.ssh.hosts, _ssh_targets(_commanded(agent, message))))
+        if any(map(agent.ssh.hosts, _ssh_targets(_command_actions(agent, message))))
     ]
     mentioned = [agent for agent in able if _mentioned(agent, message)]
     return [agent.id for agent in mentioned or able]

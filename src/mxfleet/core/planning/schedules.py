@@ -1,7 +1,7 @@
 """Decides which schedules are due.
 
-Each schedule has a mark: the time up to which it has been dealt with. A run's trigger is named
-after its schedule and its due time, so the inbox takes it once even if the clock passes it twice.
+Each schedule has a mark: the time up to which it has been handled. A run's trigger ID is made from
+its schedule and due time, so it runs only once even if the clock passes that time twice.
 """
 
 import hashlib
@@ -24,40 +24,48 @@ LONGEST_DELAY = 600.0
 
 @dataclass(frozen=True)
 class ScheduledRun:
+    """One run of a schedule, and the time when it is due."""
+
     schedule: Schedule
     due: float
 
     def turn(self, room: str, now: float) -> Turn:
-        """It counts as sent now: `ssh.max_age` must not refuse a delay that is allowed here."""
+        """Build the run's turn.
+
+        It counts as sent now, so `ssh.max_age` does not refuse a late run.
+        """
         trigger = f"{SCHEDULE}:{key(self.schedule)}:{self.due:.0f}"
         message = Message(trigger, Conversation(room), Sender(SCHEDULE), now, self.schedule.cron)
         values = {"sender": SCHEDULE, "text": "", "args": ""}
         return Turn(message, tuple(rules.fill(action, values) for action in self.schedule.do))
 
     def repeats(self, turn: Turn) -> bool:
+        """Whether the turn is a run of the same schedule."""
         return turn.trigger.id.startswith(f"{SCHEDULE}:{key(self.schedule)}:")
 
 
 @dataclass
 class Tick:
+    """The result of checking all schedules at one moment."""
+
     runs: list[ScheduledRun] = field(default_factory=list)
-    skipped: list[ScheduledRun] = field(
-        default_factory=list
-    )  # The first that each schedule missed.
+    # The first run that each schedule missed.
+    skipped: list[ScheduledRun] = field(default_factory=list)
     marks: dict[str, float] = field(default_factory=dict)  # All of them, by `key`.
     next_due: float = math.inf
 
 
 def key(schedule: Schedule) -> str:
-    """From what it says, so that its place in the list does not matter."""
+    """Return a key made from the schedule's content, so that reordering schedules is harmless."""
     identity = (schedule.cron, schedule.timezone, schedule.room, schedule.do)
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
 
 
 def tick(schedules: Iterable[Schedule], marks: Mapping[str, float], now: float) -> Tick:
+    """Find the runs that are due or were missed since the marks, and compute new marks."""
     result = Tick()
     for name, schedule in {key(each): each for each in schedules}.items():
-        # A mark in the future was made by a wrong clock, and must not silence the schedule.
+        # A mark in the future comes from a wrong clock, and must not disable the schedule.
         mark = min(marks.get(name, now), now)
         first = next(_times(schedule, mark), math.inf)
         if first <= now:
@@ -78,5 +86,5 @@ def _times(schedule: Schedule, after: float) -> Iterator[float]:
 
     start = datetime.fromtimestamp(after, ZoneInfo(schedule.timezone))
     times = (time.timestamp() for time in CronSim(cron.standard(schedule.cron), start))
-    # From within an hour that is repeated, cronsim can name a time in its first pass.
+    # When daylight saving time repeats an hour, cronsim can return a time in the past.
     return (time for time in times if time > after)

@@ -16,7 +16,7 @@ _PLAN = (
     "Number the steps. In each, name the file and say what changes in it. End with how to test "
     "it. Change no file, and write no whole files.\n\n{task}"
 )
-_LONGEST_PATH = 4096  # Splitting takes the square of a word's length.
+_LONGEST_PATH = 4096  # Splitting takes quadratic time in a word's length.
 _SAME_TASK = "The task is the one that the files were found for."
 
 
@@ -46,23 +46,23 @@ def planned(
 
 
 def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str, ToolCall]]:
-    """A write for each block that names a file, if there is someone here who could confirm it."""
+    """Return a write call for each code block that names a file, if a person can confirm it."""
     trigger, user = turn.trigger, turn.user
     present = isinstance(trigger, Message) and not trigger.via
     if not (present and turn.sender_type.is_person):
         return []
-    begun = turn.below(Requested, places.offers(place))  # Then it is for the gate to refuse.
+    # An offer that has begun continues, and the gate refuses it if needed.
+    begun = turn.below(Requested, places.offers(place))
     if not (begun or (agent.workspace and agent.workspace.lets_write(user))):
         return []
     if any(isinstance(each, ToolCall) and each.tool == workspace.FOUND for each in turn.plan):
         return []  # A plan names files, but its blocks are excerpts.
     calls = []
     for index, block in enumerate(named_blocks(answer)):
-        at, arguments = (
-            places.child(places.offers(place), index),
-            {"path": block.path, "content": block.content},
-        )
-        # A request that an earlier release stored must stay the same job to be approved.
+        at = places.child(places.offers(place), index)
+        arguments = {"path": block.path, "content": block.content}
+        # A request stored by an earlier release must resolve to the same job, or its approval
+        # fails.
         if not (request := turn.find(Requested, at)) or "block" in request.job.arguments:
             arguments["block"] = block.claim
         calls.append((at, ToolCall(workspace.WRITE, arguments)))
@@ -70,7 +70,7 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
 
 
 def _path(text: str) -> str:
-    """A name with spaces needs no quotes, and may have them."""
+    """Read a path. Quotes around a name with spaces are optional."""
     split = command_parser.split(text.strip("`")) if len(text) <= _LONGEST_PATH else None
     return split[0] if split and len(split) == 1 else text.strip("`")
 

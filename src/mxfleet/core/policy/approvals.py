@@ -1,4 +1,4 @@
-"""Who may settle a request for approval, and when it is settled."""
+"""Decides who may vote on a request for approval, and when the request is decided."""
 
 from dataclasses import replace
 
@@ -13,21 +13,24 @@ from mxfleet.core.wording.gate import CONFIG_CHANGED
 
 
 def approvers(approval: Approval, requester: str) -> tuple[str, ...]:
+    """Return the users whose approval counts. With a count of 0, that is the requester."""
     if not approval.count:
         return (requester,)
     return tuple(user for user in approval.by if user != requester)
 
 
 def agreed(turn: Turn, place: str) -> list[str]:
+    """Return the users who have approved the request at this place."""
     return list(dict.fromkeys(vote.voter.user for vote in turn.every(Voted, place) if vote.yes))
 
 
 def denial(turn: Turn, place: str) -> Voted | None:
+    """Return the first vote against the request at this place, if there is one."""
     return next((vote for vote in turn.every(Voted, place) if not vote.yes), None)
 
 
 def missing(approval: Approval, requester: str, agreeing: list[str]) -> int:
-    """How many more approvals it takes."""
+    """Return how many more approvals are needed."""
     counted = set(agreeing) & set(approvers(approval, requester))
     return max(0, max(1, approval.count) - len(counted))
 
@@ -45,7 +48,7 @@ def waiting(turn: Turn, now: float) -> Requested | None:
 def check_vote(
     agent: Agent, turn: Turn, request: Requested, voter: Caller, *, yes: bool, by_reaction: bool
 ) -> str | None:
-    """Why this vote does not count, if it does not. The requester may always withdraw."""
+    """Return why a vote does not count, or None. The requester may always withdraw."""
     language, people = agent.language, approvers(request.approval, turn.user)
     if voter.user not in people:
         if voter.user != turn.user:
@@ -66,7 +69,10 @@ def check_vote(
 
 
 def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -> Allow | Refuse:
-    """Today's verdict on an approved request: it must be the same job, approved by today's rule."""
+    """Check an approved request against the current config.
+
+    The job must be unchanged, and its approvals must satisfy the current rule.
+    """
     if isinstance(verdict, Refuse):
         return verdict
     standing = [

@@ -4,10 +4,10 @@ from mxfleet.core.values.tool_calls import ToolCall, ToolSpec
 
 
 def schema_error(spec: ToolSpec, call: ToolCall) -> str | None:
-    """What is wrong with the arguments, or None if they fit."""
+    """Return what is wrong with the arguments, or None if they are valid."""
     if not spec.parameters:
         return None
-    # Imported here, so that a fleet whose agents have no tools does not pay for it.
+    # Imported here, so that a fleet without tools does not spend time and memory on it.
     from jsonschema import Draft202012Validator, exceptions, validators
     from referencing import Registry
 

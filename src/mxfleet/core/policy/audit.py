@@ -1,4 +1,4 @@
-"""The audit log's records, which follow from the journal's entries, and the chain over them."""
+"""Derives the audit log's records from journal entries, and hashes them into a chain."""
 
 import hashlib
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ Event = Literal[
 
 @dataclass(frozen=True)
 class AuditRecord:
+    """One entry of the audit log: an event of one call on one target."""
+
     time: str
     agent: str
     event: Event
@@ -39,15 +41,16 @@ class AuditRecord:
     exit_code: int | None = None
     duration: float | None = None
     reason: str = ""
-    requester: str = ""  # Who asked for the call, where `user` is whoever acted on it.
+    requester: str = ""  # Who asked for the call. `user` is who caused this event.
 
 
 def link(previous_hash: str, record: str) -> str:
+    """Return a record's hash, which includes the previous record's hash."""
     return hashlib.sha256(f"{previous_hash}\n{record}".encode()).hexdigest()
 
 
 def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> list[AuditRecord]:
-    """One for each host. `turn` is as it stood before the entry."""
+    """Return an entry's audit records, one per host and event. `turn` excludes the entry."""
     request = turn.find(Requested, entry.place)
     if isinstance(entry, Requested | Started | Ended):
         job = entry.job
@@ -73,11 +76,11 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
     return [
         replace(record, reason=mask(record.reason))
         for event in _events(turn, entry)
-        for record in _for_hosts(_acted(replace(common, event=event), turn, entry), job, entry)
+        for record in _for_hosts(_with_actor(replace(common, event=event), turn, entry), job, entry)
     ]
 
 
-def _acted(record: AuditRecord, turn: Turn, entry: Entry) -> AuditRecord:
+def _with_actor(record: AuditRecord, turn: Turn, entry: Entry) -> AuditRecord:
     """Name whoever caused the event, where that is not the requester's own message."""
     if isinstance(entry, Voted):
         actor, reason = entry.voter, entry.reason
@@ -139,7 +142,6 @@ def line(record: AuditRecord, language: Language) -> str:
     elif record.event == "finished" and record.status:
         what = status.WORD[record.status](language)
     when = f"{record.time[5:10]} {record.time[11:19]} UTC"
-    who = markdown.escape(
-        command_parser.visible(" · ".join(filter(None, [record.user, record.target])))
-    )
-    return f"{when} · **{what}** · {who} · {markdown.code(command_parser.visible(record.command))}"
+    who = command_parser.visible(" · ".join(filter(None, [record.user, record.target])))
+    command = markdown.code(command_parser.visible(record.command))
+    return f"{when} · **{what}** · {markdown.escape(who)} · {command}"

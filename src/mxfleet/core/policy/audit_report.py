@@ -17,11 +17,11 @@ class Viewer:
 
     agent: str
     user: str
-    hosts: frozenset[str]  # Those that they may reach.
+    hosts: frozenset[str]  # The hosts on which they may run commands.
     room: str | None  # None when they are alone with the agent, which shows every room's entries.
 
     def sees(self, record: AuditRecord) -> bool:
-        """Whether it is the outcome of a call of their own, or of one on a host they may reach."""
+        """Whether the record is the outcome of their own call, or of a call on their hosts."""
         own = self.user in (record.user, requester(record))
         return (
             record.agent == self.agent
@@ -38,7 +38,7 @@ def viewer(agent: Agent, user: str, room: str, direct: bool) -> Viewer:
 
 
 def requester(record: AuditRecord) -> str:
-    """Who asked for the call, whoever acted in this entry."""
+    """Return who asked for the call, even if someone else caused this record."""
     return record.requester or record.user
 
 

@@ -1,4 +1,4 @@
-"""What has been spent today, against what may be."""
+"""Compares today's spending on models with the budgets."""
 
 from dataclasses import dataclass
 
@@ -10,22 +10,27 @@ from mxfleet.core.wording import chat as say
 
 @dataclass(frozen=True)
 class Spending:
+    """The tokens and dollars that were used today."""
+
     tokens: int = 0
     usd: float = 0
     unpriced: int = 0  # Requests whose cost is not in `usd`.
 
 
 def needs_price(policy: LlmPolicy) -> bool:
+    """Whether a budget is in dollars, so that a model's price must be known."""
     return policy.budget.usd is not None or policy.budget_per_person.usd is not None
 
 
 def exhausted(policy: LlmPolicy, total: Spending, own: Spending, language: Language) -> str | None:
+    """Return a message if the agent's or the person's budget is used up."""
     if _used_up(policy.budget, total):
         return loop.AGENT_BUDGET(language)
     return loop.PERSON_BUDGET(language) if _used_up(policy.budget_per_person, own) else None
 
 
 def report(policy: LlmPolicy, total: Spending, own: Spending, language: Language) -> str:
+    """Return the answer to `!usage`, as Markdown."""
     lines = [
         say.USED_BY_ALL(language, spent=_account(policy.budget, total, language)),
         say.USED_BY_YOU(language, spent=_account(policy.budget_per_person, own, language)),
@@ -36,9 +41,8 @@ def report(policy: LlmPolicy, total: Spending, own: Spending, language: Language
 
 
 def _used_up(allowance: Allowance, spent: Spending) -> bool:
-    return (allowance.tokens is not None and spent.tokens >= allowance.tokens) or (
-        allowance.usd is not None and spent.usd >= allowance.usd
-    )
+    limits = ((spent.tokens, allowance.tokens), (spent.usd, allowance.usd))
+    return any(limit is not None and used >= limit for used, limit in limits)
 
 
 def _account(allowance: Allowance, spent: Spending, language: Language) -> str:

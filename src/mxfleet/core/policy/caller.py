@@ -1,4 +1,4 @@
-"""Who makes a call, and the checks on them that calls, votes and chat commands share."""
+"""The caller of a tool, and the checks that calls, votes and chat commands share."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from mxfleet.core.wording.matrix import KEYS_UNREACHABLE
 
 @dataclass(frozen=True)
 class Caller:
-    """Who asks, and what is known of them at this moment."""
+    """Who makes a call, and what is currently known about them."""
 
     user: str
     rooms: frozenset[str] = frozenset()  # The names of the room that they ask in.
@@ -22,10 +22,11 @@ class Caller:
     age: float = 0
     by_model: bool = False
     relayed: bool = False  # Through another agent.
-    before_restore: bool = False  # They asked before the state was set back to a backup.
+    before_restore: bool = False  # They asked before a backup was restored.
 
     @property
     def sender_type(self) -> SenderType:
+        """What kind of sender the caller is."""
         return SenderType.of(self.user)
 
 
@@ -44,9 +45,8 @@ def check_age(agent: Agent, caller: Caller, line: str) -> Refuse | None:
     if caller.age <= agent.ssh.max_age:
         return None
     age, limit = duration(caller.age), duration(agent.ssh.max_age)
-    return Refuse(
-        Reason.TOO_OLD, say.TOO_OLD(agent.language, line=line[:200], age=age, limit=limit)
-    )
+    why = say.TOO_OLD(agent.language, line=line[:200], age=age, limit=limit)
+    return Refuse(Reason.TOO_OLD, why)
 
 
 def check_trust(agent: Agent, caller: Caller) -> Refuse | None:
@@ -66,11 +66,7 @@ def _distrust(agent: Agent, caller: Caller) -> str | None:
     if wanted == "cross_signed" and caller.identity_changed:
         command = f"mxfleet trust {agent.id} {caller.user}"
         return say.IDENTITY_CHANGED(language, user=caller.user, command=command)
-    if caller.trust is Trust.CROSS_SIGNED or (wanted, caller.trust) == (
-        "encrypted",
-        Trust.UNSIGNED,
-    ):
-        return None
-    if caller.trust is Trust.UNSIGNED:
+    if caller.trust is Trust.UNSIGNED and wanted != "encrypted":
         return say.UNSIGNED_DEVICE(language, device=caller.device)
-    return say.UNKNOWN_DEVICE(language)
+    known = caller.trust in (Trust.CROSS_SIGNED, Trust.UNSIGNED)
+    return None if known else say.UNKNOWN_DEVICE(language)

@@ -44,7 +44,7 @@ class Case:
 
     @property
     def line(self) -> str:
-        """The job's line for a sentence. It is masked before it is cut, to catch whole secrets."""
+        """The job's line for a message. It is masked before it is cut, to catch whole secrets."""
         return self.mask(self.job.line)[:200]
 
 
@@ -64,7 +64,7 @@ def judge(
         return resolved
     approval = strictest(resolved.approval, spec.grant.approval)
     if spec.confirm_for_models and caller.by_model and not job.read_only:
-        approval = approval or Approval()  # Text from anywhere can steer a model.
+        approval = approval or Approval()  # Untrusted text can influence a model.
     case = Case(agent, spec, caller, job, approval, mask)
     for check in CHECKS:
         if refusal := check(case):
@@ -80,7 +80,7 @@ def _in_a_listed_room(case: Case) -> Refuse | None:
 
 
 def _not_from_before_a_restore(case: Case) -> Refuse | None:
-    """The restored state cannot know whether the call has already run."""
+    """Refuse a call from before a restore, because the backup cannot show if it already ran."""
     spec = case.spec
     # A tool that is not for models is a plugin's rule, whose result is only an answer.
     harmless = (spec.read_only or spec.repeatable or not spec.for_models) and not spec.privileged

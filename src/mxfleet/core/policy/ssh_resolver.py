@@ -48,16 +48,16 @@ def typed(command: command_parser.TypedCommand) -> ToolCall:
 
 
 def resolve(policy: SshPolicy, request: Json, user: str, language: Language) -> Resolved | Refuse:
+    """Return the job for an SSH request, or the refusal."""
     asked = _Request(policy, request["target"], user, language)
     if "name" in request:
         return asked.by_name(request["name"], request.get("args", request.get("words", "")))
-    return asked.by_line(
-        inline_code.unwrap(command_parser.fix_punctuation(request["command"])).strip()
-    )
+    line = inline_code.unwrap(command_parser.fix_punctuation(request["command"]))
+    return asked.by_line(line.strip())
 
 
 @dataclass(frozen=True)
-class _Fault:
+class _BadValue:
     why: str
     timed_out: bool = False
 
@@ -75,11 +75,8 @@ class _Request:
         if not (command := self.policy.commands.get(name)):
             return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=f"!{name}"))
         if self.user not in command.users:
-            return self._refuse(
-                line,
-                say.NOT_GRANTED(self.language, user=self.user, name=name),
-                reason=Reason.NOT_GRANTED,
-            )
+            why = say.NOT_GRANTED(self.language, user=self.user, name=name)
+            return self._refuse(line, why, reason=Reason.NOT_GRANTED)
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
         if isinstance(given, str):
@@ -91,11 +88,11 @@ class _Request:
         if values is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
         if not self.target or len(values) != len(command.args):
-            fault = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
+            error = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
             hint = say.USAGE(self.language, usage=usage(command))
-            return self._refuse(line, fault(self.language), hint)
+            return self._refuse(line, error(self.language), hint)
         named = dict(zip(command.args, values, strict=True))
-        return self._filled(command, named, self._value_fault(command, named))
+        return self._with_values(command, named, self._check_values(command, named))
 
     def by_line(self, line: str) -> Resolved | Refuse:
         if not self.target or not line:
@@ -104,27 +101,26 @@ class _Request:
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
         if any(map(command_parser.is_hidden, line)):
-            return self._refuse(
-                line, say.HIDDEN_CHARACTER(self.language, value=command_parser.visible(line))
-            )
-        alike = self._alike(inline_code.unwrap_words(line, str)) or self._alike(line)
-        if alike:
-            checked = [(*match, self._value_fault(*match)) for match in alike]
-            # A command whose regex timed out might have fitted, and might be the strictest.
+            why = say.HIDDEN_CHARACTER(self.language, value=command_parser.visible(line))
+            return self._refuse(line, why)
+        matching = self._matching(inline_code.unwrap_words(line, str)) or self._matching(line)
+        if matching:
+            checked = [(*match, self._check_values(*match)) for match in matching]
+            # A command whose regex timed out might have matched, and might be the strictest.
             fitting = [each for each in checked if not each[2] or each[2].timed_out]
-            return _strictest_of([self._filled(*each) for each in fitting or checked])
+            return _strictest_of([self._with_values(*each) for each in fitting or checked])
         if self.policy.shell and self.user in self.policy.shell.users:
             if inline_code.runs_output(line):
                 return self._refuse(line, say.AMBIGUOUS_BACKTICKS(self.language))
-            return self._aimed(self.policy.shell, line)
+            return self._on_targets(self.policy.shell, line)
         if command_parser.split(line) is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
         mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
         hint = self._hint(guesses.line(line, mine)) or say.SEE_HELP(self.language)
         return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
 
-    def _alike(self, line: str) -> list[tuple[Command, dict[str, str]]]:
-        """The commands that can read as this line, each with the values that make it so."""
+    def _matching(self, line: str) -> list[tuple[Command, dict[str, str]]]:
+        """Return the commands whose template matches this line, each with its argument values."""
         typed_words = command_parser.split(line)
         return [
             (command, values)
@@ -132,15 +128,15 @@ class _Request:
             if typed_words and (values := read_values(command, typed_words)) is not None
         ]
 
-    def _filled(
-        self, command: Command, values: Mapping[str, str], fault: _Fault | None
+    def _with_values(
+        self, command: Command, values: Mapping[str, str], error: _BadValue | None
     ) -> Resolved | Refuse:
         line = render(command, values)
         if self.user not in command.users:
             why = say.NOT_GRANTED(self.language, user=self.user, name=command.name)
             return self._refuse(line, why, reason=Reason.NOT_GRANTED)
-        if fault:
-            return self._refuse(line, fault.why)
+        if error:
+            return self._refuse(line, error.why)
         for target in {each.shell: each for each in self.policy.hosts(self.target)}.values():
             for name, shell in misread_arguments(command, target).items():
                 if not quoting.is_plain(values[name]):
@@ -148,20 +144,17 @@ class _Request:
                         self.language, value=values[name], shell=shell, target=target.name
                     )
                     return self._refuse(line, why)
-        return self._aimed(command, line)
+        return self._on_targets(command, line)
 
-    def _aimed(self, command: Command, line: str) -> Resolved | Refuse:
+    def _on_targets(self, command: Command, line: str) -> Resolved | Refuse:
         targets, reach = self.policy.hosts(self.target), self.policy.reach(command)
         if not targets:
-            # Among all hosts, or the name of one out of reach would pass for a typo of another.
-            every = self.policy.targets.values()
-            guess = guesses.host(
-                self.target, (n for each in every for n in (each.name, *each.tags))
-            )
+            # Guess among all hosts, or a forbidden host's name could look like a typo of another.
+            names = (n for each in self.policy.targets.values() for n in (each.name, *each.tags))
+            guess = guesses.host(self.target, names)
             usable = any(guess in (each.name, *each.tags) for each in reach)
-            why = say.NO_SUCH_TARGET(
-                self.language, target=command_parser.visible(self.target[:100])
-            )
+            typed_name = command_parser.visible(self.target[:100])
+            why = say.NO_SUCH_TARGET(self.language, target=typed_name)
             hint = self._hint(guess if usable else None) or say.SEE_HOSTS(self.language)
             return self._refuse(line, why, hint)
         if outside := [each.name for each in targets if each not in reach]:
@@ -178,16 +171,16 @@ class _Request:
         )
         return Resolved(job, command.approval)
 
-    def _value_fault(self, command: Command, values: Mapping[str, str]) -> _Fault | None:
+    def _check_values(self, command: Command, values: Mapping[str, str]) -> _BadValue | None:
         for name, kind in command.args.items():
             try:
-                if why := self._fault(name, kind, values[name]):
-                    return _Fault(why)
+                if why := self._check_value(name, kind, values[name]):
+                    return _BadValue(why)
             except patterns.TooSlow:
-                return _Fault(say.SLOW_PATTERN(self.language, name=name), timed_out=True)
+                return _BadValue(say.SLOW_PATTERN(self.language, name=name), timed_out=True)
         return None
 
-    def _fault(self, name: str, kind: Argument, value: str) -> str | None:
+    def _check_value(self, name: str, kind: Argument, value: str) -> str | None:
         language = self.language
         if any(map(command_parser.is_hidden, value)):
             return say.HIDDEN_CHARACTER(language, value=command_parser.visible(value))
@@ -211,11 +204,9 @@ class _Request:
 
 
 def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:
-    granted = []
-    for match in matches:
-        if isinstance(match, Refuse):
-            return match
-        granted.append(match)
+    if refusal := next((each for each in matches if isinstance(each, Refuse)), None):
+        return refusal
+    granted = [each for each in matches if isinstance(each, Resolved)]
     approval = strictest(*(each.approval for each in granted))
     jobs = [each.job for each in granted]
     chosen = max(granted, key=lambda each: each.approval.count if each.approval else -1).job

@@ -51,11 +51,11 @@ def specs(agent: Agent) -> Sequence[ToolSpec]:
 
 
 def _manual(agent: Agent, user: str) -> str:
-    """Tells the model which commands this user may run."""
+    """Describe for the model which commands this user may run."""
     lines = [
         "Run a command on a host, or on every host with a tag. `command` must be one of the lines "
         "below, word for word, with each {placeholder} filled in. A line that changes something "
-        "is shown to people for approval first, so call the tool instead of asking for leave."
+        "is shown to people for approval first, so call the tool instead of asking for permission."
     ]
     for command in agent.ssh.granted(user):
         targets = (name for each in agent.ssh.reach(command) for name in (each.name, *each.tags))

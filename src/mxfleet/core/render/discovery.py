@@ -1,4 +1,4 @@
-"""A run of file discovery: its states, its stages, and how it is told."""
+"""The states and stages of a file discovery run, and its report in chat."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,8 +15,10 @@ LONGEST_TASK = 20_000  # Characters: room for a traceback.
 
 
 class State(StrEnum):
+    """The state of a discovery run."""
+
     CREATED = "created"
-    RUNNING = "running"  # Or crashed: nothing is left to say so.
+    RUNNING = "running"  # A run whose process crashed also stays in this state.
     PAUSED = "paused"
     COMPLETED = "completed"
     FAILED = "failed"
@@ -24,6 +26,8 @@ class State(StrEnum):
 
 
 class Stage(StrEnum):
+    """The stages of a discovery run, in order."""
+
     LIST = "list"
     FILTER = "filter"
     JUDGE = "judge"
@@ -32,6 +36,8 @@ class Stage(StrEnum):
 
 
 class Fault(StrEnum):
+    """The kind of error that made a run fail."""
+
     INPUT = "input"
     STAGE = "stage"
     BILLING = "billing"
@@ -44,19 +50,22 @@ RESUMABLE = (State.CREATED, State.RUNNING, State.PAUSED, State.FAILED)
 
 @dataclass(frozen=True)
 class Output:
-    """What a stage hands to the next."""
+    """The result of a stage, which is the input of the next one."""
 
     files: tuple[str, ...]
-    scores: tuple[float, ...] = ()  # One for each file, falling. The first stage has none.
+    scores: tuple[float, ...] = ()  # One per file, highest first. The first stage has none.
     notes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # What it did, by kind.
 
     @property
     def scored(self) -> dict[str, float]:
+        """The score of each file, by path."""
         return dict(zip(self.files, self.scores, strict=False))
 
 
 @dataclass(frozen=True)
 class DiscoveryRun:
+    """One search for the files that matter to a task, with its progress and cost."""
+
     id: str  # Empty if it was refused before it was stored.
     agent: str
     repo: str
@@ -65,21 +74,21 @@ class DiscoveryRun:
     person: str
     conversation: str = ""
     state: State = State.CREATED
-    stage: Stage = Stage.LIST  # The one under way, or to resume from.
+    stage: Stage = Stage.LIST  # The current stage, or the one to resume from.
     percent: int = 0
     files: tuple[str, ...] = ()  # Best first. Until it is completed, the best so far.
     stamp: str = ""  # Changes with any file of the repo.
     estimate: Usage | None = None
     usage: Usage = Usage()
     seconds: Mapping[Stage, float] = field(default_factory=dict)
-    unheeded: bool = False  # A model was asked to judge, and nothing that it said could be used.
+    unheeded: bool = False  # A model was asked to rank the files, but its answer was unusable.
     fault: Fault | None = None
     why: str = ""  # Markdown.
     reused: bool = False
 
 
 def describe(run: DiscoveryRun, language: Language) -> str:
-    """Markdown: one line while it runs, and then the whole report."""
+    """Describe the run in Markdown: one line while it runs, and then the full report."""
     if run.state in (State.CREATED, State.RUNNING):
         return " ".join([position(run, language), *estimated(run, language)])
     files = "\n".join(f"{n}. {markdown.code(visible(path))}" for n, path in enumerate(run.files, 1))
@@ -88,11 +97,13 @@ def describe(run: DiscoveryRun, language: Language) -> str:
 
 
 def position(run: DiscoveryRun, language: Language) -> str:
+    """Describe the run's current stage and progress."""
     doing, number = say.DOING[run.stage](language), STAGES.index(run.stage) + 1
     return say.POSITION(language, number=number, doing=doing, percent=run.percent)
 
 
 def verdict(run: DiscoveryRun, language: Language) -> str:
+    """Describe the run's state in one sentence."""
     stage = say.NAME[run.stage](language)
     match run.state:
         case State.COMPLETED:
@@ -108,13 +119,13 @@ def verdict(run: DiscoveryRun, language: Language) -> str:
 
 
 def headline(run: DiscoveryRun, language: Language) -> str:
-    """What stands before the files."""
+    """Return the text above the list of files."""
     is_partial = run.files and run.state is not State.COMPLETED
     return verdict(run, language) + (f"\n\n{say.SO_FAR(language)}" if is_partial else "")
 
 
 def accounts(run: DiscoveryRun, language: Language) -> list[str]:
-    """What stands after the files, a sentence each."""
+    """Return the sentences below the list of files: the cost, the times and the run's ID."""
     if not run.id:
         return []
     lines = [say.UNHEEDED(language)] if run.unheeded else []
@@ -129,6 +140,7 @@ def accounts(run: DiscoveryRun, language: Language) -> list[str]:
 
 
 def estimated(run: DiscoveryRun, language: Language) -> list[str]:
+    """Return the sentence with the estimated cost, if there is an estimate."""
     if not run.estimate or not run.estimate.tokens:
         return []
     return [say.ESTIMATE(language, cost=_cost(run.estimate, language))]

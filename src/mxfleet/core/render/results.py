@@ -1,4 +1,4 @@
-"""How an outcome reads: the verdict first, then where, what, and the output."""
+"""Formats an outcome: the status first, then the hosts, the command and the output."""
 
 from collections import defaultdict
 
@@ -10,19 +10,18 @@ from mxfleet.core.wording import status as say
 LONGEST_CALL_SHOWN = 300
 
 # The worst comes first, so that no failure hides below the successes.
-_BY_CONCERN = [Status.RUNNING, Status.UNKNOWN, Status.FAILED, Status.TIMED_OUT, Status.CANCELLED]
-_BY_CONCERN += [
-    status for status in Status if status not in _BY_CONCERN and status is not Status.OK
-]
-_BY_CONCERN += [Status.OK]
+_BY_SEVERITY = [Status.RUNNING, Status.UNKNOWN, Status.FAILED, Status.TIMED_OUT, Status.CANCELLED]
+_BY_SEVERITY += [status for status in Status if status not in (*_BY_SEVERITY, Status.OK)]
+_BY_SEVERITY += [Status.OK]
 
 
 def told(status: Status, why: str, language: Language) -> str:
+    """Format a status word in bold, followed by its reason."""
     return f"**{say.WORD[status](language)}.** {why}".strip()
 
 
 def verdict(result: Outcome | HostResult, language: Language) -> str:
-    """`exit N` where one code says it all, else the status word."""
+    """Return `exit N` if all hosts had the same exit code, or else the status word."""
     codes = {host.exit_code for host in (result.hosts if isinstance(result, Outcome) else [result])}
     if len(codes) == 1 and None not in codes:
         return say.EXIT(language, code=codes.pop())
@@ -30,17 +29,19 @@ def verdict(result: Outcome | HostResult, language: Language) -> str:
 
 
 def call_line(job: Job) -> str:
-    """A command line is always shown whole; a tool's arguments may be a whole document."""
+    """Format a call as code. A command is shown in full, but long tool arguments are cut."""
     if job.hosts or len(job.line) <= LONGEST_CALL_SHOWN:
         return markdown.code(job.line)
     return markdown.code(f"{job.line[:LONGEST_CALL_SHOWN]}…")
 
 
 def host_names(job: Job) -> str:
+    """Return the names of the job's hosts, as Markdown."""
     return markdown.escape(", ".join(host.name for host in job.hosts))
 
 
 def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
+    """Format an outcome for people. Hosts with the same result are grouped."""
     if outcome.is_markdown and outcome.status is Status.OK:
         return outcome.text
     if not job or outcome.status is Status.REFUSED:
@@ -63,6 +64,7 @@ def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
 
 
 def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
+    """Format an outcome as plain text for a model."""
     if outcome.status is Status.OK and not outcome.hosts:
         text = markdown.plain(outcome.text) if outcome.is_markdown else outcome.text
         return text or say.WORD[Status.OK](language)
@@ -71,7 +73,7 @@ def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
 
 def _grouped(hosts: tuple[HostResult, ...]) -> list[list[HostResult]]:
     groups: dict[object, list[HostResult]] = defaultdict(list)
-    for host in sorted(hosts, key=lambda each: _BY_CONCERN.index(each.status)):
+    for host in sorted(hosts, key=lambda each: _BY_SEVERITY.index(each.status)):
         groups[host.status, host.exit_code, host.output, host.why].append(host)
     return list(groups.values())
 

@@ -1,1 +1,1 @@
-"""Names the next step of a turn from its plan and its journal."""
+"""Chooses the next step of a turn from its plan and its journal."""

@@ -1,7 +1,7 @@
-"""Makes a result heard when its requester has stopped watching.
+"""Notifies the requester of a result that arrives after they have stopped watching.
 
-A late result that is a new message mentions the requester. An edit makes no sound, so one that is
-an edit is followed by a short reply that mentions them.
+A late result that is a new message mentions the requester. An edit causes no notification, so it is
+followed by a short reply that mentions them.
 """
 
 from dataclasses import replace
@@ -28,11 +28,8 @@ def with_mention(turn: Turn, say: Say, now: float) -> Say:
 def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> Say | None:
     """The reply that ends a turn whose last result was late and was an edit."""
     results = [said for said in turn.every(Said) if _is_result(turn, said.place)]
-    if not (results and turn.find(Drafted, results[-1].place)) or turn.find(
-        Said, places.LATE_NOTICE
-    ):
-        return None
-    if not _is_late(turn, now):
+    was_edit = results and turn.find(Drafted, results[-1].place)
+    if not was_edit or turn.find(Said, places.LATE_NOTICE) or not _is_late(turn, now):
         return None
     sentence = status.LATE_SUCCESS if outcome.status is Status.OK else status.LATE_FAILURE
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)

@@ -4,13 +4,7 @@ from mxfleet.core.llm import loop_guards, progress
 from mxfleet.core.llm.rounds import Round, rounds_of
 from mxfleet.core.render import results
 from mxfleet.core.text.units import duration
-from mxfleet.core.turn.tool_step import (
-    approval_step,
-    cancellation,
-    result_post,
-    say_once,
-    say_result,
-)
+from mxfleet.core.turn import tool_step
 from mxfleet.core.values import places
 from mxfleet.core.values.agent import Agent, LlmPolicy
 from mxfleet.core.values.journal import Drafted, Ended, Requested, Turn
@@ -23,33 +17,34 @@ from mxfleet.core.wording.gate import CONFIG_CHANGED
 
 
 def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) -> Step | Outcome:
-    """The next step, or the outcome once that has been said."""
+    """Return a consultation's next step, or its outcome once that has been posted."""
     language, policy = agent.language, agent.llm or LlmPolicy(models=())
     rounds = rounds_of(turn, place)
-    if step := _own_messages(turn, rounds, language, now):
+    if step := _direct_results(turn, rounds, language, now):
         return step
     result = _advance(policy, turn, place, prompt, rounds, language, now)
     if not isinstance(result, Outcome):
         return result
     pending = (turn.find(Requested, call.place) for each in rounds for call in each.pending)
-    if request := next(filter(None, pending), None):  # A reload took the model or its time away.
+    # A reload removed the model or shortened the deadline.
+    if request := next(filter(None, pending), None):
         void = Outcome(Status.REFUSED, why=CONFIG_CHANGED(language))
         return Record((Ended(request.place, void, request.job),))
     text = result.text
     if result.status is not Status.OK:
         text = f"{results.told(result.status, result.why, language)}\n\n{text}".strip()
     post = progress.folded(turn, place, policy.max_steps, language, text)
-    return say_result(turn, progress.message_place(turn, place), post, now) or result
+    return tool_step.say_result(turn, progress.message_place(turn, place), post, now) or result
 
 
-def _own_messages(turn: Turn, rounds: list[Round], language: Language, now: float) -> Say | None:
-    """People see the result of what they approved, or what was cut off, unfiltered by the model."""
+def _direct_results(turn: Turn, rounds: list[Round], language: Language, now: float) -> Say | None:
+    """Post the results of approved or interrupted calls directly, not through the model."""
     for each in (call for step in rounds for call in step.calls):
         if (ended := each.ended) and (
             turn.find(Requested, each.place) or ended.outcome.status is Status.UNKNOWN
         ):
-            post = result_post(turn, each.place, ended.job, ended.outcome, language)
-            if step := say_result(turn, each.place, post, now):
+            post = tool_step.result_post(turn, each.place, ended.job, ended.outcome, language)
+            if step := tool_step.say_result(turn, each.place, post, now):
                 return step
     return None
 
@@ -72,7 +67,7 @@ def _advance(
     if unanswered:
         return stopped.outcome if stopped and not turn.cancelled else unanswered.outcome
     if turn.cancelled:
-        return cancellation(turn, language)
+        return tool_step.cancellation(turn, language)
     if not policy.models:
         return Outcome(Status.FAILED, why=chat.NO_MODEL(language))
     if last and last.pending and (step := _settle(policy, turn, place, last, language, now)):
@@ -92,9 +87,9 @@ def _advance(
 def _settle(
     policy: LlmPolicy, turn: Turn, place: str, last: Round, language: Language, now: float
 ) -> Step | None:
-    """Before a request for approval, close the message above it with the model's reasons."""
+    """Return the next approval step, after finishing the message with the model's reasons."""
     call = last.pending[0]
-    if not (step := approval_step(turn, call.place, language, now)):
+    if not (step := tool_step.approval_step(turn, call.place, language, now)):
         return None
     above = places.message(place, len(turn.below(Requested, place)) - 1)
     words = last.answer.text.strip() if len(turn.below(Requested, last.answer.place)) == 1 else ""
@@ -102,7 +97,7 @@ def _settle(
     if turn.find(Drafted, above):
         words = words or say.STEP(language, number=last.number, limit=policy.max_steps)
         post = progress.folded(turn, place, policy.max_steps, language, words, over=False)
-    return say_once(turn, above, post) or step
+    return tool_step.say_once(turn, above, post) or step
 
 
 def _conclusion(last: Round, stopped: Ended | None, language: Language) -> Outcome:

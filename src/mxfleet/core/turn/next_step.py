@@ -1,36 +1,14 @@
-"""Names a turn's next step from its journal alone.
+"""Chooses a turn's next step from its plan and journal alone.
 
-So going on after a crash, an approval or a change of machine is the same as going on at all.
+Resuming after a crash, an approval or a move to another machine therefore needs no special code.
 """
-
-from typing import assert_never
 
 from mxfleet.core.planning import workspace_commands
 from mxfleet.core.render import results
-from mxfleet.core.turn import late_results
+from mxfleet.core.turn import late_results, tool_step
 from mxfleet.core.turn.llm_step import consult_step
-from mxfleet.core.turn.tool_step import (
-    approval_step,
-    cancellation,
-    close_interrupted,
-    result_post,
-    say_once,
-    say_result,
-    settle_step,
-)
-from mxfleet.core.values.actions import (
-    Action,
-    Amend,
-    Announce,
-    BuiltInCommand,
-    Cancel,
-    Consult,
-    React,
-    Reply,
-    Reset,
-    Vote,
-    Withdraw,
-)
+from mxfleet.core.turn.tool_step import close_interrupted, say_once
+from mxfleet.core.values.actions import Action, Announce, Consult, Reply
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.journal import Ended, Said, Turn
 from mxfleet.core.values.messages import Post, Reaction
@@ -42,12 +20,14 @@ DONE = Outcome(Status.OK)
 
 
 def next_step(agent: Agent, turn: Turn, now: float) -> Step:
-    unheard = any(not said.event for said in turn.every(Said))
-    if ends := close_interrupted(turn, agent.language, giving_up=bool(turn.cancelled) or unheard):
+    """Return what the turn must do next. Its actions run in order until one fails."""
+    undelivered = any(not said.event for said in turn.every(Said))
+    giving_up = bool(turn.cancelled) or undelivered
+    if ends := close_interrupted(turn, agent.language, giving_up=giving_up):
         return Record(tuple(ends))
-    if unheard or (turn.cancelled and turn.cancelled.how == "drop"):
+    if undelivered or (turn.cancelled and turn.cancelled.how == "drop"):
         return Finish()
-    if edit := settle_step(turn, agent.language):
+    if edit := tool_step.settle_step(turn, agent.language):
         return edit
     result: Step | Outcome = DONE
     for index, action in enumerate(turn.plan):
@@ -60,7 +40,7 @@ def next_step(agent: Agent, turn: Turn, now: float) -> Step:
 
 
 def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
-    """Whether a finished turn did all that it set out to do."""
+    """Whether every action of a finished turn succeeded."""
     for index, action in enumerate(turn.plan):
         result = _action_step(agent, turn, str(index), action, now)
         refused = isinstance(action, Reply) and action.refusal
@@ -72,7 +52,7 @@ def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
 def _action_step(
     agent: Agent, turn: Turn, place: str, action: Action, now: float
 ) -> Step | Outcome:
-    """The action's next step, or its outcome once it is over and that has been said."""
+    """Return the action's next step, or its outcome once it has ended and been posted."""
     language, ended = agent.language, turn.find(Ended, place)
     if isinstance(action, Consult):
         result = consult_step(agent, turn, place, action.prompt, now)
@@ -82,25 +62,24 @@ def _action_step(
     if ended:
         post = _ending(turn, action, ended, language)
         if isinstance(action, ToolCall):
-            return say_result(turn, place, post, now) or ended.outcome
+            return tool_step.say_result(turn, place, post, now) or ended.outcome
         return say_once(turn, place, post) or ended.outcome
     if turn.find(Said, place):
         return DONE
     if turn.cancelled:
-        return Record((Ended(place, cancellation(turn, language)),))
+        return Record((Ended(place, tool_step.cancellation(turn, language)),))
     match action:
         case Reply(text) | Announce(text):
             return say_once(turn, place, Post(text)) or DONE
         case ToolCall():
-            waiting = approval_step(turn, place, language, now)
+            waiting = tool_step.approval_step(turn, place, language, now)
             return waiting or RunTools(((place, action),))
-        case React() | Amend() | Vote() | Cancel() | Withdraw() | BuiltInCommand() | Reset():
+        case _:
             return Perform(place, action)
-    assert_never(action)
 
 
 def _offer_step(agent: Agent, turn: Turn, place: str, answer: str, now: float) -> Step | None:
-    """A no to one block leaves the others on offer. Silence, or `!cancel`, ends them all."""
+    """Offer to save each code block. A denial skips one; an expiry or `!cancel` ends them all."""
     for at, call in workspace_commands.offers(agent, turn, place, answer):
         if turn.cancelled and not turn.find(Ended, at):
             break
@@ -115,11 +94,11 @@ def _offer_step(agent: Agent, turn: Turn, place: str, answer: str, now: float) -
 def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Post:
     if ended.outcome.status is Status.OK and not isinstance(action, ToolCall):
         return Post(ended.outcome.text)
-    return result_post(turn, ended.place, ended.job, ended.outcome, language)
+    return tool_step.result_post(turn, ended.place, ended.job, ended.outcome, language)
 
 
 def quarantine(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
-    """The last word on a turn that keeps crashing, and the entries that close it."""
+    """Return the final post for a turn that keeps crashing, and the entries that close it."""
     trigger, ends = turn.trigger, close_interrupted(turn, language, giving_up=True)
     text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
     parts = [results.told(Status.FAILED, status.QUARANTINED(language, text=text), language)]

@@ -1,7 +1,7 @@
-"""How a request for approval reads: while it waits, and once it is settled.
+"""Builds the messages of a request for approval, while it is open and once it is decided.
 
-The request is one event, so that a single edit can take its code away. A diff or a list of hosts
-that would not fit goes in a message of its own, just above.
+The request is one event, so that a single edit can remove its code. A diff or a list of hosts that
+does not fit goes in a separate message just above it.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ MOST_ABSENT_NAMED = 5
 
 
 def details(turn: Turn, request: Requested, language: Language) -> Post:
-    """What is too long for the request itself. It is empty if everything fits."""
+    """Build the post for what is too long for the request itself. It is empty if all fits."""
     job = request.job
     if _fits(turn, job):
         return Post("")
@@ -30,7 +30,7 @@ def details(turn: Turn, request: Requested, language: Language) -> Post:
 
 
 def waiting(turn: Turn, request: Requested, language: Language) -> Post:
-    """The request with its code. It mentions the approvers who are in the room."""
+    """Build the open request, with its code. It mentions the approvers who are in the room."""
     job, by_model = request.job, places.is_by_model(request.place)
     if job.proposal:
         asks = say.MODEL_CHANGES if by_model else say.CHANGES
@@ -38,29 +38,27 @@ def waiting(turn: Turn, request: Requested, language: Language) -> Post:
     else:
         opening = (say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)
     lines = [opening, *_subject(turn, job, language)]
-    if turn.sender_type is SenderType.TERMINAL:  # It asks its own question.
+    if turn.sender_type is SenderType.TERMINAL:  # The terminal shows its own prompt.
         return Post("\n".join(lines))
     people = approvals.approvers(request.approval, turn.user)
     present = [user for user in people if user not in request.absent]
     lines += _who(turn, request, present, language)
-    lines.append(
-        say.HOW(language, approve=f"!approve {request.code}", deny=f"!deny {request.code}")
-    )
+    approve, deny = f"!approve {request.code}", f"!deny {request.code}"
+    lines.append(say.HOW(language, approve=approve, deny=deny))
     return Post("\n".join(lines), mentions=tuple(present))
 
 
 def settled(turn: Turn, request: Requested, language: Language) -> Post | None:
-    """The request without its code, saying who settled it and how. None while it is open."""
+    """Build the decided request, which says who decided it and how. None while it is open."""
     if not (heading := _settlement(turn, request, language)):
         return None
-    asked = (say.MODEL_ASKED if places.is_by_model(request.place) else say.ASKED)(
-        language, user=turn.user
-    )
-    return Post("\n".join([heading, asked, *_subject(turn, request.job, language)]))
+    asked = say.MODEL_ASKED if places.is_by_model(request.place) else say.ASKED
+    subject = _subject(turn, request.job, language)
+    return Post("\n".join([heading, asked(language, user=turn.user), *subject]))
 
 
 def reason(denial: Voted, language: Language) -> str:
-    """The reason that a denial gave, after a space, or nothing."""
+    """Return a denial's reason with a leading space, or "" if it gave none."""
     return f" {say.REASON(language, reason=denial.reason)}" if denial.reason else ""
 
 

@@ -15,6 +15,7 @@ from mxfleet.core.wording import approvals as say
 
 
 def say_once(turn: Turn, place: str, post: Post) -> Say | None:
+    """Return the step that sends the post, unless it is empty or was already sent."""
     return Say(place, post) if post.text.strip() and not turn.find(Said, place) else None
 
 
@@ -25,10 +26,13 @@ def say_result(turn: Turn, place: str, post: Post, now: float) -> Say | None:
 
 
 def close_interrupted(turn: Turn, language: Language, *, giving_up: bool) -> list[Ended]:
-    """A job that started and never ended was cut off by a crash: it must not start again."""
+    """Return the entries that end calls that a crash interrupted, so they never start again.
+
+    With `giving_up`, open requests for approval are ended too.
+    """
     unknown = Outcome(Status.UNKNOWN, why=status.INTERRUPTED(language))
-    unheard = any(not said.event for said in turn.every(Said))
-    why = status.UNDELIVERED if unheard and not turn.cancelled else status.NOT_STARTED
+    undelivered = any(not said.event for said in turn.every(Said))
+    why = status.UNDELIVERED if undelivered and not turn.cancelled else status.NOT_STARTED
     withdrawn = Outcome(Status.CANCELLED, why=why(language))
     ends = {each.place: Ended(each.place, withdrawn, each.job) for each in turn.unended(Requested)}
     cut_off = {each.place: Ended(each.place, unknown, each.job) for each in turn.unended(Started)}
@@ -36,20 +40,17 @@ def close_interrupted(turn: Turn, language: Language, *, giving_up: bool) -> lis
 
 
 def cancellation(turn: Turn, language: Language) -> Outcome:
-    """The outcome of an action that a cancelled turn does not take."""
+    """Return the outcome of an action that is not run because its turn was cancelled."""
     deleted = turn.cancelled and turn.cancelled.how == "delete"
-    return Outcome(
-        Status.CANCELLED, why=(status.DELETED if deleted else status.CANCELLED)(language)
-    )
+    why = status.DELETED if deleted else status.CANCELLED
+    return Outcome(Status.CANCELLED, why=why(language))
 
 
 def settle_step(turn: Turn, language: Language) -> Say | None:
-    """The edit of a request that was shown and has since been settled, if one is due."""
+    """Return the step that edits a posted request once it has been decided, if one is due."""
     for request in turn.every(Requested) if turn.sender_type is not SenderType.TERMINAL else ():
-        shown, place = (
-            turn.find(Said, places.request(request.place)),
-            places.request_settled(request.place),
-        )
+        shown = turn.find(Said, places.request(request.place))
+        place = places.request_settled(request.place)
         if not shown or turn.find(Said, place):
             continue
         if post := request_posts.settled(turn, request, language):
@@ -58,7 +59,10 @@ def settle_step(turn: Turn, language: Language) -> Say | None:
 
 
 def approval_step(turn: Turn, place: str, language: Language, now: float) -> Step | None:
-    """None if the call may go to the gate: it has not been there yet, or it is approved."""
+    """Return the next step of a call's approval.
+
+    None means that the call goes to the gate: it has not been there yet, or it is approved.
+    """
     if not (request := turn.find(Requested, place)):
         return None
     if denial := approvals.denial(turn, place):
@@ -72,16 +76,16 @@ def approval_step(turn: Turn, place: str, language: Language, now: float) -> Ste
     elif turn.find(Said, places.request(place)):
         return Wait(request.expires_at)
     else:
-        details = say_once(
-            turn, places.request_details(place), request_posts.details(turn, request, language)
-        )
-        return details or Say(places.request(place), request_posts.waiting(turn, request, language))
+        details = request_posts.details(turn, request, language)
+        ask = Say(places.request(place), request_posts.waiting(turn, request, language))
+        return say_once(turn, places.request_details(place), details) or ask
     return Record((Ended(place, outcome, request.job),))
 
 
 def result_post(
     turn: Turn, place: str, job: Job | None, outcome: Outcome, language: Language
 ) -> Post:
+    """Build the post for a call's result, which names those who approved it."""
     text = results.describe(job, outcome, language)
     others = [user for user in approvals.agreed(turn, place) if user != turn.user]
     if others and turn.find(Started, place):

@@ -1,4 +1,4 @@
-"""What a turn can set out to do. A rule's actions are templates, which planning fills in."""
+"""The actions that a plan consists of. A rule's actions are templates, which planning fills in."""
 
 from dataclasses import dataclass, field
 
@@ -7,19 +7,23 @@ from mxfleet.core.values.tool_calls import Reason, ToolCall
 
 @dataclass(frozen=True)
 class Reply:
+    """Post a message."""
+
     text: str  # Markdown.
-    # Set if the reply is a refusal. It stays out of the repr, from which schedules get their keys.
+    # Set if the reply is a refusal. It is left out of the repr, which schedules use as their key.
     refusal: Reason | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class React:
+    """React to the trigger with an emoji."""
+
     emoji: str
 
 
 @dataclass(frozen=True)
 class Consult:
-    """Put a question to the model, and run the tools that it calls."""
+    """Ask the model a question, and run the tools that it calls."""
 
     prompt: str
 
@@ -29,14 +33,14 @@ RuleAction = Reply | React | ToolCall | Consult
 
 @dataclass(frozen=True)
 class Announce:
-    """Post a message in whose thread the rest of the turn takes place."""
+    """Post a message, and continue the turn in its thread."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Amend:
-    """Edit what an earlier trigger announced."""
+    """Edit the message that an earlier trigger announced."""
 
     trigger: str
     text: str
@@ -44,7 +48,7 @@ class Amend:
 
 @dataclass(frozen=True)
 class Vote:
-    """Settle the request with this code, or the one shown in this event."""
+    """Approve or deny the request with this code, or the request shown in this event."""
 
     yes: bool
     code: str = ""
@@ -54,7 +58,9 @@ class Vote:
 
 @dataclass(frozen=True)
 class Cancel:
-    event: str = ""  # Set when a reaction asks: only the turn that this event belongs to.
+    """Cancel the sender's running and queued turns."""
+
+    event: str = ""  # Set for a reaction, which cancels only the turn of this event.
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class Withdraw:
 
 @dataclass(frozen=True)
 class Reset:
-    """Marks where the conversation's history begins."""
+    """Start the conversation's history again from here."""
 
 
 @dataclass(frozen=True)

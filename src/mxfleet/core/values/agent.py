@@ -21,7 +21,7 @@ Language = Literal["en", "es"]
 
 @dataclass(frozen=True)
 class Allowance:
-    """For one day, from midnight UTC."""
+    """A spending limit for one day, from midnight UTC."""
 
     tokens: int | None = None
     usd: float | None = None
@@ -29,16 +29,20 @@ class Allowance:
 
 @dataclass(frozen=True)
 class LlmPolicy:
+    """An agent's models, and the limits on their use."""
+
     models: tuple[ModelSettings, ...]  # The primary, then the fallbacks.
     system_prompt: str = ""
     max_steps: int = 5
-    deadline: float = 600  # For the model's and the tools' work in one turn.
+    deadline: float = 600  # Seconds of model and tool work that one turn may take.
     budget: Allowance = Allowance()
     budget_per_person: Allowance = Allowance()
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """Actions that run in a room at the times of a cron expression."""
+
     cron: str
     timezone: str
     room: str
@@ -47,9 +51,11 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Webhook:
+    """An HTTP endpoint whose payloads are posted in a room."""
+
     name: str
     kind: Literal["alertmanager", "json"]
-    tokens: tuple[str, ...] = field(repr=False)  # Any one will do, so that it can be rotated.
+    tokens: tuple[str, ...] = field(repr=False)  # Any of them is accepted, to allow rotation.
     room: str
     text: str = ""  # For `json`: Markdown with `{path.to.field}` placeholders.
     do: tuple[RuleAction, ...] = ()
@@ -59,6 +65,8 @@ class Webhook:
 
 @dataclass(frozen=True)
 class Agent:
+    """The validated config of one agent."""
+
     id: str
     name: str = ""
     description: str = ""
@@ -82,4 +90,5 @@ class Agent:
 
     @property
     def user_id(self) -> str:
+        """The agent's Matrix user ID, or "" if it has no account."""
         return self.matrix.user_id if self.matrix else ""

@@ -1,4 +1,4 @@
-"""What a check of one thing came to."""
+"""The result of a diagnostic check."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Finding:
+    """What one check found."""
+
     check: str
     status: Literal["ok", "warning", "failed"]
-    text: str  # Unless it is ok: the cause, then the mend.
+    text: str  # For a warning or a failure: the cause, then how to fix it.

@@ -1,7 +1,7 @@
-"""A turn: a trigger, the plan made for it, and the entries that record what has happened.
+"""A turn: a trigger, its plan, and the journal entries that record what has happened.
 
-Every entry has a place, as `places.py` describes. These classes are stored by name and field,
-so changing one is a change of format.
+Every entry has a place, as `places.py` describes. These classes are stored by class and field name,
+so changing one changes the storage format.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from mxfleet.core.values.tool_calls import Approval, Job, Outcome, ToolCall
 
 @dataclass(frozen=True)
 class Drafted:
-    """The first version of a message that will grow. It is stored before it is sent."""
+    """The first version of a message that will be edited. It is stored before it is sent."""
 
     place: str
     text: str
@@ -25,13 +25,15 @@ class Drafted:
 
 @dataclass(frozen=True)
 class Said:
+    """A message was sent in its final form."""
+
     place: str
-    event: str  # Empty if the room would not take it.
+    event: str  # The event's ID. Empty if the room rejected the message.
 
 
 @dataclass(frozen=True)
 class Briefed:
-    """What came with a question: the message that it replied to, and its file."""
+    """The context of a question: the message that it replied to, and its file."""
 
     place: str
     text: str
@@ -39,14 +41,18 @@ class Briefed:
 
 @dataclass(frozen=True)
 class Summarised:
+    """A summary that replaces the oldest turns of the history."""
+
     place: str
     text: str
     through: int  # The last turn that it covers.
-    since: float  # When the first was sent, so that retention can erase it too.
+    since: float  # When its first turn was sent, so that retention can erase the summary too.
 
 
 @dataclass(frozen=True)
 class Spent:
+    """The tokens and money that one model request used."""
+
     place: str
     usage: Usage
     at: float
@@ -54,6 +60,8 @@ class Spent:
 
 @dataclass(frozen=True)
 class Answered:
+    """One complete answer from the model, with its tool calls."""
+
     place: str
     text: str
     calls: tuple[ToolCall, ...] = ()
@@ -61,11 +69,13 @@ class Answered:
     cut_off: bool = False
     at: float = 0
     seconds: float = 0
-    queued: float = 0  # Seconds that it waited for its turn at the model, before `seconds`.
+    queued: float = 0  # Seconds that it waited for a free model slot. Not part of `seconds`.
 
 
 @dataclass(frozen=True)
 class Requested:
+    """A job needs approval before it can start."""
+
     place: str
     code: str
     job: Job
@@ -76,6 +86,8 @@ class Requested:
 
 @dataclass(frozen=True)
 class Voted:
+    """Someone approved or denied a request."""
+
     place: str
     voter: Sender
     yes: bool
@@ -85,7 +97,7 @@ class Voted:
 
 @dataclass(frozen=True)
 class Started:
-    """Stored before a job with side effects begins, so that it never begins twice."""
+    """Stored before a job with side effects starts, so that it never starts twice."""
 
     place: str
     job: Job
@@ -93,12 +105,14 @@ class Started:
 
 @dataclass(frozen=True)
 class Ended:
+    """An action or a call has ended, with this outcome."""
+
     place: str
     outcome: Outcome
     job: Job | None = None
     at: float = 0
     seconds: float = 0
-    requester: str = ""  # Set if the job is another turn's, as for a vote that was refused.
+    requester: str = ""  # Set if the job belongs to another turn, as for a refused vote.
 
 
 @dataclass(frozen=True)
@@ -107,14 +121,14 @@ class Cancelled:
 
     place: str = ""
     by: Sender | None = None  # None if no person did it.
-    # `interrupt` also stops what is running. `drop` is for a queued turn, which ends in silence.
-    # `delete` says that its message was deleted, and lets a running command finish.
+    # `interrupt` also stops what is running. `drop` ends a queued turn without a message. `delete`
+    # means that the turn's message was deleted, and lets a running command finish.
     how: Literal["interrupt", "drop", "delete"] = "interrupt"
 
 
 @dataclass(frozen=True)
 class Identified:
-    """The device whose key really sent the trigger, if the trigger names another or none."""
+    """The device that really sent the trigger, if the trigger claims another device or none."""
 
     place: str
     device: str
@@ -126,39 +140,48 @@ Entry = (
 )  # fmt: skip
 E = TypeVar("E", bound=Entry)
 
-# A deletion does not say which thread its target was in, so a room's deletions form one of their
-# own. No real thread has this ID, since an event's ID starts with `$`.
+# A deletion does not name its target's thread, so a room's deletions share this made-up thread ID.
+# It cannot clash with a real one, because event IDs start with `$`.
 DELETIONS = "deletions"
 
 
 @dataclass(frozen=True)
 class Turn:
+    """The handling of one trigger: its plan, and the journal so far."""
+
     trigger: Trigger
     plan: tuple[Action, ...]
     entries: tuple[Entry, ...] = ()
     id: int = 0  # Given by the inbox, in the order of arrival.
 
     def after(self, *entries: Entry) -> "Turn":
+        """Return this turn with more entries appended."""
         return replace(self, entries=(*self.entries, *entries))
 
     def every(self, kind: type[E], place: str | None = None) -> list[E]:
+        """Return all entries of a kind, optionally only those at one place."""
         return [e for e in self.entries if isinstance(e, kind) and place in (None, e.place)]
 
     def find(self, kind: type[E], place: str) -> E | None:
+        """Return the first entry of a kind at a place."""
         return next(iter(self.every(kind, place)), None)
 
     def below(self, kind: type[E], place: str) -> list[E]:
+        """Return the entries of a kind whose place is below this one."""
         return [entry for entry in self.every(kind) if places.is_below(entry.place, place)]
 
     def unended(self, kind: type[E]) -> list[E]:
+        """Return the entries of a kind whose place has no `Ended` yet."""
         return [entry for entry in self.every(kind) if not self.find(Ended, entry.place)]
 
     @property
     def user(self) -> str:
+        """The user ID or name of the trigger's sender."""
         return self.trigger.sender.user
 
     @property
     def sender_type(self) -> SenderType:
+        """What kind of sender the trigger has."""
         return SenderType.of(self.user)
 
     @property
@@ -181,25 +204,26 @@ class Turn:
 
     @property
     def priority(self) -> Priority:
-        """How urgent its messages are. From its first request for approval on, people wait."""
+        """The priority of its messages. It rises once the turn asks people for approval."""
         watched = self.sender_type.in_matrix or self.every(Requested)
         return Priority.PERSON if watched else Priority.ALERT
 
     @property
     def announcement(self) -> str:
-        """The ID of the message that this turn announced or amended, once it has."""
+        """The ID of the message that this turn announced or amended, or "" if there is none."""
         said = self.find(Said, places.FIRST)
         return said.event if said and isinstance(self.plan[0], Announce | Amend) else ""
 
     @property
     def conversation(self) -> Conversation:
+        """Where the turn's messages go. After an announcement, that is its thread."""
         where = self.trigger.conversation
         if isinstance(self.trigger, Deletion):
             return Conversation(where.room, DELETIONS)
         return replace(where, thread=self.announcement) if self.announcement else where
 
     def worked(self, since: float = 0) -> float:
-        """The seconds that models and tools have taken. Those that ran together count once."""
+        """Return the seconds that models and tools have taken. Parallel work counts once."""
         total, reached = 0.0, since
         spans = [(e.at - e.seconds, e.at) for e in self.entries if isinstance(e, Answered | Ended)]
         for began, ended in sorted(spans):
@@ -208,7 +232,7 @@ class Turn:
         return total
 
     def age(self, now: float) -> float:
-        """How long ago a person last asked for this or approved it, less the time spent on it."""
+        """Return the seconds since a person last requested or approved this, minus working time."""
         last = max([self.trigger.sent_at, *(vote.sent_at for vote in self.every(Voted))])
         answers = (each for each in self.every(Answered) if each.at - each.seconds > last)
         credit = sum(each.queued for each in answers)

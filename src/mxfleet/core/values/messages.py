@@ -1,4 +1,4 @@
-"""What wakes an agent, and what it says."""
+"""The triggers that an agent receives, and the posts that it sends."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,11 +15,14 @@ class Conversation:
 
     @property
     def key(self) -> str:
+        """The conversation's key in the store."""
         return f"{self.room} {self.thread}"
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file that came with a message and has not been downloaded."""
+
     name: str
     media_type: str
     size: int  # As the sender claims it; 0 if they did not say.
@@ -28,23 +31,27 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Message:
+    """A message for an agent, from a person, a schedule or a webhook."""
+
     id: str
     conversation: Conversation
     sender: Sender
-    sent_at: float  # On our own clock, whatever the homeserver's shows.
-    text: str  # Without a reply's quoted fallback, and the agents' mentions that open it.
+    sent_at: float  # By our own clock, which may differ from the homeserver's.
+    text: str  # Without a reply's quoted fallback or leading mentions of agents.
     direct: bool = False
     mentions: tuple[str, ...] = ()  # The user IDs mentioned anywhere in it.
-    opens_with: tuple[str, ...] = ()  # Those among them that it opens with.
+    opens_with: tuple[str, ...] = ()  # The user IDs mentioned at its start.
     bots: tuple[str, ...] = ()  # The fleet's other agents and the listed bots in the room.
     reply_to: str = ""
     attachment: Attachment | None = None
-    via: tuple[str, ...] = ()  # The agents that handed the question on, if any did.
+    via: tuple[str, ...] = ()  # The agents that delegated the question, if any.
     worked: float = 0  # Seconds since `sent_at` that those agents had spent on it.
 
 
 @dataclass(frozen=True)
 class Reaction:
+    """An emoji reaction to an event."""
+
     id: str
     conversation: Conversation
     sender: Sender
@@ -55,7 +62,7 @@ class Reaction:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that a `Chat` must have said once, such as that a message cannot be decrypted."""
+    """A message that a `Chat` wants posted once, such as that an event cannot be decrypted."""
 
     id: str
     conversation: Conversation
@@ -76,6 +83,7 @@ class Deletion:
 
     @property
     def text(self) -> str:
+        """Empty, so that a deletion can be read like a message."""
         return ""
 
 
@@ -93,6 +101,8 @@ class Quote:
 
 @dataclass(frozen=True)
 class File:
+    """A file and its content."""
+
     name: str
     media_type: str
     data: bytes
@@ -107,7 +117,7 @@ class Fold:
 
 
 class Priority(IntEnum):
-    """What goes first when a homeserver limits the rate. A lower number is sent sooner."""
+    """The sending order under a homeserver's rate limit. A lower number is sent sooner."""
 
     PERSON = 0  # Requests for approval, and answers to people.
     ALERT = 1  # What a webhook or a schedule posts.
@@ -116,11 +126,13 @@ class Priority(IntEnum):
 
 @dataclass(frozen=True)
 class Post:
+    """A message that an agent sends."""
+
     text: str  # Markdown. HTML in it is shown as text.
     fold: Fold | None = None  # Follows the text.
     mentions: tuple[str, ...] = ()  # The only people whom it may ping.
-    # Set on a version that will be replaced: what the model has written of it so far, if anything.
-    # It ends in a line break once no more will be added.
+    # Set on a version that will be replaced. It holds what the model has written so far, and ends
+    # in a line break once that text is complete.
     draft: str | None = None
     reply_to: str = ""  # The ID of the message that it answers, to be shown as a reply.
     priority: Priority = Priority.PERSON

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 class Proxy:
     """An HTTP proxy. The credentials are kept out of `url`, which errors quote."""
 
-    variable: str  # The one that names it, for messages.
+    variable: str  # The environment variable that sets it, for error messages.
     url: str
     user: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
@@ -38,7 +38,7 @@ class Network:
         """The proxy for a request, or None for a direct connection.
 
         `localhost` and plain HTTP to a loopback address are always direct: a proxy would reach
-        its own machine, and read the tokens on the way.
+        its own machine, and could read the tokens.
         """
         secure, host = scheme == "https", host.lower().removesuffix(".")
         proxy = self.https_proxy if secure else self.http_proxy
@@ -52,7 +52,7 @@ class Network:
 
 
 def _covers(entry: str, host: str, port: int) -> bool:
-    """Whether an entry of NO_PROXY covers the host. One that makes no sense covers nothing."""
+    """Whether an entry of NO_PROXY matches the host. An invalid entry matches nothing."""
     entry = entry.lower().rpartition("://")[2].removesuffix("/")
     if with_port := re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", entry):
         if int(with_port[2]) != port:

@@ -1,4 +1,4 @@
-"""Who someone is, and the lists that grant them things."""
+"""Senders, their identities, and the lists of users that grant access."""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
@@ -27,7 +27,7 @@ class SenderType(Enum):
 
     @property
     def in_matrix(self) -> bool:
-        """Whether it has devices, can be mentioned, and falls under `access`."""
+        """Whether this sender has devices, can be mentioned, and is subject to `access`."""
         return self is SenderType.MATRIX
 
     @property
@@ -37,13 +37,14 @@ class SenderType(Enum):
 
 
 def is_glob(name: str) -> bool:
+    """Whether a name contains wildcards."""
     return "*" in name or "?" in name
 
 
 def _covers(name: str, user: str) -> bool:
     if not is_glob(name):
         return name == user
-    # Each half is matched alone, so that a star cannot swallow the colon between them.
+    # The local part and the server are matched separately, so that `*` cannot match the colon.
     halves = zip(user.partition(":")[::2], name.partition(":")[::2], strict=True)
     return SenderType.of(user).in_matrix and all(
         fnmatchcase(half, pattern.replace("[", "[[]")) for half, pattern in halves
@@ -62,15 +63,14 @@ class People:
     @property
     def named(self) -> tuple[str, ...]:
         """The Matrix users who are named in full."""
-        return tuple(
-            name for name in self.names if SenderType.of(name).in_matrix and not is_glob(name)
-        )
+        exact = (name for name in self.names if not is_glob(name))
+        return tuple(name for name in exact if SenderType.of(name).in_matrix)
 
 
 class Trust(StrEnum):
-    """How much of a message's claimed sender is proven."""
+    """How well a message's sender is verified."""
 
-    PLAIN = "plain"  # Not encrypted: it is the homeserver's word.
+    PLAIN = "plain"  # Not encrypted, so only the homeserver vouches for the sender.
     UNKNOWN_DEVICE = "unknown_device"  # Encrypted, but by none of the sender's devices.
     UNSIGNED = "unsigned"  # By a device of the sender's that their identity has not signed.
     CROSS_SIGNED = "cross_signed"
@@ -79,7 +79,7 @@ class Trust(StrEnum):
 
 @dataclass(frozen=True)
 class Sender:
-    """What a message says of its origin. `Chat.verify` turns that into an `Identity`."""
+    """The sender that a message claims. `Chat.verify` turns this into an `Identity`."""
 
     user: str
     name: str = ""
@@ -94,7 +94,7 @@ class Identity:
 
     trust: Trust
     master_key: str = ""  # The root of their cross-signing; empty if they have none.
-    device: str = ""  # The one of theirs that holds the sender's key; empty if none does.
+    device: str = ""  # Their device that has the sender's key; empty if there is none.
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,13 @@ class Access:
     mention_only: tuple[str, ...] = ()
 
     def admits(self, user: str) -> bool:
+        """Whether this user may talk to the agent."""
         return user in self.users and user not in self.blocked and user not in self.bots
 
     def admits_room(self, names: frozenset[str]) -> bool:
-        """`names` are the room's ID and the configured aliases that lead to it."""
+        """Whether the agent may work in a room, given its ID and its configured aliases."""
         return not self.rooms or not names.isdisjoint(self.rooms)
 
     def might_admit_room(self, room_id: str) -> bool:
-        """For those who cannot tell where its aliases lead."""
+        """Whether the room might be allowed, for callers that cannot resolve aliases."""
         return not self.rooms or any(name == room_id or name[0] == "#" for name in self.rooms)

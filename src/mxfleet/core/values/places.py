@@ -22,7 +22,7 @@ QUARANTINE_NOTICE = "aside"
 
 
 def child(place: str, number: int) -> str:
-    """A model's answer within an action, or a call within an answer."""
+    """Return the place of a model's answer within an action, or of a call within an answer."""
     return f"{place}.{number}"
 
 
@@ -52,7 +52,7 @@ def offers(place: str) -> str:
 
 
 def lookup(number: int) -> str:
-    """A read that goes with a question. `number` tells a turn's reads apart."""
+    """The place of a read that fetches a question's context. `number` makes it unique."""
     return f"context{number}"
 
 
@@ -67,17 +67,17 @@ def request_details(place: str) -> str:
 
 
 def request_settled(place: str) -> str:
-    """The edit that says how a request was settled."""
+    """The edit that says whether a request was approved, denied or closed."""
     return f"{place}?="
 
 
 def last_edit(place: str) -> str:
-    """The final version of a message that grew by edits."""
+    """The final version of a live message."""
     return f"{place}!"
 
 
 def refusal(place: str) -> str:
-    """A refusal has its own key, since a result may have used the usual one before a restore."""
+    """The key of a refusal. A result may have used the normal key before a backup was restored."""
     return f"{place}-"
 
 
@@ -87,5 +87,5 @@ def file(place: str) -> str:
 
 
 def tool(place: str) -> str:
-    """What a tool sends by itself."""
+    """The key for messages that a tool sends itself."""
     return f"{place}>"

@@ -1,4 +1,4 @@
-"""Rules: when a message matches, and what is done about it."""
+"""Matches messages against an agent's rules, and fills in the rules' actions."""
 
 import re
 from collections.abc import Mapping
@@ -16,12 +16,12 @@ from mxfleet.core.values.tool_calls import ToolCall
 
 Values = Mapping[str, str]
 
-LONGEST_REGEX_TEXT = 4000  # No regex sets a rule off on a longer message.
+LONGEST_REGEX_TEXT = 4000  # Characters. A longer message never triggers a rule through a regex.
 
 
 @dataclass(frozen=True)
 class When:
-    """Every field that is set must hold, so an empty one always does."""
+    """A rule's condition. Every field that is set must match, so an empty one always matches."""
 
     command: str | None = None  # In lower case, without the `!`.
     prefix: str | None = None
@@ -37,6 +37,8 @@ class When:
 
 @dataclass(frozen=True)
 class Rule:
+    """A condition, and the actions to take when a message meets it."""
+
     when: When
     do: tuple[RuleAction, ...]
     help: str = ""
@@ -44,9 +46,9 @@ class Rule:
 
 
 def match(when: When, message: Message, mentioned: bool) -> Values | None:
-    """What the match captured for the rule's texts, or None if it does not hold.
+    """Return the values that the condition captured, or None if it does not match.
 
-    A rule that depends on a regex which timed out does not hold, even if that is under `not`.
+    A condition that depends on a regex that timed out does not match, even under `not`.
     """
     try:
         return _match(when, message, mentioned, negated=False)
@@ -91,7 +93,7 @@ def _match(when: When, message: Message, mentioned: bool, negated: bool) -> Valu
 def _first(
     choices: tuple[When, ...], message: Message, mentioned: bool, negated: bool
 ) -> Values | None:
-    """The first choice that holds. One that timed out matters only if no other does."""
+    """Return the first match's captures. A timeout is raised only if no other choice matches."""
     timeout = None
     for choice in choices:
         try:
@@ -105,7 +107,7 @@ def _first(
 
 
 def commands_of(when: When) -> tuple[str, ...]:
-    """The `!words` that can set a rule off."""
+    """Return the names of the `!commands` that can trigger a condition."""
     inner = (name for part in (*when.all, *when.any) for name in commands_of(part))
     return (when.command, *inner) if when.command else tuple(inner)
 
@@ -135,7 +137,7 @@ def matching(
 
 
 def _values_for(action: RuleAction, typed: Values) -> Values:
-    """An SSH command gets the content of what was typed as code, as it does without a rule."""
+    """Strip code formatting from an SSH command's values, as for a command without a rule."""
     if isinstance(action, ToolCall) and runs_on_hosts(action.tool):
         return {name: inline_code.as_value(value) for name, value in typed.items()}
     return typed
@@ -145,6 +147,7 @@ _PLACEHOLDER = re.compile(r"\{([\w.-]+)\}")
 
 
 def fill(action: RuleAction, values: Values) -> RuleAction:
+    """Replace the `{placeholders}` in an action with values."""
     match action:
         case Reply(text):
             return Reply(fill_markdown(text, values))
@@ -158,7 +161,7 @@ def fill(action: RuleAction, values: Values) -> RuleAction:
 
 
 def fill_markdown(template: str, values: Values) -> str:
-    """The template is the operator's Markdown; the values stay text."""
+    """Fill a Markdown template, escaping the values so that they stay plain text."""
 
     def as_text(found: re.Match[str]) -> str:
         if found[1] not in values:

@@ -10,6 +10,8 @@ from mxfleet.core.values.tool_calls import Grant, Json, ToolSpec
 
 @dataclass(frozen=True)
 class MatrixAccount:
+    """An agent's Matrix account and its credentials."""
+
     homeserver: str  # With no slash at the end.
     user_id: str
     access_token: str = field(default="", repr=False)
@@ -17,12 +19,12 @@ class MatrixAccount:
     encryption: bool = True
     recovery_key: str = field(default="", repr=False)
     pickle_key: str = field(default="", repr=False)
-    signed_devices_only: bool = False  # Share room keys with cross-signed devices alone.
+    signed_devices_only: bool = False  # Share room keys only with cross-signed devices.
 
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars for a million tokens."""
+    """A model's price, in dollars per million tokens."""
 
     input: float
     output: float
@@ -30,6 +32,8 @@ class Price:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """How to reach one model, and its limits."""
+
     provider: Literal["anthropic", "openai", "ollama"]
     model: str
     api_key: str = field(default="", repr=False)
@@ -38,7 +42,7 @@ class ModelSettings:
     context_window: int | None = None
     max_output_tokens: int | None = None
     tool_calls: Literal["native", "text"] = "native"
-    vision: bool | None = None  # None: whatever is usual for the provider.
+    vision: bool | None = None  # None: the provider's default.
     price: Price | None = None
     idle_timeout: float = 60
     timeout: float = 300
@@ -47,6 +51,8 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class Target:
+    """A host that commands run on, and how to log in to it."""
+
     name: str
     host: str
     user: str
@@ -57,14 +63,14 @@ class Target:
     agent: bool = False  # Offer the keys of the ssh-agent at SSH_AUTH_SOCK.
     host_keys: tuple[str, ...] = ()
     known_hosts: Path | None = None
-    jump: str = ""  # The name of the target to go through.
+    jump: str = ""  # The name of the target to use as a jump host.
     tags: tuple[str, ...] = ()
     shell: str = ""  # The login shell's family. Empty: it could be any.
 
 
 @dataclass(frozen=True)
 class ToolSettings:
-    """One built-in tool. Each reads only the list that is meant for it."""
+    """The config of one built-in tool. Each tool reads only the list that applies to it."""
 
     name: str
     grant: Grant = Grant()
@@ -76,6 +82,8 @@ class ToolSettings:
 
 @dataclass(frozen=True)
 class McpServer:
+    """An MCP server, reached by URL or started as a command."""
+
     name: str
     url: str = ""
     token: str = field(default="", repr=False)  # Sent as a bearer token.

@@ -22,7 +22,7 @@ Argument = tuple[str, ...] | re.Pattern[str]
 
 @dataclass(frozen=True)
 class Command:
-    """One of `ssh.commands`. `ssh.shell` is one too, with no name and no `run`."""
+    """One of `ssh.commands`. `ssh.shell` is also a command, with no name and no `run`."""
 
     name: str
     run: str
@@ -38,6 +38,8 @@ class Command:
 
 @dataclass(frozen=True)
 class SshPolicy:
+    """An agent's `ssh` section: its targets and commands, and who is trusted to run them."""
+
     trust: Literal["cross_signed", "encrypted", "any"] = "cross_signed"
     max_age: float = 300
     rooms: tuple[str, ...] = ()
@@ -71,7 +73,7 @@ def _placeholders(names: Collection[str]) -> re.Pattern[str]:
 
 
 def template_fault(run: str, names: Collection[str]) -> str | None:
-    """Why quoting a value would not be enough to keep it text in this template, if so."""
+    """Return an error if a template has an unused argument, or one that quoting cannot protect."""
     found = list(_placeholders(names).finditer(run))
     if unused := [name for name in names if name not in {each[1] for each in found}]:
         return f"{{{unused[0]}}} is declared in args but not used; use it or remove it"
@@ -85,9 +87,10 @@ def template_fault(run: str, names: Collection[str]) -> str | None:
 
 
 def misread_arguments(command: Command, target: Target) -> dict[str, str]:
-    """The arguments whose quotes the target's login shell might misread, each with that shell.
+    """Return the arguments whose quotes the target's login shell might misread, with that shell.
 
-    Such a template is still sound for plain values, and in other shells, so it is no config error.
+    This is not a config error, because the template is still safe for plain values and in other
+    shells.
     """
     return {
         found[1]: shell
@@ -98,7 +101,7 @@ def misread_arguments(command: Command, target: Target) -> dict[str, str]:
 
 
 def _unsafe_context(before: str) -> str | None:
-    """Errs towards unsafe wherever only a full shell parser could tell."""
+    """Say why a placeholder after this text is unsafe, if it is. Doubtful cases count as unsafe."""
     quoted = quoting.QUOTED["sh"].findall(before)
     bare = quoting.QUOTED["sh"].sub("_", before)
     if any(quote in bare for quote in "'\"`"):
@@ -129,12 +132,12 @@ def render(command: Command, values: Mapping[str, str]) -> str:
     def fill(found: re.Match[str]) -> str:
         return quoting.quote(found[1] + values[found[2]], run[: found.start()], run[found.end() :])
 
-    # A word's leading `=` or `%` is quoted with the value, which zsh or fish would expand after it.
+    # A word's leading `=` or `%` is quoted with the value, or zsh or fish would expand it.
     return re.sub(r"((?<!\S)[=%]|)" + _placeholders(command.args).pattern, fill, run)
 
 
 def read_values(command: Command, words: list[str]) -> dict[str, str] | None:
-    """The values that would make the command read as these words, or None if none would."""
+    """Return the argument values that turn the command into these words, or None if none do."""
     try:
         expected = shlex.split(command.run)
     except ValueError:
@@ -145,7 +148,7 @@ def read_values(command: Command, words: list[str]) -> dict[str, str] | None:
     for template, word in zip(expected, words, strict=True):
         parts = _placeholders(command.args).split(template)
         first, *others = map(re.escape, parts[::2])
-        # Atomic, or a long word would be tried in every way that it can be cut up.
+        # The groups are atomic, to avoid backtracking through every split of a long word.
         inner = "".join(f"(?>(.*?){text})" for text in others[:-1])
         found = re.fullmatch(first + inner + (f"(.*){others[-1]}" if others else ""), word, re.S)
         if not found:
@@ -157,6 +160,7 @@ def read_values(command: Command, words: list[str]) -> dict[str, str] | None:
 
 
 def usage(command: Command) -> str:
+    """Return how the command is typed in chat, such as `!restart TARGET nginx|redis`."""
     shown = (
         "|".join(map(shlex.quote, kind))
         if isinstance(kind, tuple) and len(kind) <= 6

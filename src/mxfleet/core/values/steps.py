@@ -1,4 +1,4 @@
-"""What the effects runner can be told to do next."""
+"""The steps that a turn can take, which `runtime/effects.py` performs."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from mxfleet.core.values.tool_calls import ToolCall
 
 @dataclass(frozen=True)
 class Say:
+    """Send a post."""
+
     place: str
     post: Post
     replaces: str = ""  # The ID of an earlier message, if this is an edit of it.
@@ -17,21 +19,25 @@ class Say:
 
 @dataclass(frozen=True)
 class Perform:
+    """Perform an action that needs neither the gate nor the model."""
+
     place: str
     action: React | Amend | Vote | Cancel | Withdraw | BuiltInCommand | Reset
 
 
 @dataclass(frozen=True)
 class RunTools:
-    """Put calls to the gate: the first, and with it as many as may run beside it."""
+    """Pass calls to the gate: the first one, and any that may run in parallel with it."""
 
     calls: tuple[tuple[str, ToolCall], ...]
-    consultation: str | None = None  # Its place, if a model made the calls.
+    consultation: str | None = None  # The place of the `Consult` action, if a model made the calls.
     seconds_left: float | None = None  # Until that consultation's deadline.
 
 
 @dataclass(frozen=True)
 class AskModel:
+    """Ask the model for its next answer."""
+
     place: str
     consultation: str
     prompt: str
@@ -41,21 +47,21 @@ class AskModel:
 
 @dataclass(frozen=True)
 class Wait:
-    """For a vote. The turn leaves its queue meanwhile."""
+    """Wait for a vote. Meanwhile, the turn does not block its lane."""
 
     until: float
 
 
 @dataclass(frozen=True)
 class Record:
-    """A conclusion that needs no effect, only writing down."""
+    """Append entries to the journal, and do nothing else."""
 
     entries: tuple[Entry, ...]
 
 
 @dataclass(frozen=True)
 class Finish:
-    pass
+    """Close the turn."""
 
 
 Step = Say | Perform | RunTools | AskModel | Wait | Record | Finish

@@ -1,4 +1,4 @@
-"""A tool call on its way: asked for, resolved by the gate into a job, and its outcome."""
+"""The stages of a tool call: the call, the job that the gate resolves it to, and the outcome."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -23,35 +23,42 @@ class Approval:
 
 @dataclass(frozen=True)
 class Grant:
+    """Who may use a tool, and what approval they need."""
+
     users: People | None = None  # None: all who may talk to the agent.
     approval: Approval | None = None
     within: People | None = None  # A wider list, which they must be on as well.
 
     def admits(self, user: str) -> bool:
+        """Whether this user may use the tool."""
         return all(user in people for people in (self.users, self.within) if people is not None)
 
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A request to run a tool, from a rule, a typed command or a model."""
+
     tool: str
     arguments: Json = field(default_factory=dict)
-    id: str = ""  # The model's name for it.
-    unparsed: str = ""  # What a model sent as arguments, if that was no JSON object.
+    id: str = ""  # The ID that the model gave the call.
+    unparsed: str = ""  # A model's raw arguments, if they were not a JSON object.
 
 
 @dataclass(frozen=True)
 class Host:
+    """A host that a job runs on."""
+
     name: str
-    address: str  # user@host:port, so that an approval is void once the name leads elsewhere.
+    address: str  # user@host:port. If it changes, an earlier approval no longer applies.
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A change to files, worked out before anyone is asked about it."""
+    """A change to files, computed before approval is requested."""
 
     repo: str
-    diff: str  # Fit to show.
-    stamp: str  # Differs once any of the files does, or the repo's name leads elsewhere.
+    diff: str  # Safe to show in chat.
+    stamp: str  # Changes when any of the files changes, or the repo's path does.
 
 
 @dataclass(frozen=True)
@@ -67,11 +74,11 @@ class Job:
     parallel: int = 8
     audited: bool = True
     proposal: Proposal | None = None
-    origin: str = ""  # Its tool's, so that an approval is void once that changes.
+    origin: str = ""  # The tool's origin. If it changes, an earlier approval no longer applies.
 
 
 class Reason(StrEnum):
-    """Why something was refused, for code to act on. People get a sentence."""
+    """A code for why something was refused. People are shown a sentence instead."""
 
     NO_ACCESS = "no_access"
     NOT_GRANTED = "not_granted"
@@ -86,7 +93,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class Refuse:
-    """A refusal."""
+    """The verdict that a call must not run, with the reason."""
 
     reason: Reason
     why: str  # Markdown, in the agent's language.
@@ -103,7 +110,7 @@ class Resolved:
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """What a tool declares about itself. The gate and the runtime go by this, never by its name."""
+    """What a tool declares about itself. The gate and the runtime use this, never its name."""
 
     name: str
     description: str
@@ -112,13 +119,14 @@ class ToolSpec:
     grant: Grant = Grant()
     for_models: bool = True  # False for what only a rule may call.
     named_by: tuple[str, ...] = ()  # The arguments that its line shows, if not all of them.
-    origin: str = ""  # Changes when the name leads to another server.
+    origin: str = ""  # Changes when the tool's name refers to another server.
     always_privileged: bool = False  # The caller must prove who they are, even without a grant.
     confirm_for_models: bool = False  # A change that a model asks for needs a confirmation.
     repeatable: bool = False  # It may run again after a restore, although it is not read-only.
     long_running: bool = False  # It does not start just before a shutdown.
     cancel_grace: float = 0  # Seconds that it gets to clean up after a cancel.
-    # Both are pure, and take the caller's user ID: the job for some arguments, and the description.
+    # Both are pure and take the caller's user ID. `resolve` turns arguments into a job, and
+    # `describe` returns the description for that user.
     resolve: Callable[[Json, str], Resolved | Refuse] | None = field(default=None, compare=False)
     describe: Callable[[str], str] | None = field(default=None, compare=False)
 
@@ -129,6 +137,8 @@ class ToolSpec:
 
 
 class Status(StrEnum):
+    """How a call ended, or how far it has got."""
+
     OK = "ok"
     FAILED = "failed"
     REFUSED = "refused"
@@ -138,13 +148,15 @@ class Status(StrEnum):
     EXPIRED = "expired"
     STOPPED = "stopped"
     UNKNOWN = "unknown"  # It started, and nobody can say how it ended.
-    SKIPPED = "skipped"  # A host whose turn never came.
+    SKIPPED = "skipped"  # The call or host was never started.
     RUNNING = "running"  # Only in progress reports.
-    WAITING = "waiting"  # Likewise, for a host whose turn is yet to come.
+    WAITING = "waiting"  # Only in progress reports, for a host that has not started yet.
 
 
 @dataclass(frozen=True)
 class HostResult:
+    """The result of a job on one host."""
+
     host: str
     status: Status  # OK for exit 0; FAILED for another exit code, or for none.
     exit_code: int | None = None
@@ -155,6 +167,8 @@ class HostResult:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of a call or an action."""
+
     status: Status
     text: str = ""  # What the tool returned.
     why: str = ""  # Markdown, in the agent's language: the cause, then what to do next.
@@ -163,7 +177,7 @@ class Outcome:
 
 
 def strictest(*approvals: Approval | None) -> Approval | None:
-    """The approval that satisfies all of these. Only people on every list may give it."""
+    """Combine approvals into one that satisfies all. Only people on every list may give it."""
     if not (given := [approval for approval in approvals if approval]):
         return None
     lists = [each.by for each in given if each.count] or [()]

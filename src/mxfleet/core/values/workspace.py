@@ -17,7 +17,7 @@ STAGES = ("list", "filter", "judge", "relate", "verify")  # Of a discovery.
 
 @dataclass(frozen=True)
 class ContextLimits:
-    """How much of a repo goes out with a question. Sizes are in bytes."""
+    """Limits on how much of a repo is sent with a question. Sizes are in bytes."""
 
     files: int = 30
     file_size: int = 50_000
@@ -26,6 +26,8 @@ class ContextLimits:
 
 @dataclass(frozen=True)
 class DiscoveryLimits:
+    """The timeouts, retries and storage times of file discovery."""
+
     timeout: float = 300
     stage_timeouts: Mapping[str, float] = field(default_factory=dict)  # By the stage's name.
     retries: int = 3
@@ -35,7 +37,9 @@ class DiscoveryLimits:
 
 @dataclass(frozen=True)
 class Workspace:
-    repos: Mapping[str, Path]  # The first is the one in use until someone picks another.
+    """An agent's repos, and who may read and change them."""
+
+    repos: Mapping[str, Path]  # The first is the default.
     users: People | None = None  # Who may use it at all. None: all who may talk to the agent.
     writing: Grant | None = None  # Who may change files, and with whose approval. None: nobody.
     exclude: tuple[str, ...] = ()  # Further patterns, as in a .gitignore.
@@ -43,7 +47,9 @@ class Workspace:
     discovery: DiscoveryLimits = DiscoveryLimits()
 
     def admits(self, user: str) -> bool:
+        """Whether this user may use the workspace."""
         return self.users is None or user in self.users
 
     def lets_write(self, user: str) -> bool:
+        """Whether this user may change files."""
         return bool(self.writing and self.writing.admits(user))

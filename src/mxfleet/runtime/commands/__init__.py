@@ -1,7 +1,7 @@
-"""The built-in chat commands that need the store or other turns, a module for each.
+"""The built-in chat commands that need the store or other turns, one module for each.
 
-A module is named after its command, and has `async def run(call: Invocation) -> Outcome | None`.
-It returns None if it has recorded its own end, together with a change to another turn.
+A module is named after its command, and has `async def run(call: Invocation) -> Outcome | None`. It
+returns None if it has already recorded its outcome, together with a change to another turn.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState
 
-QUIET = Outcome(Status.OK)  # It sends no message.
+QUIET = Outcome(Status.OK)  # An outcome that sends no message.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`!approve` and `!deny`: a vote, written into the journal of the turn that asked."""
+"""`!approve` and `!deny`, which write a vote into the journal of the requesting turn."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -27,10 +27,10 @@ async def run(call: Invocation) -> None:
     active, place, others = call.active, call.place, call.shared.turns
     context, trigger = active.context, active.turn.trigger
     language = context.agent.language
-    voter = await identify(context, active.turn, prove=bool(_voted_on(active, action, others)))
+    voter = await identify(context, active.turn, prove=bool(_find_request(active, action, others)))
     await note_device(active, voter.device)
     async with call.shared.deciding:
-        if not (found := _voted_on(active, action, others)):
+        if not (found := _find_request(active, action, others)):
             return await active.record(await _no_such_request(active, place, action))
         asker, request = found
         why = approvals.check_vote(
@@ -48,15 +48,12 @@ async def run(call: Invocation) -> None:
         voted = Voted(request.place, active.turn.sender, action.yes, trigger.sent_at, reason)
         agreeing = approvals.agreed(asker.turn.after(voted), request.place)
         lacking = approvals.missing(request.approval, asker.turn.user, agreeing)
-        text = (
-            say.COUNTED(language, code=request.code, count=lacking)
-            if action.yes and lacking
-            else ""
-        )
+        pending = action.yes and lacking
+        text = say.COUNTED(language, code=request.code, count=lacking) if pending else ""
         return await record([(active, [Ended(place, Outcome(Status.OK, text))]), (asker, [voted])])
 
 
-def _voted_on(
+def _find_request(
     active: ActiveTurn, action: Vote, others: Collection[ActiveTurn]
 ) -> tuple[ActiveTurn, Requested] | None:
     room, now = active.turn.conversation.room, active.context.clock()
@@ -64,24 +61,26 @@ def _voted_on(
         request = approvals.waiting(other.turn, now)
         if request and other.turn.conversation.room == room:
             shown = other.turn.find(Said, places.request(request.place))
-            if action.code == request.code or (
-                action.event and shown and shown.event == action.event
-            ):
+            reacted_to = action.event and shown and shown.event == action.event
+            if action.code == request.code or reacted_to:
                 return other, request
     return None
 
 
 async def _no_such_request(active: ActiveTurn, place: str, action: Vote) -> Ended:
     context = active.context
-    if action.event or not await _answers_for(active, action.code):
+    if action.event or not await _should_refuse(active, action.code):
         return Ended(place, QUIET)
     why = say.UNKNOWN_CODE(context.agent.language, code=action.code)
     line = f"{'!approve' if action.yes else '!deny'} {action.code}"
     return Ended(place, Outcome(Status.REFUSED, why=why), Job("approval", line))
 
 
-async def _answers_for(active: ActiveTurn, code: str) -> bool:
-    """Someone must refuse a mistyped code, or its sender will think that they have approved."""
+async def _should_refuse(active: ActiveTurn, code: str) -> bool:
+    """Whether this agent is the one that should refuse an unknown code.
+
+    One agent must refuse it, or the sender will think that the approval worked.
+    """
     agent, database, trigger = active.context.agent, active.context.database, active.turn.trigger
     if not isinstance(trigger, Message) or not trigger.bots:
         return True

@@ -1,4 +1,4 @@
-"""`!audit`."""
+"""`!audit`, which lists recent entries of the audit log."""
 
 from mxfleet.core.policy import audit_report
 from mxfleet.core.policy.caller import check_trust

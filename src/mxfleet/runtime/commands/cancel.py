@@ -1,4 +1,4 @@
-"""`!cancel`, a stop sign, and deleted messages: each cancels other turns."""
+"""Cancels other turns, for `!cancel`, a stop sign or a deleted message."""
 
 from collections.abc import Collection
 
@@ -20,7 +20,7 @@ LONGEST_DROPPED_SHOWN = 80  # Characters.
 
 
 async def run(call: Invocation) -> None:
-    """Cancel the turns that the action means."""
+    """Cancel the turns that the action refers to."""
     match call.action:
         case Cancel():
             await _cancel(call, call.action)
@@ -29,7 +29,7 @@ async def run(call: Invocation) -> None:
 
 
 def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> ActiveTurn | None:
-    """A cancel or a deletion that may be meant for this turn and has yet to act (a backlog)."""
+    """Find a cancel or deletion in the backlog that has not run yet and may target this turn."""
     turn, deletion = active.turn, Withdraw(active.turn.trigger.id)
     for other in others if turn.sender_type.in_matrix else ():
         action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
@@ -40,9 +40,9 @@ def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> Active
 
 
 async def _cancel(call: Invocation, action: Cancel) -> None:
-    """Stop the sender's running turns here and drop their queued ones.
+    """Stop the sender's running turns in this conversation, and drop their queued ones.
 
-    If there are none, withdraw their requests for approval. A reaction names one turn.
+    If there are none, withdraw their requests for approval. A reaction cancels only one turn.
     """
     active, place, others = call.active, call.place, call.shared.turns
     turn = active.turn
@@ -62,7 +62,7 @@ async def _cancel(call: Invocation, action: Cancel) -> None:
             chosen = [other for other in here if _has_work_left(other)]
             chosen = chosen or [other for other in here if other.waiting] or here
         if any(other.begun and not other.released.is_set() for other in chosen):
-            # Stopping it would release the messages queued behind it.
+            # Drop the messages queued behind it too, or stopping it would start them.
             lanes = {other.turn.conversation for other in chosen}
             behind = (o for o in own if o.queued and o.turn.conversation in lanes)
             chosen = list(dict.fromkeys([*chosen, *behind]))
@@ -86,7 +86,7 @@ async def _withdraw(call: Invocation, action: Withdraw) -> None:
     for other in others:
         if other.turn.conversation.room != room:
             continue
-        if _recalls(other, action.event):
+        if _history_contains(other, action.event):
             other.prompts.clear()  # Its next step reads the history again.
         if action.event in quoted_by(other.turn):
             other.deleted.add(action.event)
@@ -102,7 +102,7 @@ async def _withdraw(call: Invocation, action: Withdraw) -> None:
 
 
 def _dropped_text(active: ActiveTurn, dropped: list[ActiveTurn]) -> str:
-    """Lists the queued messages that a cancel dropped, in one message however many they are."""
+    """List the queued messages that a cancel dropped, always in a single message."""
     if not dropped:
         return ""
     language, lines = active.context.agent.language, []
@@ -115,14 +115,14 @@ def _dropped_text(active: ActiveTurn, dropped: list[ActiveTurn]) -> str:
 
 
 def _has_work_left(active: ActiveTurn) -> bool:
-    """Whether it is queued or working, and does not just wait for approval or for the outbox."""
+    """Whether the turn is queued or working, and not only waiting for approval or the outbox."""
     plan = active.turn.plan
     done = active.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
     return active.queued or not (active.waiting or done)
 
 
-def _recalls(active: ActiveTurn, event: str) -> bool:
-    """Whether the history in its prompt may hold this event. A summary may hold any."""
+def _history_contains(active: ActiveTurn, event: str) -> bool:
+    """Whether the history in the turn's prompt may contain this event. Any summary may."""
     summary, turns = active.past
     return bool(summary) or any(without_deleted(each, {event}) is not each for each in turns)
 

@@ -1,4 +1,4 @@
-"""`!reset`."""
+"""`!reset`, which makes the model forget the conversation."""
 
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording.chat import FORGOTTEN
@@ -7,7 +7,7 @@ from mxfleet.store import discoveries
 
 
 async def run(call: Invocation) -> Outcome:
-    """Forget the conversation's discoveries. Its history ends at this turn by itself."""
+    """Delete the conversation's discoveries. The history needs no change: it stops at a reset."""
     context, conversation = call.active.context, call.active.turn.conversation
     await discoveries.forget(context.database, context.agent.id, conversation.key)
     return Outcome(Status.OK, FORGOTTEN(context.agent.language))

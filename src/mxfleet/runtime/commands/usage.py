@@ -1,4 +1,4 @@
-"""`!usage`."""
+"""`!usage`, which reports spending on the model."""
 
 from mxfleet.core.policy import budget
 from mxfleet.core.values.agent import LlmPolicy
