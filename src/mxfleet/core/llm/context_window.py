@@ -1,4 +1,4 @@
-"""How much a model can read, and how a request is made to fit."""
+"""Estimates the size of a request, and shortens it to fit a model's context window."""
 
 import json
 from bisect import bisect_right
@@ -9,14 +9,14 @@ from mxfleet.core.values.llm import Item, ModelItem, Request, ResultItem, UserIt
 from mxfleet.core.values.settings import ModelSettings
 from mxfleet.core.values.tool_calls import ToolCall
 
-_PER_ITEM = 8  # The markup that a provider puts round a message or a call.
-_PER_IMAGE = 1600  # Providers scale a large image down to about this.
+_PER_ITEM = 8  # Tokens for the markup that a provider puts around a message or a call.
+_PER_IMAGE = 1600  # Providers scale a large image down to about this many tokens.
 _SHORTEST = 100  # A text cut shorter than this would tell the model nothing.
 _GAP = "\n[{count} characters left out here, to fit the context window]\n"
 
 
 def context_of(settings: ModelSettings) -> int:
-    """Tokens for the prompt and the answer together."""
+    """Return the size of the context window in tokens, for the prompt and the answer together."""
     if settings.context_window:
         return settings.context_window
     if settings.provider == "ollama":
@@ -27,33 +27,35 @@ def context_of(settings: ModelSettings) -> int:
 
 
 def output_of(settings: ModelSettings) -> int:
-    """Tokens for the answer."""
+    """Return the tokens reserved for the answer."""
     return settings.max_output_tokens or min(8192, context_of(settings) // 4)
 
 
 def window_of(settings: ModelSettings) -> int:
-    """Tokens for the prompt: at least a quarter, however much the answer is allowed."""
+    """Return the tokens available for the prompt: always at least a quarter of the context."""
     context = context_of(settings)
     return max(context - output_of(settings), context // 4)
 
 
 def tokens(text: str) -> int:
-    """An estimate on the high side: three ASCII characters a token, or two bytes of the rest."""
+    """Estimate tokens on the high side: one per three ASCII characters or two other bytes."""
     plain = len(text.encode("ascii", "ignore"))
     other = len(text.encode("utf-8", "surrogatepass")) - plain
     return (2 * plain + 3 * other + 5) // 6
 
 
 def size(items: Iterable[Item]) -> int:
+    """Estimate the tokens of some items."""
     return sum(tokens(item.text) + _beside_text(item) for item in items)
 
 
 def request_size(request: Request) -> int:
+    """Estimate the tokens of a whole request."""
     return _preamble(request) + sum(map(size, request.history)) + size(request.current)
 
 
 def fit(request: Request, window: int) -> Request:
-    """Drop the oldest whole turns. If that is not enough, shorten the longest texts."""
+    """Fit a request in the window: drop the oldest turns, then shorten the longest texts."""
     room = window - _preamble(request)
     left = room - size(request.current)
     if left < 0:

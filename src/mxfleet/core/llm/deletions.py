@@ -1,4 +1,4 @@
-"""Takes deleted messages out of a conversation's history."""
+"""Removes deleted messages from a conversation's history."""
 
 from collections.abc import Set
 from dataclasses import replace
@@ -8,10 +8,10 @@ from mxfleet.core.values.messages import Message
 
 
 def without_deleted(turn: Turn, deleted: Set[str]) -> Turn | None:
-    """The turn as a model may still see it, given the IDs of the deleted events.
+    """Return the turn as a model may still see it, given the IDs of the deleted events.
 
-    It is gone if its question or one of its answers was deleted, since each may repeat the other.
-    If it only quoted a deleted message, it loses the quote.
+    It is None if its question or one of its answers was deleted, because each may repeat the other.
+    If it only quoted a deleted message, the quote is removed.
     """
     trigger = turn.trigger
     if trigger.id in deleted or any(said.event in deleted for said in turn.every(Said)):

@@ -1,4 +1,4 @@
-"""What stops a model's tool loop before it runs away."""
+"""The checks that stop a model's tool loop when it makes no progress or runs too long."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ MOST_CALLS_IN_A_STEP = 20
 
 
 def tripped(rounds: list[Round], max_steps: int, language: Language) -> str | None:
-    """Why the loop must stop now. A repeat is caught before its calls run, the rest after."""
+    """Return why the loop must stop, or None. Only a repeat is detected before its calls run."""
     if not rounds:
         return None
     if rounds[-1].pending:
@@ -25,7 +25,7 @@ def tripped(rounds: list[Round], max_steps: int, language: Language) -> str | No
 
 
 def surplus(step: Round, language: Language) -> dict[str, str]:
-    """The places of the calls that must not run, each with the reason."""
+    """Return the places of duplicate and excess calls, each with the reason not to run it."""
     seen, reasons = set(), {}
     for index, each in enumerate(step.calls):
         if index >= MOST_CALLS_IN_A_STEP:
@@ -38,12 +38,13 @@ def surplus(step: Round, language: Language) -> dict[str, str]:
 
 
 def fingerprint(call: ToolCall) -> str:
+    """Return a hash that is equal for calls with the same tool and arguments."""
     text = json.dumps([call.tool, call.arguments, call.unparsed], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _repeats(rounds: list[Round]) -> bool:
-    """Looking again is no repeat if something was changed since: check, fix, check."""
+    """Whether the last calls repeat an earlier round. Checking again after a change is allowed."""
     *earlier, last = rounds
     marks = {fingerprint(each.call) for each in last.calls}
     changed_since = False
@@ -56,7 +57,7 @@ def _repeats(rounds: list[Round]) -> bool:
 
 
 def _failed(call: Call) -> bool:
-    """A command that ran has told the model something, whatever its exit code."""
+    """Whether a call failed to run. A command with any exit code did give the model a result."""
     if not call.ended:
         return False
     outcome = call.ended.outcome

@@ -1,4 +1,4 @@
-"""The one message of a consultation: while it runs, and folded up once it has ended."""
+"""Builds a consultation's message: its progress while it runs, and its folded history after."""
 
 from dataclasses import replace
 
@@ -18,12 +18,12 @@ LONG = 600  # Characters that fill a phone's screen.
 
 
 def message_place(turn: Turn, place: str) -> str:
-    """A request for approval ends one message, so that what follows is posted below it."""
+    """Return the place of the current message. Each request for approval starts a new one."""
     return places.message(place, len(turn.below(Requested, place)))
 
 
 def underway(turn: Turn, place: str, limit: int, language: Language, writing: str = "") -> Post:
-    """`writing` is what the model has written so far of its next answer."""
+    """Build the progress message. `writing` is the model's unfinished next answer."""
     rounds = rounds_of(turn, place)
     if not rounds:
         return Post(writing, draft=writing)
@@ -39,7 +39,10 @@ def underway(turn: Turn, place: str, limit: int, language: Language, writing: st
 def folded(
     turn: Turn, place: str, limit: int, language: Language, text: str, *, over: bool = True
 ) -> Post:
-    """Unless it is `over`, the calls that are yet to come are left to the next message."""
+    """Build the final message: `text`, with the steps in a fold.
+
+    Unless the consultation is `over`, calls that have not ended are left for the next message.
+    """
     rounds = rounds_of(turn, place)
     if not any(each.calls for each in rounds):
         return Post(text)
@@ -62,10 +65,10 @@ def _tokens(usage: Usage, language: Language) -> str:
 
 
 def _step(turn: Turn, step: Round, limit: int, language: Language, shown: str | None = None) -> str:
-    """`shown` is the finished message's own text, which its history need not repeat."""
+    """Format one step. `shown` is the final message's text, which the step need not repeat."""
     lines = [f"{_heading(step.number, limit, language)} · {_tokens(step.usage, language)}"]
     if (words := step.answer.text.strip()) and words not in (shown or ""):
-        # As text: an open code fence in it would swallow the lines that follow.
+        # Escaped, because an unclosed code fence would swallow the lines that follow.
         cut = words if shown is not None or len(words) <= LONG else f"{words[:LONG]}…"
         lines.append(markdown.escape(cut))
     lines += [_call(turn, each, language, over=shown is not None) for each in step.calls]

@@ -1,7 +1,7 @@
-"""Rewrites a pattern of ECMA-262, the dialect of JSON Schema, for the `regex` package.
+"""Translates a pattern from ECMA-262, the regex dialect of JSON Schema, for the `regex` package.
 
-`re` refuses much of it, such as `\\p{L}`, `(?<name>…)` and `[^]`. `regex` takes most of that, but
-reads `$`, `\\d`, `\\w`, braces and sets differently, so those are written out.
+`re` rejects much of that dialect, such as `\\p{L}`, `(?<name>…)` and `[^]`. `regex` accepts most of
+it, but reads `$`, `\\d`, `\\w`, braces and sets differently, so those are rewritten.
 """
 
 import re
@@ -25,7 +25,7 @@ _OUTSIDE_A_SET = {
 
 
 def translate(pattern: str) -> str:
-    """The same pattern for `regex.V1`, which is left to refuse one that is malformed."""
+    """Return the same pattern for `regex.V1`, which will reject it if it is malformed."""
     return "".join(map(_token, _TOKEN.findall(pattern)))
 
 
@@ -44,7 +44,7 @@ def _member(first: str, last: str) -> str:
         _escape(each) if each.startswith("\\") else _character(ord(each))
         for each in filter(None, (first, last))
     ]
-    # Beside a class, as in `[\w-.]`, a dash is only a dash.
+    # Next to a class, as in `[\w-.]`, a dash is a literal.
     return (r"\-" if any(each.startswith("[") for each in ends) else "-").join(ends)
 
 

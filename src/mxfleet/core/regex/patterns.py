@@ -1,7 +1,7 @@
 """Runs the regexes that operators write, each under a limit on CPU time.
 
-`re` cannot be interrupted, and holds up every thread meanwhile. CPU time is what counts, so that a
-busy machine or a frozen process makes no pattern fail.
+`re` is not used, because it cannot be interrupted and blocks every thread. The limit is on CPU
+time, so that a busy machine or a frozen process does not make a pattern fail.
 """
 
 import re
@@ -14,7 +14,7 @@ from mxfleet.core.regex import ecma
 from mxfleet.core.regex.syntax import translate
 
 LIMIT = 0.1  # Seconds for one match.
-PER_CHARACTER = 2e-6  # Seconds more for a mask, which reads whole outputs and files.
+PER_CHARACTER = 2e-6  # Extra seconds for a mask, which reads whole outputs and files.
 LONGEST = 3.0  # Seconds, however long the text.
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ def replace(pattern: re.Pattern[str], text: str, by: str) -> str:
 
 @lru_cache(4096)
 def for_schema(pattern: str) -> re.Pattern[str] | EcmaPattern:
-    """A JSON Schema's pattern, as Python reads it or else as ECMA-262 does. Raises `re.error`."""
+    """Compile a JSON Schema's pattern as Python, or else as ECMA-262. Raises `re.error`."""
     import regex
 
     try:
@@ -103,7 +103,7 @@ def _run(
 
 @lru_cache(4096)
 def _compiled(pattern: re.Pattern[str] | EcmaPattern) -> object:
-    import regex  # Here, so that a fleet with no patterns does not pay for it.
+    import regex  # Imported here, so that a fleet without patterns does not load it.
 
     if isinstance(pattern, EcmaPattern):
         return regex.compile(ecma.translate(pattern.pattern), regex.V1, cache_pattern=False)

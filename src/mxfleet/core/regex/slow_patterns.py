@@ -1,4 +1,4 @@
-"""Tells, where it can, that a regex will be slow on some text."""
+"""Detects regexes that are likely to be very slow on some text."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def _inner(operation: object, argument: Any) -> list[Tree]:
 
 
 def _repeats(tree: Tree, before: str) -> Iterator[tuple[str, int, Tree]]:
-    """Each repeat: a text that leads up to it, its upper bound and its body."""
+    """Yield each repeat: a text that matches up to it, its upper bound and its body."""
     for operation, argument in tree:
         if str(operation) in _BACKTRACKING:
             yield before, argument[1], argument[2]
@@ -52,7 +52,7 @@ def _repeats(tree: Tree, before: str) -> Iterator[tuple[str, int, Tree]]:
 
 
 def _can_be_one_repeat(tree: Tree) -> bool:
-    """Whether one unbounded repeat can be all that this matches, the rest being optional."""
+    """Whether this can match with just one unbounded repeat, because all the rest is optional."""
     return any(
         (str(operation) in _BACKTRACKING and argument[1] == UNBOUNDED)
         or any(map(_can_be_one_repeat, _inner(operation, argument)))

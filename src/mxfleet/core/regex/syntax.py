@@ -1,7 +1,7 @@
-"""Rewrites a pattern of `re` so that the `regex` package, which has timeouts, reads it alike.
+"""Translates a pattern from `re` for the `regex` package, which has timeouts.
 
 The two differ on `[[:alpha:]]`, `{e<=1}`, `\\w`, `\\s`, `\\b` and letter case. So `re` parses the
-pattern, and each part is written out in a form that has only one reading.
+pattern, and each part is rewritten in a form that is not ambiguous.
 """
 
 import re
@@ -24,7 +24,7 @@ UNBOUNDED: int = _parser.MAXREPEAT
 
 
 def parse(pattern: re.Pattern[str]) -> Tree:
-    """The pattern as `re` reads it."""
+    """Return the syntax tree that `re` builds for the pattern."""
     return _parser.parse(pattern.pattern, pattern.flags)
 
 

@@ -22,14 +22,14 @@ _FILE = re.compile(
     r"|(?:[A-Z][a-z]+|make|just)file|README|LICENSE|CODEOWNERS)"
     r"|[\w.-]*(?:/[\w.-]+)*/[a-z][\w-]*"
 )
-# Notes have spaces in their names. So have headings, such as "Update README.md".
+# A note's name may contain spaces, but must not be a heading such as "Update README.md".
 _NOTE = re.compile(r"(?i)(?!(?:add|cat|create|edit|update)d? )[^:*?<>|]+\.(?:md|rst|txt|csv)")
-# Inside a sentence, `os.path.join` would pass for a file, so there the ending must be a known one.
+# In a sentence, `os.path.join` looks like a file name, so only known extensions count there.
 _KNOWN_ENDING = re.compile(
     r"(?:/[\w.-]+|file|\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|swift|cs|[ch](?:pp)?|sh|sql|lua"
     r"|html|s?css|vue|md|rst|txt|csv|json|ya?ml|toml|ini|cfg|conf|xml|tf|service|\w+ignore))$"
 )
-# A label that itself says that the block is a part of the file, or all of it.
+# Labels that say whether the block is a part of the file, an addition, or the whole file.
 _PART = re.compile(
     r"(?i)\((?:excerpt|snippet|partial|extracto|fragmento|(?:lines?|líneas?) \d)"
     r"|\b(?:excerpt|snippet|part|lines?(?: [\d–-]+)?|extracto|fragmento|parte|líneas?(?: [\d–-]+)?)"
@@ -48,12 +48,15 @@ _LONGEST_LABEL = 300
 
 @dataclass(frozen=True)
 class NamedBlock:
+    """A code block, the file that it names, and how the answer introduced it."""
+
     path: str
     content: str
     claim: Claim = field(default="named", compare=False)
 
 
 def named_blocks(answer: str) -> list[NamedBlock]:
+    """Return the answer's blocks that name a file, except diffs and labelled excerpts."""
     found = []
     for above, info, body in _blocks(answer):
         name = _name_in_fence(info) or _name_above(above)
@@ -75,7 +78,7 @@ def _claim(label: str, above: str, info: str) -> Claim:
 
 
 def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
-    """Each closed block: the last line of text above it, its fence's words, and its content."""
+    """Yield each closed block: the last text line above it, its info string and its content."""
     above, lines = "", iter(re.split(r"\r?\n", answer))
     for line in lines:
         if not (opening := _FENCE.fullmatch(line)):
@@ -86,7 +89,7 @@ def _blocks(answer: str) -> Iterator[tuple[str, str, str]]:
         for inner in lines:
             fence = _FENCE.fullmatch(inner)
             if fence and fence["marks"].startswith(marks) and not _deeper(fence, opening):
-                # Models put a README's examples inside a fence no longer than theirs.
+                # Models often nest a README's examples in fences of the same length.
                 depth += 1 if fence["info"].strip() else -1
             if not depth:
                 yield above, opening["info"].strip(), "".join(body)
@@ -123,7 +126,10 @@ def _name_above(line: str) -> str:
 
 
 def _name(text: str, *, announced: bool = False) -> str:
-    """Where the form says that a name follows, it may have spaces, or any one word will do."""
+    """Extract a file name.
+
+    An `announced` one, as after `File:`, may have spaces or no extension.
+    """
     name = text.replace("\\_", "_")
     if announced:
         return found[1] if (found := _ANNOUNCED.fullmatch(name)) else ""

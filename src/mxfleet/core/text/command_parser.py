@@ -25,6 +25,8 @@ _JOINERS = "\u200c\u200d"  # Invisible, but ordinary Persian words and emoji nee
 
 @dataclass(frozen=True)
 class TypedCommand:
+    """A `!command` as typed: its name in lower case, and the rest of the message."""
+
     name: str
     args: str
 
@@ -35,7 +37,7 @@ def fix_punctuation(text: str) -> str:
 
 
 def read_command(text: str) -> TypedCommand | None:
-    """The command that a text is, also when all of it is written as code."""
+    """Parse a text as a command, even if it is formatted as code. None if it is not one."""
     found = _COMMAND.fullmatch(inline_code.unwrap(text).strip())
     return TypedCommand(found[1].lower(), fix_punctuation(found[2] or "")) if found else None
 
@@ -53,27 +55,26 @@ def split(text: str) -> list[str] | None:
 
 
 def is_hidden(character: str) -> bool:
-    """Whether it can make a line read as something other than what it is."""
+    """Whether a character is invisible or a control, and so could disguise a line."""
     category = unicodedata.category(character)
     return category in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in _JOINERS
 
 
 def visible(text: str) -> str:
-    """The text with its hidden characters spelled out."""
+    """Replace the text's hidden characters with escapes that can be read."""
     if text.isprintable():
         return text
     return "".join(ascii(each)[1:-1] if is_hidden(each) else each for each in text)
 
 
 def visible_lines(text: str) -> str:
-    """As `visible`, but line breaks and tabs stay."""
-    return "".join(
-        part if part in "\n\t" else visible(part) for part in re.split(r"([\n\t])", text)
-    )
+    """Like `visible`, but keep line breaks and tabs."""
+    parts = re.split(r"([\n\t])", text)
+    return "".join(part if part in "\n\t" else visible(part) for part in parts)
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    """The known name most like the word. One with other numbers names something else."""
+    """Return the most similar known name, but never one that contains different numbers."""
     word = word.lower()[:100]
     numbers = _NUMBER.findall(word)
     alike = [each for each in known if not numbers or _NUMBER.findall(each) in ([], numbers)]

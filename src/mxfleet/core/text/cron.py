@@ -30,9 +30,9 @@ _RANGE = re.compile(r"([0-9]{1,2})-([0-9]{1,2})(?:/([1-9][0-9]?))?")
 
 
 def standard(cron: str) -> str:
-    """The expression without nicknames, names, `?` or ranges that wrap around.
+    """Rewrite the expression without nicknames, names, `?` or ranges that wrap around.
 
-    What is not understood is left for cronsim to refuse. Raises `ValueError` if it is ambiguous.
+    Invalid parts are left for cronsim to reject. Raises `ValueError` if it is ambiguous.
     """
     fields = NICKNAMES.get(cron.lower(), cron).lower().split()
     if len(fields) not in (5, 6):

@@ -1,4 +1,4 @@
-"""Tells a part of a file from a whole one. Saved under the file's name, a part would destroy it."""
+"""Detects a block that is only part of a file. Saving it as that file would destroy the rest."""
 
 import re
 from typing import Literal
@@ -20,7 +20,7 @@ _LONGEST_NOTE = 120
 
 
 def is_excerpt(block: str, file: str, claim: Claim) -> bool:
-    """Whether the block is only a part of the file, as it is or as it should become."""
+    """Whether the block is only a part of the file, either of its old or of its new version."""
     new, old = _lines(block), _lines(file)
     if not old:
         return claim == "mentioned" and (_is_indented(block) or any(map(_marks_a_gap, new)))
@@ -54,7 +54,7 @@ def _is_indented(text: str) -> bool:
 
 
 def _key(line: str) -> str:
-    """What a line defines or sets, which an edit of the line leaves as it was."""
+    """Return the name that a line defines or sets, which usually survives an edit of the line."""
     found = _KEY.match(line)
     return found[0].strip() if found else line
 

@@ -1,7 +1,7 @@
-"""Guesses what a mistyped host, argument or command line meant, where a wrong guess does harm.
+"""Suggests what a mistyped host, argument or command line meant.
 
-A guess differs from what was typed only in how it is written, or by one slip of a finger. Another
-number or another word names another thing, and so does a text that could mean two.
+A wrong suggestion could do harm, so one may differ from the typed text only in case and separators,
+or by one typo. A different number or word, or an ambiguous text, gets none.
 """
 
 import re
@@ -13,25 +13,27 @@ _ADDRESS = re.compile(r"(?:\w+://)?(?:[^@]*@)?(.*?)(?::\d*)?/?", re.DOTALL)
 
 
 def name(typed: str, known: Iterable[str]) -> str | None:
-    """The one known name that this is a misspelling of."""
+    """Return the known name that this is a misspelling of, if there is exactly one."""
     if len(typed) > _LONGEST or not (mine := _parts(typed)):
         return None
     parts = {each: _parts(each) for each in known}
     same = [each for each, theirs in parts.items() if theirs == mine]
-    return _only(same or [each for each, theirs in parts.items() if _one_slip(mine, theirs)])
+    return _only(
+        same or [each for each, theirs in parts.items() if _differs_by_a_typo(mine, theirs)]
+    )
 
 
 def host(typed: str, known: Iterable[str]) -> str | None:
-    """As `name`, but a user, a port or a domain may have been typed with it."""
+    """Like `name`, but ignore a user, a port or a domain that was typed with it."""
     names, address = list(known), _ADDRESS.fullmatch(typed[: _LONGEST + 1])
     bare = address[1] if address else typed
     short, _, domain = bare.partition(".")
-    # In `web1.eu`, the rest may be what tells two hosts apart.
+    # In `web1.eu`, the suffix may be what distinguishes two hosts, so it is kept.
     return name(bare, names) or (name(short, names) if "." in domain else None)
 
 
 def line(typed: str, templates: Iterable[str]) -> str | None:
-    """The one template that has these words, each perhaps misspelt. Its values may be missing."""
+    """Return the only template with these words, allowing typos and missing values."""
     words = typed.split()
 
     def is_meant(template: list[str]) -> bool:
@@ -56,7 +58,7 @@ def _parts(text: str) -> list[str]:
     return [each.lstrip("0") or "0" for each in _PART.findall(text.casefold())]
 
 
-def _one_slip(mine: list[str], theirs: list[str]) -> bool:
+def _differs_by_a_typo(mine: list[str], theirs: list[str]) -> bool:
     if len(mine) != len(theirs):
         return False
     differing = [pair for pair in zip(mine, theirs, strict=True) if pair[0] != pair[1]]
@@ -64,7 +66,11 @@ def _one_slip(mine: list[str], theirs: list[str]) -> bool:
 
 
 def _is_typo(one: str, other: str) -> bool:
-    """A word's first and last letters often tell things apart, as in `weba` and `webb`."""
+    """Whether two words differ by one typo.
+
+    A changed first or last letter is not one, because it often distinguishes names, as in `weba`
+    and `webb`.
+    """
     short, long = sorted((one, other), key=len)
     at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
     inside = 0 < at < len(long) - 1

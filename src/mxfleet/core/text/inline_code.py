@@ -25,7 +25,7 @@ _AS_PROGRAM = re.compile(
 
 
 def content(span: re.Match[str]) -> str:
-    """What a reader sees of a span or fence."""
+    """Return the text inside a code span or fence, without its language."""
     language = _LANGUAGE.match(span[2]) if len(span[1]) > 2 else None
     return span[2][language.end() if language else 0 :].strip()
 
@@ -40,7 +40,7 @@ def unwrap(text: str) -> str:
 
 
 def unwrap_words(text: str, write: Callable[[str], str] = shlex.quote) -> str:
-    """Replace each span that stands alone, outside quotes, by its content: as one word."""
+    """Replace each span that stands alone outside quotes with its content, quoted as one word."""
     return _QUOTES_OR_SPAN.sub(lambda each: write(content(each)) if each[1] else each[0], text)
 
 

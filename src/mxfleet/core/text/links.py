@@ -1,4 +1,4 @@
-"""Links from other people's data: only http(s), never cut, and always showing their host."""
+"""Formats untrusted links: only http(s), never shortened, and always showing their host."""
 
 import re
 
@@ -14,7 +14,7 @@ _ENDS_OR_ALTERS_A_URL = re.compile(r"[\\`()<>|]|&(?=#?\w+;)")
 
 
 def host_of(url: str) -> str:
-    """The host in ASCII, so that look-alike letters show. It is "" if this may not be a link."""
+    """Return the URL's host in ASCII, to expose look-alike letters, or "" if it is not allowed."""
     found = _URL.fullmatch(url) if len(url) <= LONGEST_URL and url.isprintable() else None
     try:
         return found["host"].encode("idna").decode() if found else ""
@@ -23,19 +23,19 @@ def host_of(url: str) -> str:
 
 
 def link(url: str, label: str = "") -> str:
-    """Markdown for a link with its host beside it, or for plain text if it may not be a link."""
+    """Format a link with its host beside it, or as plain text if the URL is not allowed."""
     host = host_of(url)
-    if not host or not label or label == url:
-        # Clients link a bare address by themselves.
-        return markdown.escape(f"{label} ({url})" if label and label != url else url)
-    if "://" in label:  # It poses as an address, so the true one is spelled out.
+    # Clients link a bare URL themselves. A label that looks like a URL gets the real one too.
+    if not label or label == url:
+        return markdown.escape(url)
+    if not host or "://" in label:
         return markdown.escape(f"{label} ({url})")
     target = _ENDS_OR_ALTERS_A_URL.sub(r"\\\g<0>", url)
     return f"[{markdown.escape(label)}]({target}) ({markdown.escape(host)})"
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut text to `limit` characters, not counting its first few addresses, which stay whole."""
+    """Cut text to `limit` characters. Its first three URLs stay whole and are not counted."""
     if len(text) <= limit:
         return text
     parts = re.split(rf"(https?://\S{{1,{LONGEST_URL}}})", text, maxsplit=3)

@@ -1,4 +1,4 @@
-"""Puts other people's text into Markdown so that it stays text."""
+"""Escapes and quotes untrusted text for Markdown."""
 
 import re
 
@@ -12,6 +12,7 @@ _ESCAPE_OR_CODE = re.compile(
 
 
 def escape(text: str) -> str:
+    """Escape a text so that none of it is read as Markdown."""
     return _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
 
 
@@ -26,12 +27,13 @@ def _ticks(text: str, at_least: int) -> str:
 
 
 def code(text: str) -> str:
-    """A code span. It has one line, so line breaks become spaces."""
+    """Format a text as a code span. A span has one line, so line breaks become spaces."""
     line = " ".join(text.splitlines()) or " "
     ticks, space = _ticks(line, 1), " " if "`" in line else ""
     return f"{ticks}{space}{line}{space}{ticks}"
 
 
 def block(text: str, language: str = "") -> str:
+    """Format a text as a code block, with a fence that the text cannot close."""
     fence = _ticks(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"

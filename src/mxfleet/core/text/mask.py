@@ -1,7 +1,8 @@
 """Keeps secrets out of rooms, logs and models."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from mxfleet.core.regex.patterns import TooSlow, replace
 from mxfleet.core.text import markdown
@@ -11,6 +12,15 @@ WITHHELD = f"{HIDDEN} (withheld: a mask pattern timed out)"
 SHORTEST_SECRET = 6  # Masking anything shorter would garble ordinary words.
 _SHORTEST_OPENING = 4
 _LONGEST_WORD = 8192
+
+
+def mask_json(value: Any, mask: Callable[[str], str]) -> Any:
+    """Mask every string in a JSON value. Do this before encoding, as escapes would hide secrets."""
+    if isinstance(value, Mapping):
+        return {key: mask_json(each, mask) for key, each in value.items()}
+    if isinstance(value, list):
+        return [mask_json(each, mask) for each in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 class Mask:
@@ -35,7 +45,7 @@ class Mask:
         return text
 
     def unfinished(self, text: str) -> str:
-        """Mask a text that breaks off, perhaps in the middle of a secret."""
+        """Mask a text that is incomplete, and so may end in the middle of a secret."""
         if (text := self(text)) == WITHHELD:
             return text
         opened = (
@@ -47,6 +57,6 @@ class Mask:
         )
         length = max(opened, default=0)
         if self._patterns and text and not text[-1].isspace():
-            # Nothing tells whether a pattern would have matched the rest of this word.
+            # A pattern might match this word once it is complete.
             length = max(length, len(text[-_LONGEST_WORD:].rsplit(maxsplit=1)[-1]))
         return text[:-length] + HIDDEN if length else text

@@ -1,6 +1,6 @@
 """Quotes a value so that sh, bash, dash, zsh, fish and tcsh all read it back the same.
 
-sshd hands a command line to the account's login shell, and nothing says which one that is.
+sshd passes a command line to the account's login shell, and does not say which shell that is.
 """
 
 import re
@@ -16,7 +16,7 @@ QUOTED = {
     "fish": re.compile(r"""\\.|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL),
     "tcsh": re.compile(r"""\\.|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL),
 }
-# What, in the unquoted text before a value, keeps that shell from reading its quotes as quotes.
+# Unquoted text before a value that stops each shell from treating the value's quotes as quotes.
 _UNSAFE_BEFORE = {
     "sh": re.compile(r"(?:\$\w+|(?:^|[;&|(\n])\s*\w+)\[[^\]]*\Z"),  # A subscript is evaluated.
     "fish": re.compile(r"""['"]|(?:^|[\s;&|(])#[^\n]*\Z"""),
@@ -55,5 +55,5 @@ def _merges(value: str, before: str, after: str) -> bool:
 
 
 def misreads(shell: str, before: str) -> bool:
-    """Whether this shell could take a quoted value for code when it follows `before`."""
+    """Whether this shell could treat a quoted value as code when it follows `before`."""
     return bool(_UNSAFE_BEFORE[shell].search(QUOTED[shell].sub("_", before)))

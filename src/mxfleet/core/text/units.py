@@ -1,7 +1,8 @@
-"""Times and sums of money, written the same way in every language."""
+"""Formats durations and amounts of money, the same way in every language."""
 
 
 def duration(seconds: float) -> str:
+    """Format seconds in the largest unit that gives at least 2, such as `90 s` or `3 h`."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
@@ -9,4 +10,5 @@ def duration(seconds: float) -> str:
 
 
 def dollars(usd: float) -> str:
+    """Format dollars, with four decimals for small amounts."""
     return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"

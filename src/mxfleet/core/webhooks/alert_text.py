@@ -1,4 +1,4 @@
-"""How one alert reads on a phone: what it is first, then what tells it apart, then its links."""
+"""Formats one alert for a phone: its name first, then what distinguishes it, then its links."""
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class Alert:
 
 
 def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> str:
-    """The alert as Markdown. `varying` are the labels in which it differs from its group.
+    """Format the alert as Markdown. `varying` are the labels in which it differs from its group.
 
     A phone's notification shows the first two lines.
     """
@@ -68,9 +68,7 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
         title = say.RESOLVED(language, title=title)
         when = say.LASTED(language, duration=lasted, time=began)
     summary, description = notes.pop("summary", ""), notes.pop("description", "")
-    names = sorted(
-        notes, key=lambda name: ("runbook" not in name.lower(), "://" not in notes[name])
-    )
+    names = sorted(notes, key=lambda key: ("runbook" not in key.lower(), "://" not in notes[key]))
     linked = {name: notes[name] for name in names if links.host_of(notes[name].strip())}
     others = [name for name in names if name not in linked]
     lines = [
@@ -102,7 +100,7 @@ def _labels(delivery: Delivery, alert: Alert, varying: Container[str]) -> str:
 
 def _links(delivery: Delivery, alert: Alert, annotations: Mapping[str, str]) -> Iterator[str]:
     language = delivery.language
-    labels: dict[str, str] = {}  # By address, so that none is shown twice.
+    labels: dict[str, str] = {}  # By URL, so that none is shown twice.
     for name, url in list(annotations.items())[:MOST_LINKS]:
         label = say.RUNBOOK(language) if name in ("runbook", "runbook_url") else name
         labels.setdefault(url.strip(), _one_line(delivery, label)[:100])
@@ -113,7 +111,7 @@ def _links(delivery: Delivery, alert: Alert, annotations: Mapping[str, str]) -> 
 
 
 def _public(pairs: Mapping[str, str]) -> dict[str, str]:
-    """Without the empty ones, and those that a sender keeps for itself, such as `__orgId__`."""
+    """Drop empty values, and the sender's internal names such as `__orgId__`."""
     return {name: value for name, value in pairs.items() if value and not name.startswith("__")}
 
 

@@ -1,8 +1,9 @@
-"""Decides what Alertmanager's notifications add to what has been posted.
+"""Decides which alerts in a notification from Alertmanager need a new post or an edit.
 
-An alert is its labels and its start. Whatever group it comes in, and however often, it has one
-message, which is edited when it resolves. Grafana can resolve an alert with another start, so a
-second note, by the labels alone, points to the latest alert that had them.
+An alert is identified by its labels and its start time. It has one message, however often and in
+whichever group it arrives, and that message is edited when it resolves. Grafana can resolve an
+alert with a different start time, so a second note, keyed by the labels alone, points to the latest
+alert with those labels.
 """
 
 import hashlib
@@ -20,10 +21,12 @@ from mxfleet.core.wording import alerts as say
 
 MOST_ALERTS = 20_000  # Of one notification. The room is told how many more there were.
 LARGEST_BODY = 64 * 2**20  # Bytes. Grafana sends up to about 4 KB for an alert.
-ECHO = 120.0  # So soon after it resolved, "firing" is a late copy, as from a second Alertmanager.
-MEMORY_OF_FIRING = 30 * 86400  # From when it was last heard of.
+# Seconds after an alert resolves in which "firing" is treated as a late duplicate, for example from
+# a second Alertmanager.
+ECHO = 120.0
+MEMORY_OF_FIRING = 30 * 86400  # Seconds since the alert was last received.
 MEMORY_OF_RESOLVED = 86400
-NOTICE_INTERVAL = 3600  # The same loss is told once in this time, however often it is sent.
+NOTICE_INTERVAL = 3600  # The same loss of alerts is reported only once in this many seconds.
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,18 @@ class Notification:
     """One call from Alertmanager or Grafana."""
 
     alerts: Sequence[Alert]
-    left_out: int = 0  # By the sender, or for being past `MOST_ALERTS`.
+    left_out: int = 0  # Alerts dropped by the sender, or for exceeding `MOST_ALERTS`.
     group: str = ""
 
 
 @dataclass(frozen=True)
 class Posted:
-    trigger: str  # The one that announced it.
+    """The stored note about an alert that was posted."""
+
+    trigger: str  # The ID of the trigger that announced it.
     firing: bool
-    at: float  # When we last heard that it fires, or first heard that it resolved.
-    # Only in the note of the latest alert with some labels:
+    at: float  # When it was last received as firing, or first received as resolved.
+    # These are set only in the note that points to the latest alert with a set of labels.
     key: str = ""
     starts: float = 0
     ends: float = 0
@@ -50,7 +55,7 @@ Changes = dict[str, Posted | None]  # By `key`. None forgets an alert.
 
 
 def read(data: object) -> Notification | Malformed:
-    """Check a payload. Too many alerts are no reason to refuse it, which would lose them all."""
+    """Validate a payload. Excess alerts are counted, because refusing it would lose them all."""
     if not (isinstance(data, dict) and isinstance(listed := data.get("alerts"), list)):
         return Malformed("the body has no list of alerts; for other senders, use `kind: json`")
     alerts = []
@@ -98,7 +103,7 @@ def key(hook: str, alert: Alert) -> str:
 
 
 def keys(hook: str, alerts: Sequence[Alert]) -> set[str]:
-    """What `decide` needs to know, along with the notes that these point to."""
+    """Return the keys of the notes that `decide` needs. It also needs those that they point to."""
     return {name(hook, alert) for alert in alerts for name in (key, _latest_key)}
 
 
@@ -116,9 +121,9 @@ def decide(
     known: Mapping[str, Posted],
     unheard: Container[str] = (),
 ) -> tuple[list[Turn], Changes]:
-    """The turns and the changes to notes, which are to be stored together.
+    """Return the turns and the changes to notes, which must be stored together.
 
-    `unheard` are the triggers whose message the room would not take. They get another try.
+    `unheard` are the triggers whose message the room rejected. Their alerts are posted again.
     """
     hook, now, turns = delivery.hook.name, delivery.now, []
     if count := notification.left_out:
@@ -143,7 +148,7 @@ def decide(
         if before and alert.firing and before.firing:
             notes[name] = replace(before, at=now)
         elif not before or before.firing or (alert.firing and abs(now - before.at) > ECHO):
-            # With the time in it, since one alert can fire, resolve and fire again.
+            # The ID includes the time, because one alert can fire, resolve and fire again.
             trigger = f"{delivery.sender}:{name}:{'on' if alert.firing else 'off'}:{now:.3f}"
             text = describe(delivery, alert, varying[alert.labels.get("alertname")])
             turns.append(_turn(delivery, alert, text, trigger, before))
@@ -158,7 +163,7 @@ def decide(
 
 
 def too_large(delivery: Delivery) -> Turn:
-    """Tells the room of a notification that was refused for its size."""
+    """Return the turn that tells the room that a notification was refused for its size."""
     return _notice(delivery, say.TOO_LARGE(delivery.language, size=LARGEST_BODY // 2**20))
 
 
@@ -190,8 +195,7 @@ def is_old(posted: Posted, now: float) -> bool:
 def _turn(delivery: Delivery, alert: Alert, text: str, trigger: str, before: Posted | None) -> Turn:
     name = delivery.shown(alert.labels.get("alertname", ""), 100)
     if not alert.firing:
-        return delivery.turn(
-            trigger, name, Amend(before.trigger, text) if before else Announce(text)
-        )
+        action = Amend(before.trigger, text) if before else Announce(text)
+        return delivery.turn(trigger, name, action)
     data = {"labels": alert.labels, "annotations": alert.annotations}
     return delivery.turn(trigger, name, Announce(text), *delivery.actions(data, text))

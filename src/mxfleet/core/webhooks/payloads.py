@@ -1,6 +1,7 @@
-"""A webhook's JSON body, and the turn that `kind: json` makes of it.
+"""Parses a webhook's JSON body, and builds the turn for a webhook of `kind: json`.
 
-A payload is data. It fills in the operator's texts, and chooses no action, room or sender.
+A payload is only data. It fills in the operator's templates, but cannot choose an action, a room or
+a sender.
 """
 
 import json
@@ -11,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from mxfleet.core.text import command_parser, markdown
-from mxfleet.core.text.mask import Mask
+from mxfleet.core.text.mask import Mask, mask_json
 from mxfleet.core.values import rules
 from mxfleet.core.values.actions import Action, Announce, RuleAction
 from mxfleet.core.values.agent import Webhook
@@ -32,6 +33,8 @@ _FORM = re.compile(rb"(?:[\w.%-]++=[^&]*+&)*?payload=([^&]*)")
 
 @dataclass(frozen=True)
 class Malformed:
+    """Why a body was rejected."""
+
     why: str
 
 
@@ -47,20 +50,28 @@ class Delivery:
 
     @property
     def sender(self) -> str:
+        """The sender's name for this webhook's turns."""
         return WEBHOOK + self.hook.name
 
     def turn(self, trigger_id: str, title: str, *plan: Action) -> Turn:
+        """Build a turn in the webhook's room."""
         where = Conversation(self.room)
         return Turn(Message(trigger_id, where, Sender(self.sender), self.now, title), plan)
 
     def shown(self, value: object, limit: int = LONGEST_SHOWN) -> str:
-        """Plain text for a room or a model. It is masked first, since half a secret is not."""
-        text = self.mask(_text(_masked(value, self.mask)))
+        """Format a value for a room or a model.
+
+        It is masked before it is cut, to catch whole secrets.
+        """
+        text = self.mask(_text(mask_json(value, self.mask)))
         lines = text[:limit].replace("\t", "  ").splitlines()
         return "\n".join(map(command_parser.visible, lines)) + ("…" if len(text) > limit else "")
 
     def actions(self, data: object, posted: str) -> Iterator[RuleAction]:
-        """The hook's `do`, filled in. The gate judges the exact values that a call would get."""
+        """Fill in the webhook's `do` actions.
+
+        Tool calls get uncut values, which the gate checks.
+        """
         own = {"text": markdown.plain(posted), "sender": self.sender}
         for action in self.hook.do:
             read = _text if isinstance(action, ToolCall) else self.shown
@@ -69,16 +80,16 @@ class Delivery:
 
 
 def unwrap(body: bytes) -> bytes:
-    """The `payload` field if the body is a form, or else the body.
+    """Return the `payload` field if the body is a form, or else the body.
 
-    The content type does not tell: curl calls whatever it sends a form.
+    The content type is ignored, because curl labels everything that it sends as a form.
     """
     form = _FORM.match(body)
     return unquote_to_bytes(form[1].replace(b"+", b" ")) if form else body
 
 
 def parse(body: bytes) -> Any | Malformed:
-    """The JSON in a body, or why there is none."""
+    """Parse a body as JSON, or say why that failed."""
     too_deep = Malformed(f"the body is nested more than {DEEPEST} deep; send less")
     try:
         # A hook in Python lets other threads run while a large body is parsed.
@@ -100,7 +111,7 @@ def is_wanted(hook: Webhook, data: object) -> bool:
 
 
 def json_turn(delivery: Delivery, data: object, key: str) -> Turn:
-    """Calls with the same key are one trigger."""
+    """Build the turn for a JSON payload. Calls with the same key count as one trigger."""
     hook = delivery.hook
     values = {path: delivery.shown(value) for path, value in _named_in(hook.text, data)}
     text = rules.fill_markdown(hook.text, values).strip() or _default_text(delivery, data)
@@ -110,7 +121,7 @@ def json_turn(delivery: Delivery, data: object, key: str) -> Turn:
 
 def _default_text(delivery: Delivery, data: object) -> str:
     title = f"**{markdown.escape(delivery.hook.name)}**"
-    if message := slack.to_markdown(_masked(data, delivery.mask), delivery.mask):
+    if message := slack.to_markdown(mask_json(data, delivery.mask), delivery.mask):
         return f"{title}: {_text(message)}"
     return f"{title}\n{markdown.block(delivery.shown(data))}"
 
@@ -137,18 +148,6 @@ def _parts(value: object) -> list[object]:
     if isinstance(value, dict):
         return list(value.values())
     return value if isinstance(value, list) else []
-
-
-def _masked(value: object, mask: Mask) -> object:
-    """Before it is written as JSON, whose escapes would hide a secret from the mask."""
-    match value:
-        case str():
-            return mask(value)
-        case list():
-            return [_masked(each, mask) for each in value]
-        case dict():
-            return {name: _masked(each, mask) for name, each in value.items()}
-    return value
 
 
 def _text(value: object) -> str:

@@ -13,7 +13,7 @@ from mxfleet.core.text import command_parser, links, markdown
 LONGEST_VALUE = 2000
 LONGEST_MESSAGE = 12_000
 
-# What Slack, Mattermost and Rocket.Chat take beside the content.
+# The top-level fields that Slack, Mattermost and Rocket.Chat accept.
 _ENVELOPE = {
     *("text", "blocks", "attachments", "channel", "username", "icon_url", "icon_emoji", "mrkdwn"),
     *("link_names", "parse", "unfurl_links", "unfurl_media", "thread_ts", "response_type"),
@@ -34,14 +34,17 @@ _Line = list[str | _Link]
 
 
 def to_markdown(data: object, mask: Callable[[str], str]) -> str:
-    """The message, or "" if this is not such a body. `data` has been masked once already."""
+    """Convert a Slack payload to Markdown, or return "" if it is not one.
+
+    `data` is already masked.
+    """
     if not isinstance(data, dict) or not (_has_text(data) or data.keys() <= _ENVELOPE):
         return ""
     body = [line for block in _objects(data, "blocks") for line in _block(block)]
     body += [line for each in _objects(data, "attachments") for line in _attachment(each)]
     opening = _mrkdwn(_string(data, "text"))
     shown, left = [], LONGEST_MESSAGE
-    # Beside blocks, `text` is often a copy of one of them.
+    # When there are blocks, `text` is often a copy of one of them.
     for line in body if opening in body else [opening, *body]:
         if left <= 0:
             shown.append("…")
@@ -84,7 +87,7 @@ def _block(data: dict[str, Any]) -> Iterator[_Line]:
         yield _titled(label or _string(data, "alt_text"), url)
     elif kind in ("rich_text_section", "rich_text_quote", "rich_text_preformatted"):
         yield [_inline(each) for each in _objects(data, "elements")]
-    elif kind != "button":  # Without an address, it only works in Slack.
+    elif kind != "button":  # A button without a URL only works in Slack.
         yield _mrkdwn(label)
         for name in ("fields", "elements", "accessory"):
             for inner in _objects(data, name):
@@ -125,7 +128,7 @@ def _render(line: _Line, mask: Callable[[str], str]) -> str:
         return command_parser.visible_lines(mask(re.sub(r"\r\n?", "\n", text)))
 
     def escaped(text: str) -> str:
-        # Indented, it would be a code block, where escapes show.
+        # Indented text would become a code block, where escapes are visible.
         text = re.sub(r"(?<=\n)[ \t]+", "", links.shorten(clean(text), LONGEST_VALUE))
         return markdown.escape(text)
 
@@ -136,7 +139,7 @@ def _render(line: _Line, mask: Callable[[str], str]) -> str:
         if isinstance(part, str):
             text += part
             continue
-        # Before a link, ! would make an image.
+        # A `!` before a link would turn it into an image.
         done += re.sub(r"!\Z", r"\\!", escaped(text if done else text.lstrip()))
         label = links.shorten(" ".join(clean(part.label).split()), 300)
         url = clean(part.url).strip()[: links.LONGEST_URL + 1]
