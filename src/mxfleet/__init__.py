@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mxfleet.config.decorators import Message, rule, tool
+    from mxfleet.config.plugins.decorators import Message, rule, tool
 
 __all__ = ["Message", "rule", "tool"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> object:
     """Import the plugin API on first use, because most commands never load a plugin."""
     if name not in __all__:
         raise AttributeError(f"mxfleet has no {name!r}; it has {', '.join(__all__)}")
-    from mxfleet.config import decorators
+    from mxfleet.config.plugins import decorators
 
     return getattr(decorators, name)

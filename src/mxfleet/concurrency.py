@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
 from typing import TypeVar
@@ -77,3 +79,18 @@ async def retry(
         except on as error:
             await asyncio.sleep(failed(error) or pause)
     return await attempt()
+
+
+async def in_daemon_thread(work: Callable[[], T]) -> T:
+    """Run `work` like `asyncio.to_thread`, but do not make the process wait for it on exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mxfleet.config.env_file import with_values, write_env
-from mxfleet.config.variables import read_env
+from mxfleet.config.parsing.variables import read_env
 
 VALUES = st.text("ab \t\n\r\\\"'#$={}ñ")
 

@@ -10,7 +10,7 @@ from kit.configs import MATRIX
 
 from mxfleet.config import ConfigError
 from mxfleet.config.parsing.document import parse
-from mxfleet.config.variables import expand
+from mxfleet.config.parsing.variables import expand
 
 CONFIG = 'name: Añejo\ndescription: |\n  one\n  ${TWO}\nllm: {system_prompt_file: "prompt.md"}\n'
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mxfleet.demo.model import Unusable, choose_model
+from mxfleet.demo.model import InvalidModel, choose_model
 
 
 @pytest.mark.parametrize(
@@ -32,5 +32,5 @@ def test_ollama_is_found_as_its_own_client_finds_it(host, url):
 )
 def test_an_unusable_choice_names_its_cause(option, environ, cause):
     choice = choose_model(option, environ)
-    assert isinstance(choice, Unusable)
+    assert isinstance(choice, InvalidModel)
     assert cause in choice.why

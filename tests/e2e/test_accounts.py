@@ -8,7 +8,7 @@ import pytest
 from kit.fleet import PING, settle
 from kit.homeserver import unique
 
-from mxfleet.config.variables import read_env
+from mxfleet.config.parsing.variables import read_env
 from mxfleet.matrix.api import Api, path
 
 
@@ -58,7 +58,7 @@ async def test_new_register_and_run_give_a_verified_agent(fleet, homeserver, aut
     assert len(await devices(homeserver, token)) == 1
     fleet.start()
     await settle(await ana.dm(user))
-    assert (await ana.user.connection.directory.fresh(user)).cross_signed
+    assert (await ana.user.connection.key_cache.fresh(user)).cross_signed
 
 
 async def test_register_changes_nothing_where_it_cannot_succeed(fleet, homeserver, authority):
@@ -112,7 +112,7 @@ def recovery_key(verified):
 
 
 async def test_verify_prints_the_first_key_recovers_with_it_and_resets_only_if_asked(fleet, ana):
-    ops, directory = await fleet.agent(), ana.user.connection.directory
+    ops, directory = await fleet.agent(), ana.user.connection.key_cache
     password = fleet.accounts["ops"].password
     fleet.start()
     await settle(await ana.dm(ops))

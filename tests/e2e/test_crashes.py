@@ -98,7 +98,7 @@ def sweep(tmp_path, host, monkeypatch):
             async with agent.running(), asyncio.timeout(60):
                 await converse(agent, said)
                 assert await agent.query("SELECT id FROM turns WHERE open") == []
-                assert (await audit.verify(agent.database)).fault is None
+                assert (await audit.verify(agent.database)).error is None
                 events = [row.record.event for row in await audit.after(agent.database, 0, 100)]
             trials.append(Trial(agent.chat, [run[0] for run in host.ran()], events))
         raise AssertionError("the count never ends")

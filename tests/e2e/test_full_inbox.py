@@ -9,9 +9,9 @@ from kit.programs import free_port
 TOKEN = "the-token-of-the-hook"
 SMALL_INBOX = """
 from mxfleet.cli import main
-from mxfleet.fleet import hooks
+from mxfleet.fleet.http import webhooks
 
-hooks.MOST_OPEN_TURNS = 2
+webhooks.MAX_OPEN_TURNS = 2
 main()
 """
 

@@ -14,7 +14,7 @@ from kit.person import eventually
 from mxfleet.runtime.intake import PACES
 from mxfleet.runtime.worker import MOST_ATTEMPTS
 from mxfleet.store.database import open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 PLUGIN = '''
 import asyncio, os, pathlib
@@ -155,11 +155,11 @@ async def test_a_turn_that_kills_the_process_is_set_aside_and_no_other(fleet, an
 async def test_a_failing_agent_is_restarted_and_harms_no_other(fleet, ana):
     ops, other = await fleet.agent(), await fleet.agent("other")
     async with open_database(fleet.folder / "data") as database:
-        await Notes(database, "ops").change({f"{PACES}someone": "damaged"})
+        await KVStore(database, "ops").change({f"{PACES}someone": "damaged"})
         fleet.start()
         await fleet.logs('agent=ops event="failed, and will start again"')
         await settle(await ana.dm(other))
-        await Notes(database, "ops").change({f"{PACES}someone": None})
+        await KVStore(database, "ops").change({f"{PACES}someone": None})
     await settle(await ana.dm(ops))
     assert 'agent=other event="failed' not in fleet.log
 

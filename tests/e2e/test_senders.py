@@ -12,7 +12,7 @@ from kit.fleet import settle
 from kit.programs import free_port
 
 from mxfleet.core.webhooks import alertmanager
-from mxfleet.fleet.http.webhooks import MOST_UNPROVEN
+from mxfleet.fleet.http.webhooks import MAX_UNVERIFIED
 
 NEW, OLD = "the+new:token", "the-old-token"
 
@@ -61,7 +61,7 @@ async def test_senders(fleet, ana):
 
     # Bodies that never end hold a bounded number of places, and keep no sender out.
     stalled = "X-Gitea-Signature: 0\r\nContent-Length: 9"
-    slow = [await begin("ci HTTP/1.1", stalled) for _ in range(MOST_UNPROVEN + 1)]
+    slow = [await begin("ci HTTP/1.1", stalled) for _ in range(MAX_UNVERIFIED + 1)]
     assert b" 503 " in await slow[0][0].readline()
     wanted = json.dumps({"text": f"wanted {OLD}", "run": {"ok": False, "n": 2}})
     form = urlencode({"payload": wanted})

@@ -33,5 +33,5 @@ class Board:
 async def watching(folder):
     from mxfleet.dashboard.app import Dashboard
 
-    async with Dashboard(folder, beat=0.25).run_test(size=(80, 24)) as pilot:
+    async with Dashboard(folder, interval=0.25).run_test(size=(80, 24)) as pilot:
         yield Board(pilot)

@@ -223,7 +223,7 @@ class Person:
         await self.user.connection.encryption.reset_identity()
 
     async def master_key(self):
-        return (await self.user.connection.directory.fresh(self.id)).master
+        return (await self.user.connection.key_cache.fresh(self.id)).master
 
 
 @asynccontextmanager

@@ -76,7 +76,7 @@ async def test_a_cut_off_answer_yields_no_call(model, chain, api):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("end", "broke off"), ("drop", "broke off"), ("error", "overloaded mid-stream")],
+    [("end", "was interrupted"), ("drop", "was interrupted"), ("error", "overloaded mid-stream")],
 )
 async def test_a_stream_with_no_stop_reason_fails_and_is_billed(model, chain, api, fault, cause):
     heard = await ask(chain(await model(Reply(WORDS, fault=fault, after=5, delay=0.002), api)))
@@ -88,7 +88,7 @@ async def test_a_stream_with_no_stop_reason_fails_and_is_billed(model, chain, ap
 async def test_a_whole_call_in_a_broken_stream_is_not_yielded(model, chain, api):
     after = {"anthropic": -2, "responses": -1, "chat": -3, "ollama": -1}[api]
     heard = await ask(chain(await model(Reply(calls=[MADRID], fault="end", after=after), api)))
-    assert "broke off" in heard.end.why and not heard.every(ToolCall)
+    assert "was interrupted" in heard.end.why and not heard.every(ToolCall)
 
 
 async def test_a_connection_lost_after_the_stop_reason_loses_nothing(model, chain, api):

@@ -83,7 +83,7 @@ async def test_responses_stores_nothing_and_replays_reasoning_before_its_call(mo
         ("chat", delta("error"), "reported an error"),
         ("chat", delta("content_filter"), "declined"),
         ("chat", delta(content=7), "could not be read"),
-        ("chat", delta(content="x" * 2_000_001), "would not end"),
+        ("chat", delta(content="x" * 2_000_001), "did not end"),
         ("anthropic", {"type": "message_delta", "delta": {"stop_reason": "refusal"}}, "declined"),
     ],
 )

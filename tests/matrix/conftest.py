@@ -18,7 +18,7 @@ from mxfleet.core.values.people import Access, People
 from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix import open_chat
 from mxfleet.store.database import open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 
 class Bot:
@@ -99,7 +99,7 @@ async def bots(homeserver, tmp_path):
             settings = MatrixAccount(homeserver.url, account.user_id, account.access_token)
             access = Access(users=People(("@*:test.local",)))
             agent = Agent(name, matrix=replace(settings, **matrix), access=access)
-            bot = Bot(account, agent, http, tmp_path / name, Notes(database, name))
+            bot = Bot(account, agent, http, tmp_path / name, KVStore(database, name))
             stack.push_async_callback(bot.stop)
             return bot
 

@@ -12,7 +12,7 @@ from mxfleet.matrix.api import Api, path
 
 
 async def keys_of(bot, observer):
-    return await observer.user.connection.directory.fresh(bot.id)
+    return await observer.user.connection.key_cache.fresh(bot.id)
 
 
 def names(devices):

@@ -191,7 +191,7 @@ async def test_the_system_closes_a_request_that_the_room_would_not_take(ops, mon
         await agent.idle()
         record = await last_record(agent)
     assert (record.event, record.user, record.device) == ("cancelled", "system", "")
-    assert "would not take" in record.reason
+    assert "could not post" in record.reason
 
 
 @pytest.mark.parametrize("first", ["!note web1 x", "!hold web1"])

@@ -16,7 +16,7 @@ from mxfleet.runtime.commands import usage
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.store import journal
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 PLUGIN = '''
 import asyncio, pathlib
@@ -293,7 +293,7 @@ async def test_a_flood_gets_one_notice_even_across_a_restart(local_agent):
     local_agent.configure(limits={"messages_per_minute": 3})
     for said in (pings(5), [*pings(5), message("!ping bo", BO)], [message("!ping calm", age=-90)]):
         async with local_agent.running() as agent:
-            fresh = Intake(await Notes(agent.database, "ops").under(PACES))
+            fresh = Intake(await KVStore(agent.database, "ops").under(PACES))
             await agent.worker.submit(fresh.turns(agent.agent, said, ()), fresh.changes)
             await agent.idle()
     assert "more than 3 messages" in agent.chat.texts[3]

@@ -54,7 +54,7 @@ async def test_spend_is_summed_over_people_for_each_day(database):
 
     await database.write(spend)
     days = [Spending(15, 2), Spending(), Spending(30, 1, 1)]
-    assert await activity.spent_by_day(database, NOW, 3) == {"ops": days}
+    assert await spending.by_day(database, NOW, 3) == {"ops": days}
 
 
 async def test_turns_are_counted_in_the_minute_that_they_came(database):

@@ -79,10 +79,10 @@ async def test_verify_sees_a_changed_index_which_can_be_rebuilt(opening, tamperi
     async with opening() as opened:
         await store(opened, [record(), record(1)])
         await opened.write(lambda db: db.execute(tampering))
-        assert "audit_index" in (await audit.verify(opened)).fault
+        assert "audit_index" in (await audit.verify(opened)).error
         await opened.write(lambda db: db.execute("DELETE FROM audit_index"))
     async with opening() as opened:
-        assert (await audit.verify(opened)).fault is None
+        assert (await audit.verify(opened)).error is None
 
 
 async def test_a_database_of_format_4_is_indexed_and_keeps_its_chain(opening, monkeypatch):

@@ -8,7 +8,7 @@ from mxfleet.core.values.journal import Said, Turn
 from mxfleet.core.webhooks.alertmanager import Posted
 from mxfleet.store import alerts, journal
 from mxfleet.store.inbox import Full, Inbox
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 
 def turns(count):
@@ -20,7 +20,7 @@ async def test_a_full_inbox_refuses_a_call_whole_but_takes_people(database):
     stored = await inbox.add(first, {}, 0, limit=3)
     with pytest.raises(Full):
         await inbox.add(turns(2), {"alert/new": "1"}, 0, limit=3)
-    assert (len(await inbox.unfinished()), await Notes(database, "ops").under("")) == (2, {})
+    assert (len(await inbox.unfinished()), await KVStore(database, "ops").under("")) == (2, {})
     assert len(await inbox.add(turns(2), {}, 0)) == 2
     assert await inbox.add(first, {}, 0, limit=3) == []
     await journal.append(database, "ops", [journal.Addition(t, [], closes=True) for t in stored])

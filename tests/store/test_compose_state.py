@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from mxfleet.cli.app import app
 from mxfleet.store.database import open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 COMPOSE = Path(__file__).parents[2] / "deploy/compose.postgresql.yaml"
 
@@ -29,7 +29,7 @@ async def test_no_launcher_starts_until_the_state_has_moved(tmp_path, postgres_u
     check = services["state"]["command"]
     (tmp_path / "agents").mkdir()
     async with open_database(tmp_path / "data") as database:
-        await Notes(database, "ops").change({"cursor": "s1"})
+        await KVStore(database, "ops").change({"cursor": "s1"})
     assert (await run(*check)).exit_code == 2
     (tmp_path / "fleet.yaml").write_text(f"database: {postgres_url}\n")
     refused = await run(*check)

@@ -2,8 +2,8 @@
 
 from mxfleet.store import control_requests, heartbeats, restores
 from mxfleet.store.control_requests import ControlRequest
-from mxfleet.store.heartbeats import AgentReport, LauncherReport
-from mxfleet.store.kv import Notes
+from mxfleet.store.heartbeats import AgentHeartbeat, LauncherHeartbeat
+from mxfleet.store.kv import KVStore
 
 
 async def test_wishes_come_in_order_and_a_repeated_one_moves_to_the_end(database):
@@ -18,8 +18,11 @@ async def test_wishes_come_in_order_and_a_repeated_one_moves_to_the_end(database
 
 
 async def test_a_launcher_that_was_taken_for_dead_reports_everything_again(database):
-    own = LauncherReport("host", 1, 0.5, 1.5, 2**33, 0.0, 0, offers=[], problems=[])
-    before, agents = dict.fromkeys("ab", AgentReport("starting")), {"a": AgentReport("running")}
+    own = LauncherHeartbeat("host", 1, 0.5, 1.5, 2**33, 0.0, 0, offers=[], problems=[])
+    before, agents = (
+        dict.fromkeys("ab", AgentHeartbeat("starting")),
+        {"a": AgentHeartbeat("running")},
+    )
     await heartbeats.save(database, "one", own, before, None)
     await heartbeats.save(database, "one", own, agents, before)
     assert await heartbeats.read(database) == {"one": (own, agents)}
@@ -30,7 +33,7 @@ async def test_a_launcher_that_was_taken_for_dead_reports_everything_again(datab
 
 
 async def test_a_restore_is_marked_for_the_fleet_and_in_each_agent(database):
-    notes = Notes(database, "ops")
+    notes = KVStore(database, "ops")
     await notes.change({"schedule/daily": "1.0"})
     await restores.mark(database, 9.0)
     assert await notes.under("") == {"schedule/daily": "9.0", restores.STALE_SESSIONS: "yes"}

@@ -10,7 +10,7 @@ from mxfleet.core.policy import audit as core_audit
 from mxfleet.core.values.journal import Requested, Turn
 from mxfleet.core.values.tool_calls import Approval, Job
 from mxfleet.store import audit
-from mxfleet.store.kv import Notes, apply
+from mxfleet.store.kv import KVStore, apply
 
 
 async def test_a_write_that_raises_leaves_nothing(opening):
@@ -21,7 +21,7 @@ async def test_a_write_that_raises_leaves_nothing(opening):
     async with opening() as database:
         with pytest.raises(ZeroDivisionError):
             await database.write(half)
-        assert await Notes(database, "ops").under("") == {}
+        assert await KVStore(database, "ops").under("") == {}
 
 
 async def test_a_write_whose_caller_is_cancelled_is_whole(opening):
@@ -39,23 +39,23 @@ async def test_a_write_whose_caller_is_cancelled_is_whole(opening):
         writing.cancel()
         await asyncio.wait([writing])
         cancelled.set()
-        assert await Notes(database, "ops").under("") == {"first": "1", "second": "2"}
+        assert await KVStore(database, "ops").under("") == {"first": "1", "second": "2"}
 
 
 @pytest.mark.parametrize("trial", range(2))
 async def test_several_can_make_the_same_database_at_once(opening, trial):
     async def use(name):
         async with opening() as database:
-            await Notes(database, "ops").change({name: "here"})
+            await KVStore(database, "ops").change({name: "here"})
 
     await asyncio.gather(*map(use, "abcd"))
     async with opening() as database:
-        assert sorted(await Notes(database, "ops").under("")) == list("abcd")
+        assert sorted(await KVStore(database, "ops").under("")) == list("abcd")
 
 
 async def test_notes_belong_to_one_agent_and_a_prefix_is_no_pattern(opening):
     async with opening() as database:
-        ours, theirs = Notes(database, "ops"), Notes(database, "coder")
+        ours, theirs = KVStore(database, "ops"), KVStore(database, "coder")
         await ours.change({"a_/1": "old", "ab/1": "x", "A_/1": "x", "a_/gone": "x"})
         await theirs.change({"a_/2": "x"})
         await ours.change({"a_/1": "new", "a_/gone": None})
@@ -89,7 +89,7 @@ async def test_writers_take_turns_so_the_audit_log_stays_one_chain(opening):
     await asyncio.gather(write(), write(), write())
     async with opening() as database:
         chain = await audit.verify(database)
-    assert (chain.length, chain.fault) == (3 * 20 * 17, None)
+    assert (chain.length, chain.error) == (3 * 20 * 17, None)
 
 
 async def test_a_read_sees_one_moment(opening):
@@ -105,7 +105,7 @@ async def test_a_read_sees_one_moment(opening):
         reading = asyncio.create_task(reader.read(count_twice))
         await asyncio.to_thread(begun.wait)
         try:
-            await Notes(writer, "ops").change({"new": "1"})
+            await KVStore(writer, "ops").change({"new": "1"})
         finally:
             written.set()
         assert await reading == ((0,), (0,))
@@ -128,4 +128,4 @@ async def test_a_transaction_that_returns_something_live_is_rolled_back(database
 
     with pytest.raises(TypeError, match="plain values"):
         await database.write(work)
-    assert await Notes(database, "ops").under("") == {}
+    assert await KVStore(database, "ops").under("") == {}

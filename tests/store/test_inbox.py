@@ -8,7 +8,7 @@ from mxfleet.core.values.actions import Consult, Reply
 from mxfleet.core.values.journal import Said, Turn
 from mxfleet.store import history, journal
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.kv import Notes, Outdated
+from mxfleet.store.kv import KVStore, Outdated
 
 
 @pytest.fixture
@@ -44,9 +44,9 @@ async def test_turns_and_the_cursor_are_stored_together_or_not_at_all(database, 
     unstorable = Turn(message("hello"), (Reply(object()),))
     with pytest.raises(TypeError):
         await inbox.add([*turns(1), unstorable], {"cursor": "s1"}, 0)
-    assert (await inbox.unfinished(), await Notes(database, "ops").get("cursor")) == ([], None)
+    assert (await inbox.unfinished(), await KVStore(database, "ops").get("cursor")) == ([], None)
     await inbox.add(turns(1), {"cursor": "s2"}, 0)
-    assert await Notes(database, "ops").get("cursor") == "s2"
+    assert await KVStore(database, "ops").get("cursor") == "s2"
 
 
 async def test_unfinished_turns_come_oldest_first_with_their_attempts(database, inbox):

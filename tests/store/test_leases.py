@@ -9,7 +9,7 @@ from kit.postgres import query
 from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.store import leases
 from mxfleet.store.database import LeaseLost, StoreError, open_database
-from mxfleet.store.kv import Notes, apply
+from mxfleet.store.kv import KVStore, apply
 from mxfleet.store.postgres.schema import BEGIN_WRITE
 
 TRACK = "INSERT INTO crypto_tracked_user VALUES ($1)"
@@ -19,7 +19,7 @@ TRACKED = "SELECT user_id FROM crypto_tracked_user"
 @pytest.fixture
 async def launcher(tmp_path, postgres, monkeypatch):
     """Makes a launcher's leases. They last for as long as a test needs."""
-    monkeypatch.setattr(leases, "TERM", 600.0)
+    monkeypatch.setattr(leases, "LEASE_DURATION", 600.0)
     async with AsyncExitStack() as stack:
 
         async def make():
@@ -56,11 +56,11 @@ async def test_what_is_released_or_left_is_free_at_once(launcher, tmp_path, post
             coder, ops = await first.take(["coder", "ops"])
             await first.release(ops)
             assert [lease.agent for lease in await other.take(["ops", "coder"])] == ["ops"]
-        assert (await leases.standing(database)).owners == {"ops": other.id}
+        assert (await leases.cluster_state(database)).owners == {"ops": other.id}
         assert await other.take(["coder"])
         for lease in (ops, coder):
             with pytest.raises(LeaseLost):
-                await Notes(lease.database, lease.agent).change({"late": "1"})
+                await KVStore(lease.database, lease.agent).change({"late": "1"})
 
 
 @pytest.mark.parametrize("write", ["note", "crypto statement", "crypto transaction"])
@@ -69,7 +69,7 @@ async def test_an_owner_that_does_not_know_it_was_replaced_commits_nothing(
 ):
     first, second = await launcher(), await launcher()
     (old,) = await first.take(["ops"])
-    notes = Notes(old.database, "ops")
+    notes = KVStore(old.database, "ops")
     async with open_crypto_database(tmp_path, notes) as crypto:
         await crypto.execute(TRACK, "early")
         run_out(postgres, first)
@@ -83,7 +83,7 @@ async def test_an_owner_that_does_not_know_it_was_replaced_commits_nothing(
                 async with crypto.acquire() as db, db.transaction():
                     await db.execute(TRACK, "late")
     await old.lost.wait()
-    notes = Notes(new.database, "ops")
+    notes = KVStore(new.database, "ops")
     async with open_crypto_database(tmp_path, notes) as crypto:
         assert [row[0] for row in await crypto.fetch(TRACKED)] == ["early"]
     assert await notes.under("") == {}
@@ -109,7 +109,7 @@ async def test_no_agent_is_taken_in_the_middle_of_a_write(launcher, postgres):
         tried.set()
     await writing
     (new,) = await second.take(["ops"])
-    assert await Notes(new.database, "ops").get("last") == "1"
+    assert await KVStore(new.database, "ops").get("last") == "1"
 
 
 async def test_a_writer_that_freezes_in_the_middle_of_a_message_is_cut_off(
@@ -120,12 +120,12 @@ async def test_a_writer_that_freezes_in_the_middle_of_a_message_is_cut_off(
     with closing(psycopg.connect(postgres.url, application_name="mxfleet")) as frozen:
         frozen.pgconn.exec_(BEGIN_WRITE.encode())
         frozen.pgconn.send_query(b"SELECT repeat('x', 1000) FROM generate_series(1, 100000)")
-        writing = asyncio.create_task(Notes(lease.database, "ops").change({"after": "1"}))
+        writing = asyncio.create_task(KVStore(lease.database, "ops").change({"after": "1"}))
         monkeypatch.setattr(leases, "STUCK_AFTER", 0.2)
         while not (await asyncio.wait([writing], timeout=0.1))[0]:
             await held.renew([])
         await writing
-    assert await Notes(lease.database, "ops").get("after") == "1"
+    assert await KVStore(lease.database, "ops").get("after") == "1"
 
 
 async def test_a_lease_that_is_not_renewed_ends_for_good_and_can_be_taken_anew(
@@ -134,13 +134,13 @@ async def test_a_lease_that_is_not_renewed_ends_for_good_and_can_be_taken_anew(
     held = await launcher()
     (old,) = await held.take(["ops"])
     with monkeypatch.context() as brief:
-        brief.setattr(leases, "TERM", 1.0)
+        brief.setattr(leases, "LEASE_DURATION", 1.0)
         await held.renew([])
     await old.lost.wait()
     assert await held.take(["ops"]) == []
     assert (await held.renew([])).owners == {}
     (new,) = await held.take(["ops"])
-    await Notes(new.database, "ops").change({"new": "1"})
+    await KVStore(new.database, "ops").change({"new": "1"})
     with pytest.raises(LeaseLost, match="not renewed in time"):
         old.database.check()
 
@@ -160,12 +160,12 @@ async def test_a_commit_without_an_answer_is_not_tried_again(launcher, postgres)
     with pytest.raises(StoreError):
         await lease.database.write(cut_off)
     with pytest.raises(LeaseLost, match="did not say whether"):
-        await Notes(lease.database, "ops").change({"again": "1"})
+        await KVStore(lease.database, "ops").change({"again": "1"})
 
 
 async def test_a_crypto_write_that_was_cut_off_ends_the_lease(launcher, tmp_path):
     (lease,) = await (await launcher()).take(["ops"])
-    async with open_crypto_database(tmp_path, Notes(lease.database, "ops")) as crypto:
+    async with open_crypto_database(tmp_path, KVStore(lease.database, "ops")) as crypto:
         with pytest.raises(StoreError, match="terminating"):
             await crypto.execute("SELECT pg_terminate_backend(pg_backend_pid())")
     with pytest.raises(LeaseLost):
@@ -176,7 +176,7 @@ async def test_agents_have_crypto_tables_of_their_own_on_a_few_connections(
     launcher, postgres, tmp_path
 ):
     async def use(lease):
-        async with open_crypto_database(tmp_path, Notes(lease.database, lease.agent)) as crypto:
+        async with open_crypto_database(tmp_path, KVStore(lease.database, lease.agent)) as crypto:
             await crypto.execute(TRACK, lease.agent)
             with pytest.raises(TimeoutError):
                 async with asyncio.timeout(None) as limit, crypto.acquire() as db, db.transaction():

@@ -12,7 +12,7 @@ from mxfleet.matrix.crypto.database import open_crypto_database
 from mxfleet.store import audit, control_requests, identities, journal
 from mxfleet.store.database import StoreError, open_database
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.store.postgres.link import Link
 
 ACCOUNT = ("@ops:x/DEVICE", "DEVICE", True, "", b"\0pickle")
@@ -59,10 +59,10 @@ async def test_everything_moves_and_goes_on_from_there(data, postgres, postgres_
     assert "syt_token" not in postgres_server.dump(postgres.url)
     async with open_database(data, postgres) as database:
         assert await contents(database, tables) == before
-        assert await Notes(database, "ops").under("") == {"session": "syt_token"}
-        assert (await audit.verify(database)).fault is None
+        assert await KVStore(database, "ops").under("") == {"session": "syt_token"}
+        assert (await audit.verify(database)).error is None
         assert (await add_turn(database)).id == 2
-        async with open_crypto_database(data, Notes(database, "ops")) as crypto:
+        async with open_crypto_database(data, KVStore(database, "ops")) as crypto:
             row = await crypto.fetchrow("SELECT * FROM crypto_account")
             assert tuple(row[at] for at in range(5)) == ACCOUNT
     with pytest.raises(StoreError, match="has moved to PostgreSQL"):

@@ -10,7 +10,7 @@ from kit.programs import free_port
 
 from mxfleet.core.values.database import Postgres
 from mxfleet.store.database import StoreError, Unreachable, open_database
-from mxfleet.store.kv import Notes, apply
+from mxfleet.store.kv import KVStore, apply
 from mxfleet.store.leases import open_leases
 from mxfleet.store.postgres import dialect, link, schema
 from mxfleet.store.postgres.server import open_server
@@ -25,15 +25,15 @@ async def test_secrets_are_stored_encrypted_and_nothing_is_kept_on_disk(
     tmp_path, postgres, postgres_server
 ):
     async with open_database(tmp_path / "data", postgres) as database:
-        await Notes(database, "ops").change({"session": "syt_token"})
+        await KVStore(database, "ops").change({"session": "syt_token"})
     dump = postgres_server.dump(postgres.url)
     assert "session" in dump and "syt_token" not in dump and SECRET not in dump
     assert not list(tmp_path.iterdir())
     async with open_database(tmp_path, postgres) as database:
-        assert await Notes(database, "ops").get("session") == "syt_token"
+        assert await KVStore(database, "ops").get("session") == "syt_token"
         query(postgres.url, "UPDATE mxfleet.notes SET agent = 'thief'")
         with pytest.raises(StoreError, match="damaged or changed"):
-            await Notes(database, "thief").get("session")
+            await KVStore(database, "thief").get("session")
 
 
 async def test_a_wrong_secret_changes_nothing_not_even_the_format(
@@ -89,8 +89,8 @@ async def test_a_server_that_demands_tls_and_a_password(tmp_path):
         checked = f"?sslmode=verify-full&sslrootcert={server.demand_tls_and_passwords()}"
         url = plain.replace("@", ":hunter22%20%40%2F%25@")
         async with open_database(tmp_path, Postgres(url + checked, SECRET)) as database:
-            await Notes(database, "ops").change({"over": "tls"})
-            assert await Notes(database, "ops").get("over") == "tls"
+            await KVStore(database, "ops").change({"over": "tls"})
+            assert await KVStore(database, "ops").get("over") == "tls"
         for wrong, said in [
             (plain.replace("@", ":hunter22@") + checked, "password authentication failed"),
             (f"{url}?sslmode=disable", "no encryption"),
@@ -107,11 +107,11 @@ async def test_it_comes_back_with_the_server(tmp_path, postgres, postgres_server
         postgres_server.stop()
         try:
             with pytest.raises(Unreachable, match="cannot connect"):
-                await Notes(busy, "ops").change({"during": "1"})
+                await KVStore(busy, "ops").change({"during": "1"})
         finally:
             postgres_server.start()
-        await Notes(busy, "ops").change({"after": "1"})
-        assert await Notes(idle, "ops").under("") == {"after": "1"}
+        await KVStore(busy, "ops").change({"after": "1"})
+        assert await KVStore(idle, "ops").under("") == {"after": "1"}
 
 
 async def test_a_server_that_says_nothing_is_not_waited_for(postgres, postgres_server):
@@ -135,12 +135,12 @@ async def test_a_writer_that_freezes_is_undone_and_lets_the_others_on(tmp_path, 
         writing = asyncio.create_task(one.write(freezing))
         await asyncio.to_thread(begun.wait)
         try:
-            await Notes(two, "ops").change({"other": "1"})
+            await KVStore(two, "ops").change({"other": "1"})
         finally:
             thawed.set()
         with pytest.raises(Unreachable):
             await writing
-        assert await Notes(one, "ops").under("") == {"other": "1"}
+        assert await KVStore(one, "ops").under("") == {"other": "1"}
 
 
 @given(st.text("\0\uffff01a"))

@@ -17,7 +17,7 @@ from mxfleet.matrix.crypto.retention import drop_idle_keys
 from mxfleet.runtime import housekeeping
 from mxfleet.store import alerts, claims, journal
 from mxfleet.store.inbox import Inbox
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 DAY, START = 86400, 1_900_000_000
 TABLES = ("turns", "entries", "claims", "approval_codes", "spending", "notes")
@@ -94,7 +94,7 @@ async def test_a_clock_that_was_wrong_leaves_the_agent_hearing(database):
 
 
 async def test_a_room_key_goes_with_its_replay_rows_once_it_is_idle(database, tmp_path):
-    async with open_crypto_database(tmp_path / "ops", Notes(database, "ops")) as crypto:
+    async with open_crypto_database(tmp_path / "ops", KVStore(database, "ops")) as crypto:
         keys = {"idle": (0, [1, 2]), "unused": (0, []), "busy": (0, [1, 50]), "new": (50, [])}
         for name, (came, uses) in keys.items():
             await crypto.execute(

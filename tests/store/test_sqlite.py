@@ -5,24 +5,25 @@ from contextlib import closing
 
 import pytest
 
-from mxfleet.store.database import FILE_NAME, StoreError, open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.database import StoreError, open_database
+from mxfleet.store.kv import KVStore
+from mxfleet.store.sqlite import FILE_NAME
 
 
 async def test_a_new_database_is_private_and_durable(tmp_path):
     async with open_database(tmp_path / "data") as database:
-        await Notes(database, "ops").change({"cursor": "s1"})
+        await KVStore(database, "ops").change({"cursor": "s1"})
         assert {path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")} == {0}
         for pragma, wanted in [("journal_mode", "wal"), ("synchronous", 2)]:
             asked = await database.read(lambda db, p=pragma: db.execute(f"PRAGMA {p}").fetchone())
             assert asked == (wanted,)
     async with open_database(tmp_path / "data") as database:
-        assert await Notes(database, "ops").get("cursor") == "s1"
+        assert await KVStore(database, "ops").get("cursor") == "s1"
 
 
 async def test_a_full_database_refuses_a_write_whole_and_recovers(tmp_path):
     async with open_database(tmp_path) as database:
-        notes, changes = Notes(database, "ops"), {"small": "1", "large": "x" * 100_000}
+        notes, changes = KVStore(database, "ops"), {"small": "1", "large": "x" * 100_000}
         await database.read(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall())
         with pytest.raises(StoreError, match="full"):
             await notes.change(changes)

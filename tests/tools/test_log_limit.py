@@ -19,7 +19,7 @@ async def test_a_flood_on_stderr_is_read_cut_and_counted(tmp_path):
         async with over_stdio(server, str, ended.set, LastError()):
             await eventually(lambda: any("lines" in line for line in logs))
     written = [line["text"] for line in logs if line["event"] == "an MCP server wrote"]
-    assert written[0] == "x" * log_limit.LONGEST_LINE
+    assert written[0] == "x" * log_limit.MAX_LINE
     assert len(written) == log_limit.MAX_LINES
     assert sum(line.get("lines", 0) for line in logs) == 100_000 - len(written)
 

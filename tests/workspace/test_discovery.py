@@ -125,7 +125,7 @@ async def test_a_stage_is_retried_three_times_and_the_run_resumes_from_it(find, 
     llm = await model(["invoice", *[BROKEN] * 4, "shop/invoice.py"], "ollama")
     failed = await find(llm.settings())
     assert (failed.state, failed.fault, failed.stage) == (State.FAILED, Fault.STAGE, Stage.JUDGE)
-    assert len(llm.seen) == 5 and "judge stage is at fault" in describe(failed, "en")
+    assert len(llm.seen) == 5 and "judge stage failed" in describe(failed, "en")
     assert failed.files == ("shop/invoice.py",)
     run = await find(llm.settings(), "", resume=failed.id)
     assert (run.id, run.files, run.fault, len(llm.seen)) == (failed.id, BY_WORDS, None, 6)
@@ -155,7 +155,7 @@ async def test_the_input_is_at_fault(find, tree):
     tree.root.rename(tree.root.with_name("moved"))
     for run in (*refused, await find()):
         assert (run.state, run.fault) == (State.FAILED, Fault.INPUT)
-        assert describe(run, "en").startswith("The input is at fault. The")
+        assert describe(run, "en").startswith("The problem is in the input. The")
 
 
 async def test_the_system_is_at_fault_if_no_process_starts(find, monkeypatch):

@@ -124,7 +124,9 @@ async def test_a_name_is_found_however_a_keyboard_wrote_it(site):
     assert (await site.call("read", path="it's/outside.txt")).status is Status.REFUSED
 
 
-@pytest.mark.parametrize(("path", "why"), [("notes/a.md/x", "for a folder"), ("n" * 300, "long")])
+@pytest.mark.parametrize(
+    ("path", "why"), [("notes/a.md/x", "as if it were a folder"), ("n" * 300, "long")]
+)
 async def test_nobody_is_asked_about_a_file_that_cannot_be(site, path, why):
     assert why in (await site.call("write", pytest.fail, path=path, content="x")).why
 

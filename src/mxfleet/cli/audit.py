@@ -101,8 +101,8 @@ def verify(
     from mxfleet.store import audit as audit_log
 
     chain = with_database(open_fleet(folder), lambda database: audit_log.verify(database, head))
-    if chain.fault:
-        fail(f"The audit log is broken: {chain.fault}. Compare it with a backup.", FAILURE)
+    if chain.error:
+        fail(f"The audit log is broken: {chain.error}. Compare it with a backup.", FAILURE)
     typer.echo(f"The audit log is intact: {chain.length} entries, head {chain.head or 'none'}")
 
 

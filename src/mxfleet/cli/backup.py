@@ -109,7 +109,7 @@ async def _mark(fleet: "Fleet", database: "Database") -> None:
     from mxfleet.fleet.process.lock import AlreadyRunning, launcher_lock
     from mxfleet.store import leases, restores
 
-    if database.shared and (await leases.standing(database)).launchers:
+    if database.shared and (await leases.cluster_state(database)).launchers:
         raise AlreadyRunning
     with launcher_lock(fleet.data):
         await restores.mark(database, time.time())

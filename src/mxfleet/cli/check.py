@@ -73,12 +73,12 @@ def _ssh_warnings(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
         return  # Before the imports, since asyncssh is slow to load.
     from mxfleet.core.text.mask import Mask
     from mxfleet.core.values.ssh_policy import misread_arguments
-    from mxfleet.tools.ssh.keys import faults
+    from mxfleet.tools.ssh.keys import key_problems
 
     found: dict[str, list[str]] = {}
     mask = Mask(fleet.secrets)
     for target in agent.ssh.targets.values():
-        for warning in faults(target, mask):
+        for warning in key_problems(target, mask):
             found.setdefault(warning, []).append(target.name)
     for command in agent.ssh.commands.values():
         for target in agent.ssh.reach(command):

@@ -110,7 +110,7 @@ def _start(action: "Action", ids: list[str] | None, folder: Path, level: LogLeve
         fail(f"--log-level is for the launcher: use `mxfleet {action} --log-level {level}`")
     fleet = open_fleet(folder)
     if ids:
-        views = with_database(fleet, lambda store: control.steer(fleet, store, action, ids))
+        views = with_database(fleet, lambda store: control.apply_action(fleet, store, action, ids))
     else:
         launch = daemon.start_launcher if action == "start" else daemon.restart_launcher
         pid = run_async(launch(folder, log_level=level or LogLevel.INFO))
@@ -126,10 +126,10 @@ def _start(action: "Action", ids: list[str] | None, folder: Path, level: LogLeve
 def _stop(action: "Action", ids: list[str] | None, folder: Path) -> None:
     """Stop or kill the agents, or the launcher if there are no IDs."""
     if ids:
-        from mxfleet.fleet.admin.control import steer
+        from mxfleet.fleet.admin.control import apply_action
 
         fleet = open_fleet(folder)
-        show_states(with_database(fleet, lambda store: steer(fleet, store, action, ids)))
+        show_states(with_database(fleet, lambda store: apply_action(fleet, store, action, ids)))
         return
     from mxfleet.fleet.admin.daemon import kill_launcher, stop_launcher
 

@@ -25,10 +25,10 @@ def demo(
 
     Example: mxfleet demo --model ollama:qwen2.5:7b
     """
-    from mxfleet.demo.model import Unusable, choose_model
+    from mxfleet.demo.model import InvalidModel, choose_model
 
     choice = None if model is None else choose_model(model, os.environ)
-    if isinstance(choice, Unusable):
+    if isinstance(choice, InvalidModel):
         fail(choice.why)
     require_extra("demo", "Synapse")
 

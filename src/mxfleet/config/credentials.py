@@ -11,10 +11,10 @@ from mxfleet.config.parsing.defaults import with_defaults
 from mxfleet.config.parsing.document import Node, parse
 from mxfleet.config.parsing.fields import Field, LoadContext
 from mxfleet.config.parsing.files import read_text
+from mxfleet.config.parsing.variables import NAME, expand, names_in, read_env
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.scaffold import variable_suffix
 from mxfleet.config.sections.matrix import MatrixKeys
-from mxfleet.config.variables import NAME, expand, names_in, read_env
 
 _ONE_VARIABLE = re.compile(rf"\$\{{({NAME.pattern})(?::-[^}}]*)?\}}", re.ASCII)
 

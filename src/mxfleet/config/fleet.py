@@ -15,12 +15,12 @@ from mxfleet.config.parsing.fields import Field, LoadContext
 from mxfleet.config.parsing.files import read_text
 from mxfleet.config.parsing.salvage import salvage
 from mxfleet.config.parsing.secrets import secrets_in
+from mxfleet.config.parsing.variables import read_env
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.sections import grants
 from mxfleet.config.sections.agent import read_agent, read_outline
 from mxfleet.config.sections.database import secrets_of
 from mxfleet.config.sections.fleet import FleetKeys
-from mxfleet.config.variables import read_env
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.database import Postgres

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mxfleet.config.fleet import AGENT_ID, AGENT_ID_FORM
 from mxfleet.config.parsing.files import encoding_of
+from mxfleet.config.parsing.variables import read_env
 from mxfleet.config.problems import ConfigError, Problem
-from mxfleet.config.variables import read_env
 
 _HERE = Path(__file__).resolve().parent
 _TEMPLATES = _HERE / "templates"

@@ -1,16 +1,13 @@
 """All of the dashboard's IO. Results and errors are both sent to the app as messages."""
 
 import asyncio
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from mxfleet.concurrency import wait_for
+from mxfleet.concurrency import in_daemon_thread, wait_for
 from mxfleet.config import ConfigError, Fleet, load_fleet
 from mxfleet.dashboard.intents import Operation, Result
 from mxfleet.dashboard.messages import ErrorChanged, LogRead, Message, Ticked
@@ -21,8 +18,6 @@ from mxfleet.fleet.admin.errors import ControlError
 from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.process import logfile
 from mxfleet.store.database import StoreError, open_database
-
-T = TypeVar("T")
 
 CONFIG_LOAD_TIMEOUT = 20.0
 
@@ -144,18 +139,3 @@ def _change_times(folder: Path) -> dict[Path, int]:
             with suppress(OSError):
                 times[path] = path.stat().st_ctime_ns
     return times
-
-
-async def in_daemon_thread(work: Callable[[], T]) -> T:
-    """Run `work` like `asyncio.to_thread`, but do not make the process wait for it on exit."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)

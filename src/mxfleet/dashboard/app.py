@@ -51,10 +51,10 @@ class Dashboard(App[None], inherit_bindings=False):
     #question { border: heavy $error; background: $surface; }
     """
 
-    def __init__(self, folder: Path, beat: float = 1.0) -> None:
+    def __init__(self, folder: Path, interval: float = 1.0) -> None:
         super().__init__()
         self.model = Model(now=time.time())
-        self._adapter = Adapter(folder, self.send, beat)
+        self._adapter = Adapter(folder, self.send, interval)
         self._drawn: dict[str, Text] = {}
 
     def compose(self) -> ComposeResult:

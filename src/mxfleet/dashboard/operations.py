@@ -32,7 +32,7 @@ async def execute(
     fleet = last if last and ends else await read()
     async with open_database(fleet.data, fleet.postgres) as database:
         if isinstance(operation, AgentAction):
-            views = await control.steer(fleet, database, operation.action, operation.ids)
+            views = await control.apply_action(fleet, database, operation.action, operation.ids)
             return _agent_result(operation, views)
         problems = await control.reload(fleet, database)
     if problems:

@@ -20,7 +20,7 @@ from mxfleet.dashboard.snapshot import (
 )
 from mxfleet.fleet.admin.status import overview
 from mxfleet.fleet.assembly import roster
-from mxfleet.store import activity, audit
+from mxfleet.store import activity, audit, spending
 from mxfleet.store.database import Database
 
 HIDDEN_COMMAND = "(hidden: this agent's config cannot be read here, so its secrets are not known)"
@@ -66,7 +66,7 @@ class SnapshotReader:
             problems=tuple(dict.fromkeys(mask(p) for found in problems.values() for p in found)),
             waiting=tuple(waiting),
             audit=self._audit[1],
-            spent=await activity.spent_by_day(database, now, DAYS),
+            spent=await spending.by_day(database, now, DAYS),
             turns=await activity.turns_by_minute(database, ids, now, MINUTES),
             at=time.time(),
         )

@@ -21,18 +21,18 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
-class Unusable:
+class InvalidModel:
     """Why the `--model` option cannot be used."""
 
     why: str
 
 
-def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | Unusable:
+def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | InvalidModel:
     """Build the model's config from the option and the environment, or say what is wrong."""
     provider, _, name = (part.strip() for part in option.partition(":"))
     provider = provider.lower()
     if provider not in PROVIDERS or not name:
-        return Unusable(
+        return InvalidModel(
             "--model takes PROVIDER:NAME, such as ollama:qwen2.5:7b. "
             f"The providers are {', '.join(PROVIDERS)}."
         )
@@ -41,12 +41,14 @@ def choose_model(option: str, environ: Mapping[str, str]) -> ModelChoice | Unusa
         try:
             values["base_url"] = _ollama_url(environ.get("OLLAMA_HOST", "").strip())
         except ValueError:
-            return Unusable("OLLAMA_HOST is invalid. Write it as HOST:PORT or as a URL.")
+            return InvalidModel("OLLAMA_HOST is invalid. Write it as HOST:PORT or as a URL.")
     else:
         key, url = f"{provider.upper()}_API_KEY", f"{provider.upper()}_BASE_URL"
         values |= {"api_key": environ.get(key, "").strip(), "base_url": environ.get(url, "")}
         if not (values["api_key"] or values["base_url"]):
-            return Unusable(f"{key} is not set. Export your key under that name, then try again.")
+            return InvalidModel(
+                f"{key} is not set. Export your key under that name, then try again."
+            )
     given = {setting: value for setting, value in values.items() if value}
     return ModelChoice(
         label=f"{provider}:{name}",

@@ -1,8 +1,6 @@
 """The demo's input and output: an interactive prompt, or plain streams for a pipe."""
 
-import asyncio
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
@@ -12,6 +10,7 @@ from prompt_toolkit.application import in_terminal
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.formatted_text import FormattedText
 
+from mxfleet.concurrency import in_daemon_thread
 from mxfleet.demo.display import Styled, escape, rows, unstyled
 
 MAX_LINE_BYTES = 1 << 20  # The rest of a piped line is dropped. A message holds far less.
@@ -25,17 +24,7 @@ class Pipe:
 
     async def read(self, prompt: str) -> str | None:
         """Read a line and echo it after the prompt. Return None at the end of the input."""
-        loop = asyncio.get_running_loop()
-        lines: asyncio.Queue[bytes] = asyncio.Queue()
-
-        def read_one() -> None:
-            line = _read_line()
-            with suppress(RuntimeError):  # The loop has closed meanwhile.
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-
-        # A daemon, since nothing can interrupt its wait when the demo is told to stop.
-        threading.Thread(target=read_one, daemon=True).start()
-        if not (raw := await lines.get()):
+        if not (raw := await in_daemon_thread(_read_line)):
             return None
         if line := raw.decode("utf-8-sig", errors="replace").strip():
             print(prompt + escape(line[:200]), file=sys.stderr, flush=True)

@@ -115,7 +115,9 @@ class Chain:
                 errors.append((link.endpoint, bug))
             self._record_failure(link, errors[-1][1])
         causes = "\n".join(f"- {self._explain(endpoint, error)}" for endpoint, error in errors)
-        yield Failure(say.NO_ANSWER(self._language, causes=causes), unpriced=not links)
+        no_credit = any(error.cause is say.NO_CREDIT for _, error in errors)
+        why = say.NO_ANSWER(self._language, causes=causes)
+        yield Failure(why, unpriced=not links, no_credit=no_credit)
 
     def _record_failure(self, link: _Link, error: ModelError) -> None:
         if not error.caused_by_request:

@@ -186,12 +186,12 @@ class Endpoint:
                 raise ModelError(say.TOO_SLOW) from error
         except ModelError as error:
             # After the stop reason, a lost connection loses only the count of tokens.
-            if not (answer.stop and error.cause in (say.BROKE_OFF, say.STALLED)):
+            if not (answer.stop and error.cause in (say.ANSWER_INTERRUPTED, say.STALLED)):
                 raise
         except Exception as error:  # A server can send anything, in any field.
             raise ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}") from error
         if not answer.stop:
-            raise ModelError(say.BROKE_OFF if got_event else say.UNREADABLE)
+            raise ModelError(say.ANSWER_INTERRUPTED if got_event else say.UNREADABLE)
         yield visible.rest()
 
     def _ending(self, request: Request, attempt: _Attempt, answer: Answer) -> list[Chunk]:

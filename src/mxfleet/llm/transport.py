@@ -78,7 +78,7 @@ class SdkTransport:
             if isinstance(cause, (*unsent, httpx2.UnsupportedProtocol)):
                 raise ModelError(say.UNREACHABLE, str(cause)) from error
             stalled = isinstance(cause, httpx2.TimeoutException)
-            raise ModelError(say.STALLED if stalled else say.BROKE_OFF) from error
+            raise ModelError(say.STALLED if stalled else say.ANSWER_INTERRUPTED) from error
         except sdk.APIError as error:
             raise sent_mid_stream(error.body) from error
 
@@ -178,7 +178,7 @@ class OllamaTransport:
         except aiohttp.SocketTimeoutError as error:
             raise ModelError(say.STALLED) from error
         except aiohttp.ClientError as error:
-            raise ModelError(say.BROKE_OFF) from error
+            raise ModelError(say.ANSWER_INTERRUPTED) from error
 
 
 async def _rejection(response: aiohttp.ClientResponse) -> ModelError:

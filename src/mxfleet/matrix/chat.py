@@ -21,7 +21,7 @@ from mxfleet.matrix.incoming.listener import Listener
 from mxfleet.matrix.incoming.mentions import without_fallback
 from mxfleet.matrix.outgoing.outbox import Outbox
 from mxfleet.matrix.outgoing.typing_notices import Typing
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 log = structlog.get_logger()
 
@@ -106,7 +106,7 @@ class MatrixChat:
         if not SenderType.of(user).in_matrix:
             return Keys()
         try:
-            return await self._connection.directory.fresh(user)
+            return await self._connection.key_cache.fresh(user)
         except Refused as error:
             log.warning("cannot fetch someone's keys", user=user, why=str(error))
             return Keys(current=False)
@@ -156,7 +156,7 @@ async def open_chat(
     *,
     http: aiohttp.ClientSession,
     folder: Path,
-    notes: Notes,
+    notes: KVStore,
     fleet_users: Callable[[], Collection[str]],
 ) -> AsyncIterator[MatrixChat]:
     """Sign in, open the crypto store in `folder` and cross-sign. This waits for the homeserver.

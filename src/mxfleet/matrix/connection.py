@@ -12,12 +12,12 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Api, RateLimited, Refused, Unavailable, path
-from mxfleet.matrix.crypto.device_keys import Directory
+from mxfleet.matrix.crypto.device_keys import DeviceKeyCache
 from mxfleet.matrix.crypto.encryption import Encryption, open_encryption
 from mxfleet.matrix.crypto.megolm import Readable, ReadResult, Undecryptable
 from mxfleet.matrix.fields import Json, text
 from mxfleet.matrix.rooms import Room, Rooms
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Connection:
     user: str
     device: str
     api: Api
-    notes: Notes
+    notes: KVStore
     rooms: Rooms
-    directory: Directory
+    key_cache: DeviceKeyCache
     encryption: Encryption | None
 
     async def writable(self, room_id: str) -> Room:
@@ -65,7 +65,7 @@ class Connection:
             if not isinstance(error, RateLimited):
                 # The room may change during an outage, and we may send again before the next sync.
                 self.rooms.forget(room_id)
-                self.directory.forget(room.members)
+                self.key_cache.forget(room.members)
             raise
         if not sent:
             raise Unavailable("the answer names no event")
@@ -82,13 +82,13 @@ class Connection:
 
 @asynccontextmanager
 async def connect(
-    account: MatrixAccount, http: aiohttp.ClientSession, folder: Path, notes: Notes
+    account: MatrixAccount, http: aiohttp.ClientSession, folder: Path, notes: KVStore
 ) -> AsyncIterator[Connection]:
     """Sign in, and set up encryption if the account has it enabled."""
     session = Session(account, http, notes)
     await session.start()
-    api, directory = session.api, Directory(session.api, session.user, notes)
-    opening = open_encryption(session, directory, folder, notes) if account.encryption else None
+    api, key_cache = session.api, DeviceKeyCache(session.api, session.user, notes)
+    opening = open_encryption(session, key_cache, folder, notes) if account.encryption else None
     async with opening or nullcontext() as encryption:
         rooms = Rooms(api, session.user, notes)
-        yield Connection(session.user, session.device, api, notes, rooms, directory, encryption)
+        yield Connection(session.user, session.device, api, notes, rooms, key_cache, encryption)

@@ -8,7 +8,7 @@ from mxfleet.matrix.account.session import note
 from mxfleet.matrix.api import Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, mapping, mappings, number, text, texts
 from mxfleet.matrix.retry import retry_for_room
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 CREATOR_POWER = 2**53  # Higher than any level that an event can set.
 WEEK = 7 * 24 * 3600
@@ -102,7 +102,7 @@ class Room:
 class Rooms:
     """A cache of the state of the rooms that we have joined."""
 
-    def __init__(self, api: Api, user: str, notes: Notes) -> None:
+    def __init__(self, api: Api, user: str, notes: KVStore) -> None:
         self._api = api
         self._user = user
         self._notes = notes

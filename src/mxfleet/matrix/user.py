@@ -20,7 +20,7 @@ from mxfleet.matrix.fields import Json, mapping, text
 from mxfleet.matrix.incoming.pending_decryption import PendingDecryption
 from mxfleet.matrix.incoming.sync import Sync
 from mxfleet.store.database import open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class User:
         while not set(users) <= set(mapping(await members(), "joined")):
             await asyncio.sleep(0.1)
         self.connection.rooms.forget(room)
-        self.connection.directory.forget(users)
+        self.connection.key_cache.forget(users)
 
     async def send(self, room: str, content: Json, kind: str = "m.room.message") -> str:
         """Send an event and return its ID."""
@@ -119,7 +119,7 @@ async def open_user(
     """Sign in, with all state in `folder`. The account's first device creates its identity."""
     async with (
         open_database(folder) as database,
-        connect(account, http, folder, Notes(database, "user")) as connection,
+        connect(account, http, folder, KVStore(database, "user")) as connection,
     ):
         user = User(connection)
         await user._sync.load()

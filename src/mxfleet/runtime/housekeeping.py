@@ -15,7 +15,7 @@ from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import alerts, discoveries, history, retention
 from mxfleet.store import audit as audit_log
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 MIRROR_EVERY = 2.0
 MIRROR_RETRY = 30.0
@@ -74,7 +74,7 @@ async def prune_old(
 
 async def _mirror(context: AgentContext) -> bool:
     """Post the next batch of this agent's audit records. Return False if there was none."""
-    agent, notes = context.agent, Notes(context.database, context.agent.id)
+    agent, notes = context.agent, KVStore(context.database, context.agent.id)
     if not agent.audit_room:
         return False
     done = int(await notes.get("audit/mirrored") or 0)

@@ -49,7 +49,7 @@ async def ask_model(active: ActiveTurn, live: LiveMessage, step: AskModel) -> No
     def view() -> Post:
         writing = context.mask.unfinished(answer.text).strip()
         if not writing and answer.restarted and active.turn.find(Drafted, place):
-            writing = f"{say.STARTING_OVER(language)}\n"
+            writing = f"{say.TRYING_NEXT_MODEL(language)}\n"
         return progress.underway(
             active.turn, step.consultation, policy.max_steps, language, writing
         )

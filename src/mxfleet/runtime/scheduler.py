@@ -14,7 +14,7 @@ from mxfleet.core.values.journal import Turn
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.timer import sleep_towards
 from mxfleet.runtime.worker import Worker
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 NOTE = "schedule/"
 
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 async def keep_schedules(worker: Worker, locate: Locate) -> NoReturn:
     """Submit the agent's scheduled runs as they become due, until cancelled."""
-    notes = Notes(worker.context.database, worker.context.agent.id)
+    notes = KVStore(worker.context.database, worker.context.agent.id)
     kept = await retry_until_stored(lambda: notes.under(NOTE))
     marks = {name.removeprefix(NOTE): float(mark) for name, mark in kept.items()}
     while True:

@@ -209,9 +209,9 @@ async def _run(
         outcome = cancelled if isinstance(result, Interruption) else result
     except Exception:
         log.exception("a tool broke down", tool=job.tool)
-        outcome = Outcome(Status.UNKNOWN, why=say.BROKE_MIDWAY(language))
+        outcome = Outcome(Status.UNKNOWN, why=say.INTERNAL_ERROR_AFTER_START(language))
         if job.read_only:
-            outcome = Outcome(Status.FAILED, why=say.BROKE(language))
+            outcome = Outcome(Status.FAILED, why=say.INTERNAL_ERROR(language))
     now = context.clock()
     await active.record(Ended(place, _masked(outcome, context.mask), shown, now, now - began))
 

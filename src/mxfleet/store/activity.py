@@ -6,10 +6,8 @@ from itertools import groupby
 
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.values.journal import Turn
-from mxfleet.store import audit_index, codec, spending
+from mxfleet.store import audit_index, codec
 from mxfleet.store.database import Database
-
-spent_by_day = spending.by_day
 
 
 async def asking(database: Database) -> list[tuple[str, Turn]]:

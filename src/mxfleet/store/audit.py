@@ -17,7 +17,7 @@ class Chain:
 
     length: int
     head: str
-    fault: str | None = None
+    error: str | None = None
 
 
 def append(db: Connection, records: Sequence[AuditRecord]) -> None:

@@ -23,15 +23,7 @@ from mxfleet.store.sqlite import FILE_NAME, File, open_file
 if TYPE_CHECKING:
     from mxfleet.store.postgres.server import Server
 
-__all__ = [
-    "FILE_NAME",
-    "Connection",
-    "Database",
-    "LeaseLost",
-    "StoreError",
-    "Unreachable",
-    "open_database",
-]
+__all__ = ["Connection", "Database", "LeaseLost", "StoreError", "Unreachable", "open_database"]
 
 T = TypeVar("T")
 

@@ -14,12 +14,12 @@ from mxfleet.store.database import Connection, Database
 
 State = Literal["running", "starting", "stopped", "disabled", "failed"]
 
-EVERY = 2.0  # A launcher reports this often, and at once when an agent's state changes.
+INTERVAL = 2.0  # A launcher reports this often, and at once when an agent's state changes.
 OVERDUE = 10.0
 
 
 @dataclass(frozen=True)
-class AgentReport:
+class AgentHeartbeat:
     """An agent's state and counters, as its launcher last reported them."""
 
     state: State
@@ -39,7 +39,7 @@ class AgentReport:
 
 
 @dataclass(frozen=True)
-class LauncherReport:
+class LauncherHeartbeat:
     """A launcher's process status. Its field names are stored."""
 
     host: str
@@ -53,16 +53,16 @@ class LauncherReport:
     problems: Sequence[str] = ()  # The errors from the last time that it read all configs.
 
 
-Reports = dict[str, tuple[LauncherReport, dict[str, AgentReport]]]
-T = TypeVar("T", AgentReport, LauncherReport)
+Heartbeats = dict[str, tuple[LauncherHeartbeat, dict[str, AgentHeartbeat]]]
+T = TypeVar("T", AgentHeartbeat, LauncherHeartbeat)
 
 
 async def save(
     database: Database,
     launcher: str,
-    own: LauncherReport,
-    agents: Mapping[str, AgentReport],
-    saved: Mapping[str, AgentReport] | None,
+    own: LauncherHeartbeat,
+    agents: Mapping[str, AgentHeartbeat],
+    saved: Mapping[str, AgentHeartbeat] | None,
 ) -> None:
     """Store a launcher's heartbeat. Agents that are unchanged since `saved` are skipped.
 
@@ -99,14 +99,16 @@ async def keep_only(database: Database, living: Collection[str]) -> None:
     await database.write(work)
 
 
-async def read(database: Database) -> Reports:
+async def read(database: Database) -> Heartbeats:
     """Return each launcher's latest heartbeat, with those of its agents."""
 
-    def work(db: Connection) -> Reports:
+    def work(db: Connection) -> Heartbeats:
         launchers = db.execute("SELECT launcher, body FROM launcher_reports ORDER BY launcher")
-        found: Reports = {name: (_decode(LauncherReport, body), {}) for name, body in launchers}
+        found: Heartbeats = {
+            name: (_decode(LauncherHeartbeat, body), {}) for name, body in launchers
+        }
         for name, agent, body in db.execute("SELECT launcher, agent, body FROM agent_reports"):
-            found[name][1][agent] = _decode(AgentReport, body)
+            found[name][1][agent] = _decode(AgentHeartbeat, body)
         return found
 
     return await database.read(work)

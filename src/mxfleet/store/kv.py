@@ -44,7 +44,7 @@ def apply(db: Connection, agent: str, changes: Changes) -> None:
     for_rows(db, "INSERT INTO notes VALUES {} " + on_conflict, rows)
 
 
-class Notes:
+class KVStore:
     """One agent's notes. Each method is one transaction."""
 
     def __init__(self, database: Database, agent: str) -> None:

@@ -1,8 +1,8 @@
 """Gives each agent one owner among the launchers that share a PostgreSQL database.
 
-A launcher's leases last for `TERM` after its last renewal, by the server's clock. It gives them up
-a little earlier by its own clock, so it stops before another launcher can start. No statement here
-is in a transaction, so a frozen launcher does not block the renewals of others.
+A launcher's leases last for `LEASE_DURATION` after its last renewal, by the server's clock. It
+gives them up a little earlier by its own clock, so it stops before another launcher can start. No
+statement here is in a transaction, so a frozen launcher does not block the renewals of others.
 """
 
 import asyncio
@@ -19,13 +19,13 @@ from mxfleet.store.database import Database, StoreError
 from mxfleet.store.fence import Fence, now
 from mxfleet.store.sql import NOW
 
-BEAT = 1.0
-TERM = 5.0
+RENEW_INTERVAL = 1.0
+LEASE_DURATION = 5.0
 MARGIN = 0.5
 STUCK_AFTER = 5.0
 QUERY_TIMEOUT = 2.0  # Short enough to try a new connection before the lease expires.
 
-_STANDING = f"""
+_CLUSTER_STATE = f"""
     SELECT id, offers, (SELECT json_object_agg(agent, token) FROM leases WHERE launcher = id)
     FROM launchers WHERE expires_at > {NOW}
 """
@@ -52,7 +52,7 @@ _TAKE = (
 
 
 @dataclass(frozen=True)
-class Standing:
+class ClusterState:
     """A snapshot of the live launchers and the agents that they own."""
 
     launchers: Mapping[str, frozenset[str]]  # The live ones, with the agents that each can run.
@@ -83,20 +83,20 @@ class Leases:
         self._timer: asyncio.TimerHandle | None = None
         self._lock = asyncio.Lock()
 
-    async def renew(self, offers: Collection[str]) -> Standing:
-        """Renew all leases, and delete those that were lost. Call it every `BEAT` seconds."""
+    async def renew(self, offers: Collection[str]) -> ClusterState:
+        """Renew all leases, and delete those that were lost. Call it every `RENEW_INTERVAL`."""
         async with self._lock:
             kept, asked = self._kept(), now()
 
             def work() -> list[Any]:
-                self._link.first(_RENEW, (self.id, json.dumps(sorted(offers)), TERM))
+                self._link.first(_RENEW, (self.id, json.dumps(sorted(offers)), LEASE_DURATION))
                 self._link.execute(_FREE_OWN, (self.id, kept))
                 self._link.execute(_END_STUCK, (STUCK_AFTER,))
-                return self._link.execute(_STANDING).fetchall()
+                return self._link.execute(_CLUSTER_STATE).fetchall()
 
             rows = await self._link.run(work)
-            self._extend(asked + TERM - MARGIN, _tokens(rows))
-            return _standing(rows)
+            self._extend(asked + LEASE_DURATION - MARGIN, _tokens(rows))
+            return _cluster_state(rows)
 
     async def take(self, agents: Iterable[str]) -> list[Lease]:
         """Take the agents that have no live owner. This requires a recent renewal."""
@@ -111,7 +111,7 @@ class Leases:
                 self._link.execute(_FREE_EXPIRED)
                 self._link.execute(f"DELETE FROM launchers WHERE expires_at < {NOW}")
                 self._link.execute(_TAKE, (list(tokens), self.id, list(tokens.values())))
-                return self._link.execute(_STANDING).fetchall()
+                return self._link.execute(_CLUSTER_STATE).fetchall()
 
             ours = _tokens(await self._link.run(work))
             fences = [Fence(agent, t, self._until) for agent, t in tokens.items() if t in ours]
@@ -169,15 +169,15 @@ async def open_leases(database: Database) -> AsyncIterator[Leases]:
         await leases.close()
 
 
-async def standing(database: Database) -> Standing:
+async def cluster_state(database: Database) -> ClusterState:
     """Return the live launchers and each agent's owner. Both are empty on SQLite."""
     if not database.shared:
-        return Standing({}, {})
-    return _standing(await database.query(_STANDING))
+        return ClusterState({}, {})
+    return _cluster_state(await database.query(_CLUSTER_STATE))
 
 
-def _standing(rows: list[Any]) -> Standing:
-    return Standing(
+def _cluster_state(rows: list[Any]) -> ClusterState:
+    return ClusterState(
         {launcher: frozenset(json.loads(offers)) for launcher, offers, _ in rows},
         {agent: launcher for launcher, _, held in rows for agent in held or ()},
     )

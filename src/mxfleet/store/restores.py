@@ -2,7 +2,7 @@
 
 from mxfleet.store import kv
 from mxfleet.store.database import Connection, Database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 # Deleted once the agent has marked its Olm sessions as stale.
 STALE_SESSIONS = "restore/channels"
@@ -28,5 +28,5 @@ async def mark(database: Database, now: float) -> None:
 
 async def restored_since(database: Database, moment: float) -> bool:
     """Return whether a restore happened at or after `moment`."""
-    restored_at = await Notes(database, _FLEET).get(_RESTORED_AT)
+    restored_at = await KVStore(database, _FLEET).get(_RESTORED_AT)
     return restored_at is not None and moment <= float(restored_at)

@@ -50,7 +50,7 @@ async def _handle(session: Session, line: str) -> None:
     else:
         await session.say(f"!{line}")
         if name == "help":
-            hint = say.REPO_WORDS if session.agent.workspace else say.HINT
+            hint = say.REPO_HINT if session.agent.workspace else say.HINT
             session.screen.note(markdown.plain(hint(language)), sys.stdout)
 
 

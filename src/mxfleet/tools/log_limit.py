@@ -7,8 +7,8 @@ import structlog
 
 MAX_LINES = 100  # The most lines that are logged in each window.
 WINDOW = 10.0
-LONGEST_LINE = 1000  # The most characters of a line that are logged.
-LONGEST_MASKED = 65536  # A line is masked before it is cut, so that no part of a secret is shown.
+MAX_LINE = 1000  # The most characters of a line that are logged.
+MAX_MASKED = 65536  # A line is masked before it is cut, so no part of a secret is shown.
 
 log = structlog.get_logger()
 

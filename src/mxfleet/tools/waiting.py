@@ -24,7 +24,7 @@ async def run_with_timeout(
 def interrupted(how: Interruption, seconds: float, language: Language, *, effects: bool) -> Outcome:
     """The outcome of an interrupted call. `effects` means that it may have changed something."""
     if how is Interruption.CANCEL:
-        why = say.CALLED_OFF_AFTER_START if effects else say.CALLED_OFF
+        why = say.CANCELLED_AFTER_START if effects else say.NOTHING_CHANGED
         return Outcome(Status.CANCELLED, why=why(language))
     if effects:
         return Outcome(Status.UNKNOWN, why=say.NO_ANSWER_AFTER_START(language, seconds=seconds))

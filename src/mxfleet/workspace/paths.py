@@ -53,7 +53,7 @@ def existing(repo: Repo, asked: str) -> Path:
     siblings = {name.lower(): name for name in names_in(repo, path.parent)}
     if guess := command_parser.closest(path.name, siblings):
         similar = name_of(repo, path.parent / siblings[guess])
-        raise ToolError(Status.FAILED, say.MISSING_BUT, path=asked, guess=similar)
+        raise ToolError(Status.FAILED, say.MISSING_WITH_GUESS, path=asked, guess=similar)
     raise ToolError(Status.FAILED, say.MISSING, path=asked)
 
 
@@ -100,7 +100,7 @@ def content(repo: Repo, path: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     except NotADirectoryError:
-        raise ToolError(Status.FAILED, say.BELOW_A_FILE, path=name) from None
+        raise ToolError(Status.FAILED, say.NOT_A_FOLDER, path=name) from None
     except OSError as error:
         if error.errno != errno.ENAMETOOLONG:
             raise

@@ -46,7 +46,7 @@ def page(repo: Repo, asked: str, first: int, mask: Mask, language: Language) -> 
     shown, room = list[str](), PAGE
     for number, line in enumerate(lines[first - 1 :], first):
         if shown and len(line) > room:
-            shown.append(say.GOES_ON(language, line=number, total=len(lines)))
+            shown.append(say.CONTINUES_AT(language, line=number, total=len(lines)))
             break
         shown.append(line if len(line) <= room else f"{line[:room]}…")
         room -= len(line) + 1

@@ -24,11 +24,11 @@ def asked(approval, *agreeing):
     ("approval", "voter", "yes", "fault"),
     [
         (Approval(), caller(ANA), True, None),
-        (Approval(), caller(BO), True, "no say"),
+        (Approval(), caller(BO), True, "not an approver"),
         (SECOND_PERSON, caller(BO), True, None),
         (SECOND_PERSON, caller(ANA), True, "your own"),
         (SECOND_PERSON, caller(ANA), False, None),
-        (SECOND_PERSON, caller(EVE), False, "no say"),
+        (SECOND_PERSON, caller(EVE), False, "not an approver"),
         (SECOND_PERSON, caller(BO, trust=Trust.UNSIGNED), True, "not cross-signed"),
         (SECOND_PERSON, caller(BO, trust=Trust.PLAIN), False, "not encrypted"),
         (SECOND_PERSON, caller(BO, identity_changed=True), True, "mxfleet trust"),

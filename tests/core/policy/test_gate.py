@@ -85,7 +85,7 @@ def test_what_runs_is_the_operators_line(typed, line, hosts):
         (f"!note web1 {'a' * 5000}", "longer than"),
         ("!ssh", "!ssh TARGET COMMAND"),
         ("!ssh web1 systemctl restrt nginx", "Did you mean"),
-        ("!ssh web1 note a; note b", "none of my commands"),
+        ("!ssh web1 note a; note b", "not an allowed command"),
     ],
 )
 def test_a_refusal_names_the_mend(typed, mend):

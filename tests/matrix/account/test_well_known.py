@@ -17,7 +17,7 @@ from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.account.well_known import DOCUMENT, find_homeserver
 from mxfleet.matrix.api import Unavailable
 from mxfleet.store.database import open_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 
 def announcing(url):
@@ -59,7 +59,7 @@ async def test_an_agent_finds_its_homeserver_and_remembers_it(domain, homeserver
     account = MatrixAccount("", made.user_id, made.access_token)
     async with open_database(tmp_path, None) as database:
         for domain.answer in (announcing(f"{homeserver.url}/"), web.Response(status=503)):
-            session = Session(account, domain.http, Notes(database, "ops"))
+            session = Session(account, domain.http, KVStore(database, "ops"))
             await session.start()
             assert (session.api.homeserver, session.device) == (homeserver.url, made.device_id)
 

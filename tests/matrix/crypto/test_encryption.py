@@ -97,7 +97,7 @@ async def test_the_reason_for_a_withheld_key_is_passed_on(bot, ana, late_keys, m
 
 async def test_malformed_events_stop_nothing(bot, ana):
     room = await ana.dm(bot.id)
-    (device,) = (await ana.user.connection.directory.fresh(bot.id)).devices
+    (device,) = (await ana.user.connection.key_cache.fresh(bot.id)).devices
     olm = {"algorithm": "m.olm.v1.curve25519-aes-sha2", "sender_key": device.identity_key}
     for number, content in enumerate(
         [

@@ -78,7 +78,7 @@ async def test_a_member_cannot_take_over_anothers_room_key(bot, ana, eve):
     room, hers = await ana.room(bot.id, eve)
     await bot.hears(room)
     key = ana.user.connection.encryption.megolm._keys[room.id].session
-    devices = (await eve.user.connection.directory.fresh(bot.id)).devices
+    devices = (await eve.user.connection.key_cache.fresh(bot.id)).devices
     for kind in ("m.room_key", "m.forwarded_room_key"):
         for where in (room.id, "!elsewhere"):
             offer = {

@@ -54,7 +54,7 @@ async def test_what_follows_the_invite_is_taken_and_nothing_before(
     await room.send("history")
     await room.invite(bot.id)
     await room.joined(ana.id)
-    ana.user.connection.directory.forget()
+    ana.user.connection.key_cache.forget()
     for number in range(9):
         await room.send(str(number))
     await bot.start()

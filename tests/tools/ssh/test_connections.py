@@ -178,7 +178,7 @@ async def test_a_host_that_is_busy_with_other_logins_is_tried_again(tmp_path):
 
 async def test_a_host_that_allows_no_session_is_not_tried_for_ever(tmp_path):
     with Sshd(tmp_path, options=["MaxSessions 0"]) as server:
-        assert "would not start" in (await attempt(target(server))).why
+        assert "did not start" in (await attempt(target(server))).why
         assert server.logins() == 1
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from mxfleet.cli.app import app
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import Target
-from mxfleet.tools.ssh.keys import faults, trusted_keys
+from mxfleet.tools.ssh.keys import key_problems, trusted_keys
 
 WEB = Target("web1", "Web1.example.org", "me")
 
@@ -38,21 +38,21 @@ def test_bad_lines_are_skipped_and_listed(tmp_path, public):
     (tmp_path / "known").write_bytes(codecs.BOM_UTF8 + text.encode("latin-1"))
     target = replace(WEB, known_hosts=tmp_path / "known")
     assert len(trusted_keys(target)[0]) == 1
-    (fault,) = faults(target, Mask())
+    (fault,) = key_problems(target, Mask())
     assert fault.endswith("skipped: 2, 3, 4, 5, 6")
 
 
 def test_a_key_revoked_for_a_port_stays_revoked(tmp_path, public):
     known = tmp_path / "known"
     known.write_text(f"web1.example.org {public}\n@revoked [web1.example.org]:2222 {public}\n")
-    (fault,) = faults(replace(WEB, port=2222, known_hosts=known), Mask())
+    (fault,) = key_problems(replace(WEB, port=2222, known_hosts=known), Mask())
     assert "only revoked keys" in fault
 
 
 def test_a_key_saved_on_windows_works_even_with_a_needless_passphrase(tmp_path, public):
     key = tmp_path / "key"
     key.write_bytes(codecs.BOM_UTF8 + key.read_bytes().replace(b"\n", b"\r\n"))
-    assert not list(faults(replace(WEB, key_file=key, passphrase="unused"), Mask()))
+    assert not list(key_problems(replace(WEB, key_file=key, passphrase="unused"), Mask()))
 
 
 def test_check_names_what_is_wrong_and_still_passes(tmp_path, public):

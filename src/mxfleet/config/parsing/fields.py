@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from mxfleet.config.parsing.document import Node, join
+from mxfleet.config.parsing.variables import expand, names_in
 from mxfleet.config.problems import Problem, suggest
-from mxfleet.config.variables import expand, names_in
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from mxfleet.config.parsing.document import Node
-from mxfleet.config.variables import expand, names_in
+from mxfleet.config.parsing.variables import expand, names_in
 
 _SECRET_FIELDS = ("access_token", "password", "recovery_key", "pickle_key", "api_key", "token")
 _SECRET_NAME = re.compile(

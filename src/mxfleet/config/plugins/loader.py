@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, cast
 
-from mxfleet.config.decorators import DeclaredRule, DeclaredTool, Message, declared
 from mxfleet.config.parsing.document import Node
 from mxfleet.config.parsing.fields import Field, LoadContext
 from mxfleet.config.parsing.files import read_text
 from mxfleet.config.plugins.calls import call
+from mxfleet.config.plugins.decorators import DeclaredRule, DeclaredTool, Message, declared
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.sections.rules import groups_of, read_when
 from mxfleet.config.sections.tools import TOOL_NAME

@@ -8,9 +8,9 @@ from mxfleet.config.keys import formats, types
 from mxfleet.config.keys.declare import Key, value_type
 from mxfleet.config.keys.types import SCALAR, list_of, mapping_of
 from mxfleet.config.parsing.fields import Field
+from mxfleet.config.parsing.variables import NAME as VARIABLE_NAME
 from mxfleet.config.problems import suggest
 from mxfleet.config.sections import grants
-from mxfleet.config.variables import NAME as VARIABLE_NAME
 from mxfleet.core.values.people import People
 from mxfleet.core.values.settings import McpServer, PluginTool, ToolSettings
 from mxfleet.tools.builtin import BUILT_IN, declaration

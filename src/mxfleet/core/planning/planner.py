@@ -119,7 +119,9 @@ def _unmatched(agent: Agent, message: Message) -> Plan | Ignored:
 def _unknown_command(agent: Agent, message: Message, name: str) -> Plan:
     language, typed = agent.language, f"!{name[:100]}"
     if any(name in rules.commands_of(rule.when) for rule in agent.rules):
-        return refused(agent, f"{chat.NOT_FOR_YOU(language, name=typed)} {gate.SEE_HELP(language)}")
+        return refused(
+            agent, f"{chat.COMMAND_NOT_APPLICABLE(language, name=typed)} {gate.SEE_HELP(language)}"
+        )
     guess = command_parser.closest(name, help.names(agent, message, listed(agent, message)))
     hint = gate.DID_YOU_MEAN(language, guess=f"!{guess}") if guess else gate.SEE_HELP(language)
     return (Reply(f"{chat.UNKNOWN_COMMAND(language, name=typed)} {hint}"),)

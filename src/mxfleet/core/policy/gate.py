@@ -102,9 +102,9 @@ def _someone_can_approve(case: Case) -> Refuse | None:
     if not approval:
         return None
     if len(approval.by) < approval.count:
-        why = say.APPROVALS_CLASH(language, line=case.line)
+        why = say.APPROVALS_CONFLICT(language, line=case.line)
     elif caller.relayed:
-        why = say.NO_APPROVAL_BY_PROXY(language, line=case.line, agent=agent.name or agent.id)
+        why = say.NO_APPROVAL_VIA_AGENT(language, line=case.line, agent=agent.name or agent.id)
     elif caller.sender_type is SenderType.TERMINAL and approval.count:
         why = say.NO_APPROVERS_HERE(language, line=case.line)
     elif not caller.sender_type.is_person and not approval.count:

@@ -88,7 +88,9 @@ class _Request:
         if values is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
         if not self.target or len(values) != len(command.args):
-            error = say.EXTRA_WORDS if len(values) > len(command.args) else say.MISSING_WORDS
+            error = (
+                say.EXTRA_ARGUMENTS if len(values) > len(command.args) else say.MISSING_ARGUMENTS
+            )
             hint = say.USAGE(self.language, usage=usage(command))
             return self._refuse(line, error(self.language), hint)
         named = dict(zip(command.args, values, strict=True))
@@ -97,7 +99,7 @@ class _Request:
     def by_line(self, line: str) -> Resolved | Refuse:
         if not self.target or not line:
             hint = say.USAGE(self.language, usage=SSH_USAGE)
-            return self._refuse(line, say.MISSING_WORDS(self.language), hint)
+            return self._refuse(line, say.MISSING_ARGUMENTS(self.language), hint)
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
         if any(map(command_parser.is_hidden, line)):
@@ -188,7 +190,7 @@ class _Request:
             if value.startswith("-"):
                 return say.LOOKS_LIKE_OPTION(language, value=value)
             if not patterns.fits(kind, value):
-                return say.NO_FIT(language, value=value, name=name, pattern=kind.pattern)
+                return say.PATTERN_MISMATCH(language, value=value, name=name, pattern=kind.pattern)
         elif value not in kind:
             why = say.NOT_A_CHOICE(language, value=value, name=name, choices=", ".join(kind))
             return f"{why} {self._hint(guesses.name(value, kind))}".strip()

@@ -115,7 +115,9 @@ def verdict(run: DiscoveryRun, language: Language) -> str:
         case State.CANCELLED:
             return say.CANCELLED(language, stage=stage)
         case State.FAILED:
-            return f"{say.AT_FAULT[run.fault or Fault.SYSTEM](language, stage=stage)} {run.why}"
+            return (
+                f"{say.FAILURE_SOURCE[run.fault or Fault.SYSTEM](language, stage=stage)} {run.why}"
+            )
 
 
 def headline(run: DiscoveryRun, language: Language) -> str:
@@ -128,7 +130,7 @@ def accounts(run: DiscoveryRun, language: Language) -> list[str]:
     """Return the sentences below the list of files: the cost, the times and the run's ID."""
     if not run.id:
         return []
-    lines = [say.UNHEEDED(language)] if run.unheeded else []
+    lines = [say.JUDGEMENT_UNUSED(language)] if run.unheeded else []
     if run.usage.tokens or (run.estimate and run.estimate.tokens):
         lines += [*estimated(run, language), say.COST(language, cost=_cost(run.usage, language))]
     else:

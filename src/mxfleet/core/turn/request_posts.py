@@ -44,7 +44,7 @@ def waiting(turn: Turn, request: Requested, language: Language) -> Post:
     present = [user for user in people if user not in request.absent]
     lines += _who(turn, request, present, language)
     approve, deny = f"!approve {request.code}", f"!deny {request.code}"
-    lines.append(say.HOW(language, approve=approve, deny=deny))
+    lines.append(say.HOW_TO_VOTE(language, approve=approve, deny=deny))
     return Post("\n".join(lines), mentions=tuple(present))
 
 

@@ -112,6 +112,7 @@ class Failure:
 
     why: str  # Markdown, in the agent's language.
     unpriced: bool = False  # No model was asked, because no price is known.
+    no_credit: bool = False  # A provider said that the account has no credit.
 
 
 Chunk = Text | Reasoning | ToolCall | Usage | Restart | Stop | Failure

@@ -9,7 +9,7 @@ NO_MODEL = Sentence(
     "Quien me administra puede añadir un modelo en la sección `llm` de mi configuración.",
 )
 UNKNOWN_COMMAND = Sentence("I have no command {name:code}.", "No tengo el comando {name:code}.")
-NOT_FOR_YOU = Sentence(
+COMMAND_NOT_APPLICABLE = Sentence(
     "{name:code} does not apply to you here, or not with those arguments.",
     "{name:code} no se aplica a ti aquí, o no con esos argumentos.",
 )

@@ -35,7 +35,7 @@ CANCELLED = Sentence(
     "The search was cancelled at the {stage} stage.",
     "La búsqueda se canceló en la etapa de {stage}.",
 )
-UNHEEDED = Sentence(
+JUDGEMENT_UNUSED = Sentence(
     "The model's judgement could not be used, so the order comes from the search alone.",
     "La valoración del modelo no se pudo usar, así que el orden sale solo de la búsqueda.",
 )
@@ -52,7 +52,7 @@ REUSED = Sentence(
     "Reutilizado de la ejecución {run:code} sin más coste, porque ningún archivo ha cambiado.",
 )
 
-AT_FAULT = {
+FAILURE_SOURCE = {
     "input": Sentence("The problem is in the input.", "El fallo está en la entrada."),
     "stage": Sentence("The {stage} stage failed.", "El fallo está en la etapa de {stage}."),
     "billing": Sentence("The problem is with billing.", "El fallo está en la facturación."),
@@ -94,7 +94,7 @@ STAGE_TOO_SLOW = Sentence(
     "It took over {limit:g} s. Raise its limit in `workspace.discovery`, and resume the run.",
     "Superó los {limit:g} s. Sube su límite en `workspace.discovery` y reanuda la ejecución.",
 )
-BROKE = Sentence(
+INTERNAL_ERROR = Sentence(
     "The search failed with an error: {cause:code}. Check the machine's memory and disk, and try "
     "again.",
     "La búsqueda falló con un error: {cause:code}. Revisa la memoria y el disco, y vuelve a "

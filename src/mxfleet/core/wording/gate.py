@@ -71,8 +71,8 @@ OPEN_QUOTE = Sentence(
     "A closing quote is missing. Add it and send this again.",
     "Falta cerrar unas comillas. Ciérralas y envía esto de nuevo.",
 )
-MISSING_WORDS = Sentence("Something is missing.", "Falta algo.")
-EXTRA_WORDS = Sentence(
+MISSING_ARGUMENTS = Sentence("Something is missing.", "Falta algo.")
+EXTRA_ARGUMENTS = Sentence(
     "There are too many words. Put quotes around a value that has spaces.",
     "Sobran palabras. Pon entre comillas los valores que llevan espacios.",
 )
@@ -121,7 +121,7 @@ SLOW_PATTERN = Sentence(
     "Comprobar el valor de {name:code} tardó demasiado. Prueba uno más corto, o pide a quien me "
     "administra que simplifique su expresión regular.",
 )
-NO_FIT = Sentence(
+PATTERN_MISMATCH = Sentence(
     "{value:code} is not valid for {name:code}, which must match {pattern:code}.",
     "{value:code} no vale para {name:code}, que debe cumplir {pattern:code}.",
 )
@@ -131,13 +131,13 @@ NOBODY_CAN_CONFIRM = Sentence(
     "{line:code} necesita que lo confirme quien lo pide, y {user:code} no puede confirmar. "
     "Una persona puede pedirlo aquí.",
 )
-APPROVALS_CLASH = Sentence(
+APPROVALS_CONFLICT = Sentence(
     "{line:code} needs several approvals, and too few people may give them all. The operator can "
     "name the same approvers in each.",
     "{line:code} depende de varias aprobaciones, y no hay bastantes personas que puedan darlas "
     "todas. Quien me administra puede nombrar a las mismas en cada una.",
 )
-NO_APPROVAL_BY_PROXY = Sentence(
+NO_APPROVAL_VIA_AGENT = Sentence(
     "{line:code} needs approval, which cannot pass through another agent. Ask {agent} directly.",
     "{line:code} necesita aprobación, y esta no puede pasar por otro agente. "
     "Pídeselo a {agent} directamente.",

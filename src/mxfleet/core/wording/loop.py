@@ -6,7 +6,7 @@ STEP = Sentence("Step {number} of at most {limit}", "Paso {number} de un máximo
 SUMMING_UP = Sentence("Summing up", "Resumen")
 HISTORY = Sentence("Steps: {count}", "Pasos: {count}")
 EARLIER = Sentence("Earlier steps", "Pasos anteriores")
-STARTING_OVER = Sentence(
+TRYING_NEXT_MODEL = Sentence(
     "That model stopped partway, so I am asking the next one…",
     "Ese modelo se interrumpió, así que pregunto al siguiente…",
 )

@@ -69,7 +69,7 @@ TOO_SLOW = Sentence(
     "It did not finish in time. Ask for less, or raise its `timeout`.",
     "No terminó a tiempo. Pide menos, o sube su `timeout`.",
 )
-BROKE_OFF = Sentence(
+ANSWER_INTERRUPTED = Sentence(
     "Its answer was interrupted. Ask again.", "Su respuesta se interrumpió. Vuelve a preguntar."
 )
 ENDLESS = Sentence(

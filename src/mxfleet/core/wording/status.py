@@ -25,11 +25,11 @@ INTERRUPTED = Sentence(
     "Me interrumpieron cuando ya había empezado, así que pudo terminar, fallar o seguir en marcha. "
     "No lo repetiré: compruébalo antes de repetirlo tú.",
 )
-BROKE = Sentence(
+INTERNAL_ERROR = Sentence(
     "The tool had an internal error. The operator will find the cause in my log.",
     "La herramienta tuvo un error interno. Quien me administra encontrará la causa en mi registro.",
 )
-BROKE_MIDWAY = Sentence(
+INTERNAL_ERROR_AFTER_START = Sentence(
     "The tool had an internal error and may have done part of its work: check before you repeat "
     "it.",
     "La herramienta tuvo un error interno y pudo hacer parte del trabajo: compruébalo antes de "

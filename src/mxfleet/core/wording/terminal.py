@@ -6,7 +6,7 @@ HINT = Sentence(
     "`help` lists the commands, Ctrl-C cancels an answer, and `exit` quits.",
     "`help` muestra los comandos, Ctrl-C cancela una respuesta, y `exit` o salir termina.",
 )
-REPO_WORDS = Sentence(
+REPO_HINT = Sentence(
     "These commands need no `!` here: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. "
     "`write PATH` saves what you type next, and `exit` quits.",
     "Aquí no necesitan `!`: `help`, `repos`, `repo NAME`, `ls [FOLDER]`, `read PATH`. `write PATH` "

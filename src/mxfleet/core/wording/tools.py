@@ -22,8 +22,8 @@ NO_ANSWER_AFTER_START = Sentence(
     "it.",
     "La llamada agotó sus {seconds:g} s y aún puede surtir efecto. Compruébalo antes de repetirla.",
 )
-CALLED_OFF = Sentence("Nothing was changed.", "No se cambió nada.")
-CALLED_OFF_AFTER_START = Sentence(
+NOTHING_CHANGED = Sentence("Nothing was changed.", "No se cambió nada.")
+CANCELLED_AFTER_START = Sentence(
     "The call had started, and may still take effect. Check before you repeat it.",
     "La llamada ya había empezado y aún puede surtir efecto. Compruébalo antes de repetirla.",
 )
@@ -131,7 +131,7 @@ HOST_NOT_REACHED = Sentence(
     "No pude conectar con {address:code} ({cause}), así que no se ejecutó nada. Comprueba que el "
     "servidor funciona y que su dirección es correcta.",
 )
-HOST_SILENT = Sentence(
+HOST_TIMED_OUT = Sentence(
     "{address:code} did not answer in time, so nothing ran. Check that the host is up and no "
     "firewall is in the way.",
     "{address:code} no respondió a tiempo, así que no se ejecutó nada. Comprueba que el servidor "
@@ -151,7 +151,7 @@ WRONG_AUTHORITY = Sentence(
     "El certificado del servidor lo firma {fingerprint:code}, en quien no confío, así que no se "
     "ejecutó nada. Revisa el certificado y las líneas `@cert-authority` de `known_hosts`.",
 )
-HOST_NOT_PROVEN = Sentence(
+HOST_NOT_TRUSTED = Sentence(
     "I cannot trust the host ({cause}), so nothing ran. Check its certificate and `known_hosts`.",
     "No puedo confiar en el servidor ({cause}), así que no se ejecutó nada. Revisa su certificado "
     "y `known_hosts`.",
@@ -216,7 +216,7 @@ SIGNALLED_AND_ENDED = Sentence(
     "Envié una señal al comando y terminó, pero lo que inició puede seguir en marcha. Compruébalo "
     "en el servidor antes de repetirlo.",
 )
-SIGNALLED_IN_VAIN = Sentence(
+SIGNALLED_BUT_NOT_ENDED = Sentence(
     "I signalled the command but did not see it end, so it may still be running. Check on the host "
     "before you run it again.",
     "Envié una señal al comando, pero no lo vi terminar, así que puede seguir en marcha. "

@@ -46,7 +46,7 @@ MISSING = Sentence(
     "There is no {path:code}. List its folder for the real names.",
     "No existe {path:code}. Lista su carpeta para ver los nombres reales.",
 )
-MISSING_BUT = Sentence(
+MISSING_WITH_GUESS = Sentence(
     "There is no {path:code}. Did you mean {guess:code}?",
     "No existe {path:code}. ¿Querías decir {guess:code}?",
 )
@@ -55,7 +55,7 @@ NOT_A_FILE = Sentence(
     "{path:code} is not a plain file. Name a file.",
     "{path:code} no es un archivo normal. Indica un archivo.",
 )
-BELOW_A_FILE = Sentence(
+NOT_A_FOLDER = Sentence(
     "{path:code} uses a file as if it were a folder. Give another path.",
     "{path:code} usa un archivo como si fuera una carpeta. Indica otra ruta.",
 )
@@ -72,7 +72,7 @@ UNUSABLE = Sentence(
     "No puedo usar {path:code}: {cause}. Quien me administra puede revisar su dueño y permisos.",
 )
 EMPTY = Sentence("(empty)", "(vacío)")
-GOES_ON = Sentence(
+CONTINUES_AT = Sentence(
     "[It continues at line {line}, of {total}.]", "[Sigue en la línea {line}, de {total}.]"
 )
 PAST_THE_END = Sentence(
@@ -120,7 +120,7 @@ CHANGED = Sentence(
     "Los archivos cambiaron después de mostrar el diff, así que no se escribió nada. "
     "Pídelo de nuevo para ver otro.",
 )
-PARTLY = Sentence(
+PARTLY_DONE = Sentence(
     "{done} of {total} files were done before that.",
     "Antes de eso se completaron {done} de {total} archivos.",
 )

@@ -14,7 +14,8 @@ from mxfleet.fleet.admin import archive
 from mxfleet.fleet.admin.archive import BackupError, Manifest
 from mxfleet.fleet.process.lock import launcher_lock, open_folder
 from mxfleet.store import restores
-from mxfleet.store.database import FILE_NAME, StoreError, open_database
+from mxfleet.store.database import StoreError, open_database
+from mxfleet.store.sqlite import FILE_NAME
 
 # The database is moved out first and in last, so it is never next to another database's WAL.
 _STATE_FILES = (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", f"{FILE_NAME}-journal", "agents")

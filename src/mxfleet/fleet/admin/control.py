@@ -18,7 +18,7 @@ from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.process.lock import is_locked
 from mxfleet.store import control_requests
 from mxfleet.store.database import Database
-from mxfleet.store.heartbeats import LauncherReport
+from mxfleet.store.heartbeats import LauncherHeartbeat
 
 Action = Literal["start", "stop", "restart", "kill"]
 _Pending = Callable[[AgentView], bool]
@@ -30,7 +30,7 @@ STOP_TIMEOUT = 1.0  # A turn that needs longer finishes after the command has re
 KILL_TIMEOUT = 5.0
 
 
-async def steer(
+async def apply_action(
     fleet: Fleet, database: Database, action: Action, ids: Sequence[str]
 ) -> list[AgentView]:
     """Apply the action to the agents, and return their state afterwards.
@@ -109,7 +109,7 @@ async def _require_known(fleet: Fleet, database: Database, ids: Sequence[str]) -
 
 async def _request(
     fleet: Fleet, database: Database, action: control_requests.Action, ids: Sequence[str]
-) -> list[LauncherReport]:
+) -> list[LauncherHeartbeat]:
     """Store a control request, and return the launchers' reports once all have applied it."""
     number = await control_requests.make(database, action, ids)
     deadline = time.monotonic() + ACK_TIMEOUT

@@ -12,7 +12,7 @@ from mxfleet.matrix.account.sign_in import reach
 from mxfleet.matrix.api import AccountError, Refused, Unavailable
 from mxfleet.matrix.crypto.verification import verify_device
 from mxfleet.store.database import Database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 VERIFY_TIMEOUT = 60
 
@@ -35,7 +35,7 @@ async def verify(
     """
     folder = data / "agents" / agent_id
     async with borrow_agent(data, agent_id, db) as leased, net.session() as http:
-        notes = Notes(leased, agent_id)
+        notes = KVStore(leased, agent_id)
         session = Session(account, http, notes)
         try:
             async with asyncio.timeout(VERIFY_TIMEOUT):

@@ -13,7 +13,7 @@ from mxfleet.fleet.process.lock import agent_lock, launcher_lock
 from mxfleet.matrix.crypto.database import FILE_NAME
 from mxfleet.matrix.crypto.move import copy_crypto_store
 from mxfleet.store.database import Database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.store.postgres.move import move_tables, refuse_unless_empty
 from mxfleet.store.postgres.server import open_server
 
@@ -37,6 +37,6 @@ async def move(data: Path, postgres: Postgres) -> Moved:
         async with open_server(postgres) as server:
             await server.read(refuse_unless_empty)
             for folder in folders:
-                await copy_crypto_store(folder, Notes(Database(server), folder.name))
+                await copy_crypto_store(folder, KVStore(Database(server), folder.name))
             counts = await move_tables(data, server)
     return Moved(counts["turns"], counts["audit"], len(folders))

@@ -11,7 +11,7 @@ from mxfleet.fleet.assembly import roster
 from mxfleet.fleet.process.lock import is_locked, read_pid
 from mxfleet.store import control_requests, heartbeats, leases
 from mxfleet.store.database import Database
-from mxfleet.store.heartbeats import AgentReport, LauncherReport, Reports, State
+from mxfleet.store.heartbeats import AgentHeartbeat, Heartbeats, LauncherHeartbeat, State
 
 _FIX_HINT = "check that the disk is not full, and see `mxfleet logs`"
 
@@ -64,11 +64,11 @@ class Overview:
     launchers: tuple[LauncherView, ...]
 
 
-async def live_reports(fleet: Fleet, database: Database) -> Reports:
+async def live_reports(fleet: Fleet, database: Database) -> Heartbeats:
     """Return the reports of the launchers that are still running."""
     reports = await heartbeats.read(database)
     if database.shared:
-        alive = (await leases.standing(database)).launchers
+        alive = (await leases.cluster_state(database)).launchers
         return {name: each for name, each in reports.items() if name in alive}
     return {name: each for name, each in reports.items() if _is_local(fleet, each[0])}
 
@@ -114,16 +114,16 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
     return Overview(tuple(listed), tuple(launchers))
 
 
-def _is_local(fleet: Fleet, own: LauncherReport) -> bool:
+def _is_local(fleet: Fleet, own: LauncherHeartbeat) -> bool:
     if (pid := read_pid(fleet.data)) is None:  # Someone may have deleted the file.
         return time.time() - own.at < heartbeats.OVERDUE and is_locked(fleet.data)
     return own.pid == pid and is_locked(fleet.data)
 
 
-def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
+def _launcher(own: LauncherHeartbeat, agents: int, local: bool) -> LauncherView:
     silence = max(0, time.time() - own.at)
     if not local:  # Its clock may be wrong, and its lease shows that it is alive.
-        silence = min(silence, heartbeats.EVERY)
+        silence = min(silence, heartbeats.INTERVAL)
     trouble = ""
     if silence > heartbeats.OVERDUE:
         trouble = f"its launcher has not reported for {duration(silence)}; {_FIX_HINT}"
@@ -141,7 +141,9 @@ def _launcher(own: LauncherReport, agents: int, local: bool) -> LauncherView:
     )
 
 
-def _reported(agent_id: str, report: AgentReport, launcher: LauncherView, now: float) -> AgentView:
+def _reported(
+    agent_id: str, report: AgentHeartbeat, launcher: LauncherView, now: float
+) -> AgentView:
     """Build the view of an agent from its report. `now` is on the launcher's clock."""
     return AgentView(
         id=agent_id,

@@ -8,10 +8,10 @@ from mxfleet.fleet.admin.errors import ControlError
 from mxfleet.matrix import AccountError
 from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Unavailable
-from mxfleet.matrix.crypto.device_keys import Directory
+from mxfleet.matrix.crypto.device_keys import DeviceKeyCache
 from mxfleet.store import identities
 from mxfleet.store.database import Database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 LOOKUP_TIMEOUT = 15
 
@@ -22,9 +22,9 @@ async def look_up(agent: Agent, user: str, database: Database) -> tuple[str, str
         raise ControlError(f"{agent.id} has no matrix section; name an agent that has one")
     try:
         async with asyncio.timeout(LOOKUP_TIMEOUT), net.session() as http:
-            session = Session(agent.matrix, http, Notes(database, agent.id))
+            session = Session(agent.matrix, http, KVStore(database, agent.id))
             await session.start()
-            keys = await Directory(session.api).fresh(user)
+            keys = await DeviceKeyCache(session.api).fresh(user)
     except TimeoutError:
         raise ControlError(f"{agent.matrix.homeserver} does not answer; try again") from None
     except (AccountError, Unavailable) as error:

@@ -6,7 +6,7 @@ It uses what the agent last stored, so it works while the agent or its homeserve
 from mxfleet.core.ports import Undeliverable
 from mxfleet.fleet.assembly.fleet_context import FleetContext
 from mxfleet.matrix.account.session import note
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 MAX_UPGRADES = 20  # Room upgrades can form a cycle.
 
@@ -15,7 +15,7 @@ async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
     """Resolve a room ID or alias. Raises `Undeliverable` if the agent may not post there."""
     if not (agent := shared.fleet.agents.get(agent_id)) or not agent.matrix:
         raise Undeliverable(f"{agent_id} has no Matrix account; fix its config")
-    notes, prefix = Notes(shared.database, agent_id), note(agent.user_id, "alias/")
+    notes, prefix = KVStore(shared.database, agent_id), note(agent.user_id, "alias/")
     aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
     found = aliases.get(room) if room.startswith("#") else room
     if not found and (worker := shared.workers.get(agent_id)):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mxfleet.fleet.process.lock import AlreadyRunning, agent_lock
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.leases import BEAT, open_leases
+from mxfleet.store.leases import RENEW_INTERVAL, open_leases
 
 
 @asynccontextmanager
@@ -21,7 +21,7 @@ async def borrow_agent(data: Path, agent_id: str, database: Database) -> AsyncIt
 
         async def keep_renewing() -> None:
             while True:
-                await asyncio.sleep(BEAT)
+                await asyncio.sleep(RENEW_INTERVAL)
                 # If the error persists, the lease expires and writes fail.
                 with suppress(StoreError):
                     await leases.renew([])

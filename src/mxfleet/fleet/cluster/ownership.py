@@ -14,10 +14,17 @@ import structlog
 from mxfleet.concurrency import wait_for
 from mxfleet.fleet.cluster.placement import Team, assign
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.leases import BEAT, TERM, Lease, Leases, Standing, open_leases
+from mxfleet.store.leases import (
+    LEASE_DURATION,
+    RENEW_INTERVAL,
+    ClusterState,
+    Lease,
+    Leases,
+    open_leases,
+)
 
 # By then, the lease of a dead launcher that should have taken the agent has expired.
-UNCLAIMED_TIMEOUT = TERM + BEAT
+UNCLAIMED_TIMEOUT = LEASE_DURATION + RENEW_INTERVAL
 
 log = structlog.get_logger()
 
@@ -56,7 +63,7 @@ class _SoleOwnership:
 class _LeasedOwnership:
     """Ownership on PostgreSQL, where launchers share the agents through leases."""
 
-    def __init__(self, leases: Leases, standing: Standing) -> None:
+    def __init__(self, leases: Leases, standing: ClusterState) -> None:
         self.name = leases.id
         self._leases, self._standing = leases, standing
         self._own: dict[str, Lease] = {}
@@ -119,7 +126,7 @@ class _LeasedOwnership:
         """Renew the leases regularly, and at once when the offers change."""
         failing = False
         while True:
-            await wait_for(self._offers_changed, BEAT)
+            await wait_for(self._offers_changed, RENEW_INTERVAL)
             self._offers_changed.clear()
             try:
                 standing = await self._leases.renew(self._offers)

@@ -12,7 +12,7 @@ from mxfleet.matrix.account import account_check
 from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.account.sign_in import Login
 from mxfleet.matrix.api import Refused, Unavailable
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 LOGIN_TIMEOUT = 15
 
@@ -21,7 +21,7 @@ async def check_account(
     agent_id: str, account: MatrixAccount, shared: FleetContext
 ) -> list[Finding]:
     """Check that the agent can log in, and that its stored and published keys match."""
-    session = Session(account, shared.http, Notes(shared.database, agent_id))
+    session = Session(account, shared.http, KVStore(shared.database, agent_id))
     try:
         login = await account_check.working_login(session)
         if not login and account.password:
@@ -45,7 +45,7 @@ async def check_account(
 async def _log_in(agent_id: str, account: MatrixAccount, shared: FleetContext) -> Login:
     """Log in and save the session, so the agent's start needs no second rate-limited login."""
     async with borrow_agent(shared.fleet.data, agent_id, shared.database) as leased:
-        session = Session(account, shared.http, Notes(leased, agent_id))
+        session = Session(account, shared.http, KVStore(leased, agent_id))
         await asyncio.wait_for(session.start(), LOGIN_TIMEOUT)
     return Login(session.user, session.device, session.api.token)
 
@@ -60,6 +60,8 @@ async def _stored_key(
         return ""
     try:
         async with borrow_agent(data, agent_id, shared.database) as leased:
-            return await account_check.stored_key(session, device, folder, Notes(leased, agent_id))
+            return await account_check.stored_key(
+                session, device, folder, KVStore(leased, agent_id)
+            )
     except AlreadyRunning:
         return None

@@ -16,7 +16,7 @@ from mxfleet.core.values.findings import Finding
 from mxfleet.core.values.llm import Failure, Request, UserItem
 from mxfleet.core.values.settings import McpServer, ModelSettings
 from mxfleet.llm import build_model
-from mxfleet.tools.mcp import FAREWELL
+from mxfleet.tools.mcp import SHUTDOWN_TIMEOUT
 from mxfleet.tools.mcp.names import Namer
 from mxfleet.tools.text import cause
 from mxfleet.tools.waiting import preload
@@ -84,7 +84,7 @@ async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:
         if listed.done() and listed.result():
             return [Finding(check, "ok", f"offers {listed.result()} tools")]
         # A failing session offers an empty list before it exits.
-        await asyncio.wait([serving], timeout=FAREWELL)
+        await asyncio.wait([serving], timeout=SHUTDOWN_TIMEOUT)
         if not (serving.done() and (error := serving.exception())):
             return [Finding(check, "warning", "It offers no tool. Check the server's own setup.")]
         fix = "Check that it is up, and its url and token" if server.url else "Check its command"
@@ -92,4 +92,6 @@ async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:
     finally:
         serving.cancel()
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(serving, return_exceptions=True), FAREWELL)
+            await asyncio.wait_for(
+                asyncio.gather(serving, return_exceptions=True), SHUTDOWN_TIMEOUT
+            )

@@ -5,10 +5,10 @@ import time
 from aiohttp import web
 
 from mxfleet.fleet.supervision.heartbeat import SYNC_STALE_AFTER, Heartbeat
-from mxfleet.store.heartbeats import AgentReport
+from mxfleet.store.heartbeats import AgentHeartbeat
 
 
-def health_problem(report: AgentReport, now: float) -> str:
+def health_problem(report: AgentHeartbeat, now: float) -> str:
     """Return why the agent is unhealthy, or "" if it is healthy."""
     if report.stopping:
         return ""

@@ -17,13 +17,13 @@ from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
 from mxfleet.fleet.supervision.heartbeat import Heartbeat
 from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
-from mxfleet.store.heartbeats import AgentReport
+from mxfleet.store.heartbeats import AgentHeartbeat
 
 STORE_TIMEOUT = 2.0
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 STATES = ("running", "starting", "stopped", "failed")
 
-# The metric's name, the field of `AgentReport`, and the help text.
+# The metric's name, the field of `AgentHeartbeat`, and the help text.
 _AGENT_METRICS = (
     ("turns_total", "turns", "Turns that have ended."),
     ("errors_total", "errors", "Turns in which something failed, and failures of the agent."),
@@ -52,7 +52,7 @@ async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
         async with asyncio.timeout(STORE_TIMEOUT):
             spent = await heartbeats.spent_today(supervisor.shared.database, time.time())
     held = sorted(supervisor.offers & supervisor.held)
-    stopped = {name: AgentReport("stopped", **vars(supervisor.tallies[name])) for name in held}
+    stopped = {name: AgentHeartbeat("stopped", **vars(supervisor.tallies[name])) for name in held}
     agents = stopped | heartbeat.agents()
     families = [
         *_agent_metrics(agents),
@@ -65,7 +65,7 @@ async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
     return web.Response(body=body, headers={"Content-Type": TEXT_FORMAT})
 
 
-def _agent_metrics(agents: Mapping[str, AgentReport]) -> Iterator[Metric]:
+def _agent_metrics(agents: Mapping[str, AgentHeartbeat]) -> Iterator[Metric]:
     states = GaugeMetricFamily("mxfleet_agent_state", "1 for its state.", labels=["agent", "state"])
     for name, report in agents.items():
         for state in STATES:

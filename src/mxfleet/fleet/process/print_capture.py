@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from typing import TextIO
 
-from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
+from mxfleet.tools.log_limit import MAX_LINE, MAX_MASKED, LogLimit
 
 
 class LimitedOutput(io.TextIOBase):
@@ -18,5 +18,5 @@ class LimitedOutput(io.TextIOBase):
     def write(self, text: str) -> int:
         """Log the text unless it is blank or over the rate limit."""
         if text.strip() and self._limit.admit(1):
-            self._logged.write(self._mask(text[:LONGEST_MASKED])[:LONGEST_LINE])
+            self._logged.write(self._mask(text[:MAX_MASKED])[:MAX_LINE])
         return len(text)

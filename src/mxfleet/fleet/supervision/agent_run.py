@@ -21,7 +21,7 @@ from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.scheduler import keep_schedules
 from mxfleet.runtime.worker import Worker, open_worker
-from mxfleet.store.kv import Changes, Notes
+from mxfleet.store.kv import Changes, KVStore
 
 MAX_PLANNED_INLINE = 3  # More triggers than this at once are planned in a thread.
 
@@ -72,7 +72,7 @@ async def _open_chat(agent_id: str, shared: FleetContext) -> AsyncIterator[Matri
             agent,
             http=shared.http,
             folder=shared.fleet.data / "agents" / agent_id,
-            notes=Notes(shared.database, agent_id),
+            notes=KVStore(shared.database, agent_id),
             fleet_users=lambda: shared.fleet.user_ids.values(),
         ) as chat:
             yield chat
@@ -81,7 +81,7 @@ async def _open_chat(agent_id: str, shared: FleetContext) -> AsyncIterator[Matri
 async def _listen(
     chat: MatrixChat, worker: Worker, shared: FleetContext, tasks: asyncio.TaskGroup
 ) -> IdentityPins:
-    intake = Intake(await Notes(shared.database, worker.context.agent.id).under(PACES))
+    intake = Intake(await KVStore(shared.database, worker.context.agent.id).under(PACES))
     pins = IdentityPins(shared.database, chat.master_key)
 
     async def accept(triggers: Sequence[Trigger], changes: Changes) -> None:

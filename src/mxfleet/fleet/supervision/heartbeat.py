@@ -19,7 +19,7 @@ from mxfleet.fleet.supervision.supervisor import Supervisor
 from mxfleet.matrix.incoming.sync import POLL
 from mxfleet.store import heartbeats
 from mxfleet.store.database import StoreError
-from mxfleet.store.heartbeats import AgentReport, LauncherReport
+from mxfleet.store.heartbeats import AgentHeartbeat, LauncherHeartbeat
 
 SYNC_STALE_AFTER = 2 * POLL  # An idle sync takes one POLL.
 SHORTEST_PAUSE = 0.1
@@ -36,7 +36,7 @@ class Heartbeat:
         self._failing = False
         self._saved_at = time.monotonic()
         self._since = time.time()
-        self._saved: Mapping[str, AgentReport] | None = None
+        self._saved: Mapping[str, AgentHeartbeat] | None = None
         self._cpu, self._cpu_mark = 0.0, (time.monotonic(), time.process_time())
 
     @property
@@ -47,11 +47,11 @@ class Heartbeat:
         """
         return not self._failing and time.monotonic() - self._saved_at < heartbeats.OVERDUE
 
-    def agents(self) -> dict[str, AgentReport]:
+    def agents(self) -> dict[str, AgentHeartbeat]:
         """Return a report for each agent that should run on this launcher."""
         supervisor, fleet, now = self.supervisor, self.supervisor.shared.fleet, time.time()
         failed = {
-            name: AgentReport("failed", _problem(supervisor, name), fleet.user_ids.get(name, ""))
+            name: AgentHeartbeat("failed", _problem(supervisor, name), fleet.user_ids.get(name, ""))
             for name in fleet.broken
             if supervisor.is_chosen(name) and name not in supervisor.held and name not in supervisor
         }
@@ -61,7 +61,7 @@ class Heartbeat:
         """Save the reports regularly, and soon after each change."""
         while True:
             await asyncio.sleep(SHORTEST_PAUSE)
-            await wait_for(self.supervisor.report_due, heartbeats.EVERY - SHORTEST_PAUSE)
+            await wait_for(self.supervisor.report_due, heartbeats.INTERVAL - SHORTEST_PAUSE)
             self.supervisor.report_due.clear()
             await self.save()
 
@@ -82,11 +82,11 @@ class Heartbeat:
                 log.info("can write to the store again")
             self._failing, self._saved, self._saved_at = False, agents, time.monotonic()
 
-    def _launcher_report(self) -> LauncherReport:
+    def _launcher_report(self) -> LauncherHeartbeat:
         supervisor, mark = self.supervisor, (time.monotonic(), time.process_time())
         if (passed := mark[0] - self._cpu_mark[0]) > 1:
             self._cpu, self._cpu_mark = 100 * (mark[1] - self._cpu_mark[1]) / passed, mark
-        return LauncherReport(
+        return LauncherHeartbeat(
             host=socket.gethostname(),
             pid=os.getpid(),
             since=self._since,
@@ -98,11 +98,11 @@ class Heartbeat:
             problems=[problem[:MAX_REASON] for problem in supervisor.problems],
         )
 
-    def _report(self, child: AgentSupervisor, now: float) -> AgentReport:
+    def _report(self, child: AgentSupervisor, now: float) -> AgentHeartbeat:
         tally, agent, running = self.supervisor.tallies[child.id], child.agent, child.running
         budget = agent.llm.budget if agent.llm else Allowance()
         chat = running.chat if running else None
-        return AgentReport(
+        return AgentHeartbeat(
             state=child.state,
             reason=self._reason(child, now),
             user_id=agent.user_id,

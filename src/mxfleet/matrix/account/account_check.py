@@ -11,8 +11,8 @@ from mxfleet.matrix.account.session import Session, note
 from mxfleet.matrix.account.sign_in import Login, login_of, reach
 from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.matrix.crypto.device_keys import Directory, Keys
-from mxfleet.store.kv import Notes
+from mxfleet.matrix.crypto.device_keys import DeviceKeyCache, Keys
+from mxfleet.store.kv import KVStore
 
 TOKEN = "token"
 KEYS = "device keys"
@@ -38,7 +38,7 @@ def judge_token(agent_id: str, session: Session, login: Login | None) -> Finding
     return Finding(TOKEN, "ok", where)
 
 
-async def stored_key(session: Session, device: str, folder: Path, notes: Notes) -> str:
+async def stored_key(session: Session, device: str, folder: Path, notes: KVStore) -> str:
     """Return the device's stored Ed25519 key, or an empty string. Raises `AccountError`."""
     pickle_key = session.account.pickle_key or await notes.get(note(session.user, "pickle_key"))
     async with open_crypto_database(folder, notes) as database:
@@ -55,7 +55,7 @@ async def stored_key(session: Session, device: str, folder: Path, notes: Notes) 
 
 async def published_keys(session: Session, login: Login) -> Keys:
     """Fetch the account's keys from the homeserver."""
-    return await Directory(session.api.with_token(login.token)).fresh(login.user)
+    return await DeviceKeyCache(session.api.with_token(login.token)).fresh(login.user)
 
 
 def judge_keys(agent_id: str, device: str, keys: Keys, stored: str | None) -> Iterator[Finding]:

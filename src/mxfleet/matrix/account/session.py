@@ -11,7 +11,7 @@ from mxfleet.core.values.settings import MatrixAccount
 from mxfleet.matrix.account.well_known import find_homeserver
 from mxfleet.matrix.api import AccountError, Api, Refused, Unavailable, path
 from mxfleet.matrix.fields import Json, text
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 DEVICE_NAME = "mxfleet"
 
@@ -35,7 +35,7 @@ def password_auth(user: str, password: str) -> Json:
 class Session:
     """An account's homeserver, token and device. It logs in again if the token expires."""
 
-    def __init__(self, account: MatrixAccount, http: aiohttp.ClientSession, notes: Notes) -> None:
+    def __init__(self, account: MatrixAccount, http: aiohttp.ClientSession, notes: KVStore) -> None:
         self.account = account
         self.user = account.user_id
         self.device = ""

@@ -8,10 +8,10 @@ from mautrix.types import SerializerError
 
 from mxfleet.matrix.account.session import Session, note, password_auth
 from mxfleet.matrix.api import AccountError, Refused
-from mxfleet.matrix.crypto.device_keys import Directory, Keys
+from mxfleet.matrix.crypto.device_keys import DeviceKeyCache, Keys
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.fields import mapping, mappings, text, texts
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 log = structlog.get_logger()
 
@@ -33,14 +33,14 @@ class NeedsRecoveryKey(NotSigned):
 
 
 async def sign_device(
-    session: Session, machine: Machine, directory: Directory, notes: Notes, password: str
+    session: Session, machine: Machine, key_cache: DeviceKeyCache, notes: KVStore, password: str
 ) -> None:
     """Cross-sign the device, without ever replacing an identity.
 
     It is safe to repeat after a crash.
     """
     user = session.user
-    keys, seeds = await directory.fresh(user), await _seeds(user, notes)
+    keys, seeds = await key_cache.fresh(user), await _seeds(user, notes)
     # Otherwise the account would seem to have no identity, and get a new one.
     if not keys.current:
         raise NotSigned("the homeserver did not give the account's keys", "start the agent again")
@@ -55,7 +55,7 @@ async def sign_device(
             machine._import_cross_signing_keys(seeds)
             await machine.sign_own_device(machine.own_identity)
         elif session.account.recovery_key:
-            await _recover(session, machine, directory)
+            await _recover(session, machine, key_cache)
         else:
             raise NeedsRecoveryKey(
                 "the account's identity was made elsewhere",
@@ -66,14 +66,14 @@ async def sign_device(
         raise _not_signed(error) from None
 
 
-async def stored_recovery_key(user: str, keys: Keys, notes: Notes) -> str:
+async def stored_recovery_key(user: str, keys: Keys, notes: KVStore) -> str:
     """Return the stored recovery key if it is for the account's current identity, or ""."""
     ours = _is_ours(keys, await _seeds(user, notes))
     return (await notes.get(note(user, "recovery_key")) if ours else "") or ""
 
 
 async def reset_identity(
-    session: Session, machine: Machine, notes: Notes, password: str = ""
+    session: Session, machine: Machine, notes: KVStore, password: str = ""
 ) -> None:
     """Replace the account's identity. Clients warn everyone who trusted the old one."""
     seeds, password = CrossSigningSeeds.generate(), password or session.account.password
@@ -85,7 +85,7 @@ async def reset_identity(
         raise _not_signed(error) from None
 
 
-async def _seeds(user: str, notes: Notes) -> CrossSigningSeeds | None:
+async def _seeds(user: str, notes: KVStore) -> CrossSigningSeeds | None:
     stored = await notes.get(note(user, "seeds"))
     return CrossSigningSeeds(*map(bytes.fromhex, json.loads(stored))) if stored else None
 
@@ -95,7 +95,7 @@ def _is_ours(keys: Keys, seeds: CrossSigningSeeds | None) -> bool:
 
 
 async def _create(
-    user: str, machine: Machine, notes: Notes, seeds: CrossSigningSeeds, password: str
+    user: str, machine: Machine, notes: KVStore, seeds: CrossSigningSeeds, password: str
 ) -> None:
     """Create an identity. mautrix's `generate_recovery_key` cannot handle a password prompt."""
     stored = json.dumps([seed.hex() for seed in seeds])
@@ -119,10 +119,10 @@ async def _publish(user: str, machine: Machine, seeds: CrossSigningSeeds, passwo
         await machine._publish_cross_signing_keys(seeds.to_keys(), auth)
 
 
-async def _recover(session: Session, machine: Machine, directory: Directory) -> None:
+async def _recover(session: Session, machine: Machine, key_cache: DeviceKeyCache) -> None:
     try:
         await machine.verify_with_recovery_key("".join(session.account.recovery_key.split()))
-        signed = _is_signed(await directory.fresh(session.user), session)
+        signed = _is_signed(await key_cache.fresh(session.user), session)
     except (ValueError, SerializerError, Refused):
         signed = False
     if not signed:

@@ -19,7 +19,7 @@ from mautrix.util.async_db import Database, Scheme
 from mxfleet.matrix.api import AccountError
 from mxfleet.matrix.crypto.statements import Statements, Tables
 from mxfleet.store.database import StoreError
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.store.sqlite import store_errors
 
 T = TypeVar("T")
@@ -91,7 +91,9 @@ def _is_permanent(cause: BaseException | None, file: Path) -> bool:
 
 
 @asynccontextmanager
-async def open_crypto_database(folder: Path, notes: Notes | None = None) -> AsyncIterator[Database]:
+async def open_crypto_database(
+    folder: Path, notes: KVStore | None = None
+) -> AsyncIterator[Database]:
     """Open the store in `folder`, or in PostgreSQL under the same lease if the notes are there."""
     if notes and notes.database.shared:
         from mxfleet.matrix.crypto.postgres import open_schema

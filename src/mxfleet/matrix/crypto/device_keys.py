@@ -20,7 +20,7 @@ from mxfleet.matrix.account.session import note
 from mxfleet.matrix.api import Api, path
 from mxfleet.matrix.fields import Json, mapping, text, texts
 from mxfleet.store.database import StoreError
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 log = structlog.get_logger()
 
@@ -108,10 +108,10 @@ def _load(stored: str) -> Keys:
     return Keys(master, frozenset(devices), frozenset(filter(devices.get, devices)))
 
 
-class Directory:
+class DeviceKeyCache:
     """Fetches and caches keys on behalf of `user`. With `notes`, it also stores them."""
 
-    def __init__(self, api: Api, user: str = "", notes: Notes | None = None) -> None:
+    def __init__(self, api: Api, user: str = "", notes: KVStore | None = None) -> None:
         self._api = api
         self._user = user
         self._notes = notes

@@ -12,14 +12,14 @@ from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import AccountError, Refused
 from mxfleet.matrix.crypto.cross_signing import NotSigned, reset_identity, sign_device
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.matrix.crypto.device_keys import Directory, Keys
+from mxfleet.matrix.crypto.device_keys import DeviceKeyCache, Keys
 from mxfleet.matrix.crypto.machine import Machine, load_machine
 from mxfleet.matrix.crypto.megolm import Megolm
 from mxfleet.matrix.crypto.olm_sessions import OlmSessions
 from mxfleet.matrix.crypto.retention import MIN_IDLE_TIME
 from mxfleet.matrix.crypto.stale import retire_restored_sessions
 from mxfleet.matrix.fields import Json, mappings, text
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.store.retention import CUTOFF
 
 PRUNE_EVERY = 3600.0
@@ -32,13 +32,13 @@ class Encryption:
     """One device's end-to-end encryption."""
 
     def __init__(
-        self, session: Session, machine: Machine, directory: Directory, notes: Notes
+        self, session: Session, machine: Machine, key_cache: DeviceKeyCache, notes: KVStore
     ) -> None:
-        self.olm = OlmSessions(session, machine, directory)
-        self.megolm = Megolm(session, machine, directory, self.olm)
+        self.olm = OlmSessions(session, machine, key_cache)
+        self.megolm = Megolm(session, machine, key_cache, self.olm)
         self._session = session
         self._machine = machine
-        self._directory = directory
+        self._key_cache = key_cache
         self._notes = notes
         self._announced_token = ""
         # Delay the first pruning: keys for messages sent during an outage look unused until we read
@@ -66,10 +66,10 @@ class Encryption:
             )
         try:
             password = session.account.password
-            await sign_device(session, self._machine, self._directory, self._notes, password)
+            await sign_device(session, self._machine, self._key_cache, self._notes, password)
         except NotSigned as error:
             log.warning(_NOT_SIGNED, device=session.device, why=error.why, mend=error.fix)
-        self._directory.forget([self._session.user])  # Our device may have a new signature.
+        self._key_cache.forget([self._session.user])  # Our device may have a new signature.
         self._announced_token = token
 
     async def take(self, sync: Json) -> None:
@@ -120,7 +120,7 @@ class Encryption:
     async def reset_identity(self) -> None:
         """Replace the account's cross-signing identity."""
         await reset_identity(self._session, self._machine, self._notes)
-        self._directory.forget([self._session.user])
+        self._key_cache.forget([self._session.user])
 
 
 class _KeysDiffer(AccountError):
@@ -129,7 +129,7 @@ class _KeysDiffer(AccountError):
 
 @asynccontextmanager
 async def open_encryption(
-    session: Session, directory: Directory, folder: Path, notes: Notes
+    session: Session, key_cache: DeviceKeyCache, folder: Path, notes: KVStore
 ) -> AsyncIterator[Encryption]:
     """Open the crypto store and publish the device. If its keys are lost, log in as a new one."""
     if not session.device:
@@ -142,7 +142,7 @@ async def open_encryption(
 
         async def start() -> Encryption:
             machine = await load_machine(session, database, notes)
-            encryption = Encryption(session, machine, directory, notes)
+            encryption = Encryption(session, machine, key_cache, notes)
             await encryption.announce()
             return encryption
 

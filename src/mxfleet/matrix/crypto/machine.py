@@ -12,7 +12,7 @@ from mautrix.util.async_db import Database
 
 from mxfleet.matrix.account.session import Session, note
 from mxfleet.matrix.api import AccountError, Api
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 # mautrix logs plaintext at its lowest levels, and we log the failures ourselves.
 logging.getLogger("mau").setLevel(logging.ERROR)
@@ -38,7 +38,7 @@ class Machine(OlmMachine):  # type: ignore[misc]
         """
 
 
-async def load_machine(session: Session, database: Database, notes: Notes) -> Machine:
+async def load_machine(session: Session, database: Database, notes: KVStore) -> Machine:
     """Load the device's keys. They are stored by device, so a new login never uses old keys."""
     name = note(session.user, "pickle_key")
     pickle_key = session.account.pickle_key or await notes.get(name)

@@ -18,7 +18,7 @@ from mautrix.crypto import InboundGroupSession
 
 from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Refused, encode
-from mxfleet.matrix.crypto.device_keys import Device, Directory, Keys
+from mxfleet.matrix.crypto.device_keys import Device, DeviceKeyCache, Keys
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.crypto.olm_sessions import MEGOLM, OlmSessions
 from mxfleet.matrix.crypto.retention import drop_idle_keys
@@ -105,18 +105,18 @@ class Megolm:
     """Shares room keys, and encrypts and decrypts events with them."""
 
     def __init__(
-        self, session: Session, machine: Machine, directory: Directory, sessions: OlmSessions
+        self, session: Session, machine: Machine, key_cache: DeviceKeyCache, sessions: OlmSessions
     ) -> None:
         self._session = session
         self._machine = machine
         self._store = machine.crypto_store
-        self._directory = directory
+        self._key_cache = key_cache
         self._olm = sessions
         self._keys: dict[str, _RoomKey] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._withheld: dict[tuple[str, str], Json] = {}
         # Least recently used first.
-        self._key_cache: dict[tuple[str, str], InboundGroupSession] = {}
+        self._inbound_keys: dict[tuple[str, str], InboundGroupSession] = {}
         # A key must not be in use while its rows in the replay index are deleted.
         self._opening = asyncio.Lock()
         self._late: deque[_LateKey] = deque(maxlen=MAX_LATE_KEYS)
@@ -140,7 +140,7 @@ class Megolm:
 
     async def _shared_key(self, room: Room) -> _RoomKey:
         account = self._machine.account
-        people = await self._directory.of(room.readers)
+        people = await self._key_cache.of(room.readers)
         everyone, allowed = self._devices(people.values())
 
         key, now = self._keys.get(room.id), time.monotonic()
@@ -201,7 +201,7 @@ class Megolm:
         for late in due:
             late.tries += 1
             late.due = time.monotonic() + LATE_PAUSES[min(late.tries, len(LATE_PAUSES) - 1)]
-        people = await self._directory.fetch({user for late in due for user in late.users})
+        people = await self._key_cache.fetch({user for late in due for user in late.users})
         for late in due:
             reachable = {user for user in late.users if people[user].current}
             devices = self._devices(people[user] for user in reachable)[1] - late.given
@@ -241,7 +241,7 @@ class Megolm:
     async def drop_keys(self, before: float) -> bool:
         """Delete a batch of the room keys last used before `before`. Return whether more remain."""
         async with self._opening:
-            self._key_cache.clear()
+            self._inbound_keys.clear()
             return await drop_idle_keys(self._store.db, before)
 
     async def open(self, room: str, event: Json) -> ReadResult:
@@ -262,7 +262,7 @@ class Megolm:
             payload = json.loads(plaintext)
         except olm.OlmGroupSessionError as error:
             # A copy of the key that covers earlier messages may still arrive in the store.
-            del self._key_cache[room, session_id]
+            del self._inbound_keys[room, session_id]
             return self._locked(event) if "UNKNOWN_MESSAGE_INDEX" in str(error) else Undecryptable()
         except (ValueError, RecursionError):
             return Undecryptable()
@@ -285,10 +285,10 @@ class Megolm:
 
     async def _inbound_key(self, room: str, session_id: str) -> InboundGroupSession | None:
         name = room, session_id
-        if key := self._key_cache.pop(name, None) or await self._store.get_group_session(*name):
-            self._key_cache[name] = key
-            if len(self._key_cache) > KEY_CACHE_SIZE:
-                del self._key_cache[next(iter(self._key_cache))]
+        if key := self._inbound_keys.pop(name, None) or await self._store.get_group_session(*name):
+            self._inbound_keys[name] = key
+            if len(self._inbound_keys) > KEY_CACHE_SIZE:
+                del self._inbound_keys[next(iter(self._inbound_keys))]
         return key
 
     def _locked(self, event: Json) -> MissingKey:

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from mxfleet.matrix.crypto.database import open_crypto_database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 
 PAGE = 5000
 
 
-async def copy_crypto_store(folder: Path, notes: Notes) -> None:
+async def copy_crypto_store(folder: Path, notes: KVStore) -> None:
     """Copy every table, and replace any rows that an earlier attempt left."""
     async with (
         open_crypto_database(folder) as source,

@@ -16,7 +16,7 @@ from mautrix.types import EventType, ToDeviceEvent
 
 from mxfleet.matrix.account.session import Session
 from mxfleet.matrix.api import Refused, Unavailable, encode, path
-from mxfleet.matrix.crypto.device_keys import Device, Directory, is_signed, read_device
+from mxfleet.matrix.crypto.device_keys import Device, DeviceKeyCache, is_signed, read_device
 from mxfleet.matrix.crypto.machine import Machine
 from mxfleet.matrix.crypto.stale import has_session
 from mxfleet.matrix.fields import Json, mapping, number, text, texts
@@ -56,12 +56,12 @@ def _by_user(values: Iterable[tuple[Device, object]]) -> Json:
 class OlmSessions:
     """This device's one-time keys, and its Olm sessions with other devices."""
 
-    def __init__(self, session: Session, machine: Machine, directory: Directory) -> None:
+    def __init__(self, session: Session, machine: Machine, key_cache: DeviceKeyCache) -> None:
         self._session = session
         self._api = session.api
         self._machine = machine
         self._store = machine.crypto_store
-        self._directory = directory
+        self._key_cache = key_cache
         # Ratchet states must be stored in the order in which they advance.
         self._lock = asyncio.Lock()
         self._broken: asyncio.Queue[tuple[str, str]] = asyncio.Queue(100)
@@ -72,7 +72,7 @@ class OlmSessions:
     async def publish(self) -> bool:
         """Upload this device's keys. Return False, and upload nothing, if its ID has other keys."""
         user, device, account = self._session.user, self._session.device, self._machine.account
-        held = mapping(await self._directory.query([user]), "device_keys", user, device, "keys")
+        held = mapping(await self._key_cache.query([user]), "device_keys", user, device, "keys")
         ours = account.get_device_keys(user, device).serialize()
         if held:
             return bool(held == ours["keys"])
@@ -226,7 +226,7 @@ class OlmSessions:
         """
         user, device = self._session.user, self._session.device
         ours: Json = self._machine.account.get_device_keys(user, device).serialize()
-        published = await self._directory.own_device(device)
+        published = await self._key_cache.own_device(device)
         return published if read_device(published) == read_device(ours) else ours
 
     async def send_plain(self, kind: str, messages: dict[Device, Json]) -> None:
@@ -262,7 +262,7 @@ class OlmSessions:
             if time.monotonic() < self._next_repair.get(key, 0):
                 continue
             try:
-                keys = await self._directory.fresh(user)
+                keys = await self._key_cache.fresh(user)
                 if devices := [device for device in keys.devices if device.identity_key == key]:
                     self._next_repair[key] = time.monotonic() + REPAIR_INTERVAL
                     await self._open(devices)

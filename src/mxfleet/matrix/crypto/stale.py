@@ -9,7 +9,7 @@ from datetime import datetime
 from mautrix.crypto import PgCryptoStore
 from mautrix.util.async_db import Database
 
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.store.restores import STALE_SESSIONS
 
 # Stale sessions get this date. mautrix stores local times, so times from another machine cannot be
@@ -17,7 +17,7 @@ from mxfleet.store.restores import STALE_SESSIONS
 _LONG_AGO = datetime(2000, 1, 1)
 
 
-async def retire_restored_sessions(database: Database, notes: Notes) -> None:
+async def retire_restored_sessions(database: Database, notes: KVStore) -> None:
     """Mark every Olm session as stale if the state was just restored."""
     if await notes.get(STALE_SESSIONS):
         query = "UPDATE crypto_olm_session SET created_at=$1, last_decrypted=$2"

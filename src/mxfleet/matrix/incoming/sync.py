@@ -101,7 +101,7 @@ class Sync:
         now, since, connection = time.time(), self._cursor, self._connection
         devices = mapping(answer, "device_lists")
         changed = texts(devices, "changed") + texts(devices, "left")
-        connection.directory.forget(changed if since else None)
+        connection.key_cache.forget(changed if since else None)
         to_device = mappings(answer, "to_device", "events")
         if connection.encryption:
             await connection.encryption.take(answer)
@@ -179,7 +179,7 @@ class Sync:
         self._connection.rooms.apply(room, state)
         # We are not notified of device changes while we share no room with the user.
         members = (event for event in state if event.get("type") == "m.room.member")
-        self._connection.directory.forget(text(event, "state_key") for event in members)
+        self._connection.key_cache.forget(text(event, "state_key") for event in members)
 
     def _leave(self, room: str, batch: Batch) -> None:
         self.joined.discard(room)

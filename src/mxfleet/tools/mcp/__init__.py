@@ -24,7 +24,7 @@ STARTUP_TIMEOUT = (
 )
 MIN_PAUSE = 1.0
 MAX_PAUSE = 60.0
-FAREWELL = 1.5
+SHUTDOWN_TIMEOUT = 1.5  # Seconds that the servers get to disconnect.
 
 
 class Server:
@@ -94,4 +94,4 @@ async def open_servers(
             task.cancel()
         # The timeout cancels them again, which ends a shutdown that a server does not answer.
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), FAREWELL)
+            await asyncio.wait_for(asyncio.gather(*tasks, return_exceptions=True), SHUTDOWN_TIMEOUT)

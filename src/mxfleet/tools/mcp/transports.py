@@ -24,7 +24,7 @@ from mcp.types import jsonrpc_message_adapter
 from mxfleet import net
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import McpServer
-from mxfleet.tools.log_limit import LONGEST_LINE, LONGEST_MASKED, LogLimit
+from mxfleet.tools.log_limit import MAX_LINE, MAX_MASKED, LogLimit
 from mxfleet.tools.text import clean
 
 log = structlog.get_logger()
@@ -182,12 +182,12 @@ async def _log(stderr: asyncio.StreamReader, name: str, mask: Mask) -> None:
 
     def write(lines: list[bytes]) -> None:
         for line in lines[: limit.admit(len(lines))]:
-            if text := mask(clean(line[:LONGEST_MASKED].decode(errors="replace"))).strip():
-                log.info("an MCP server wrote", server=name, text=text[:LONGEST_LINE])
+            if text := mask(clean(line[:MAX_MASKED].decode(errors="replace"))).strip():
+                log.info("an MCP server wrote", server=name, text=text[:MAX_LINE])
 
     try:
-        while chunk := await stderr.read(LONGEST_MASKED):
-            *lines, rest = (rest[:LONGEST_MASKED] + chunk).split(b"\n")
+        while chunk := await stderr.read(MAX_MASKED):
+            *lines, rest = (rest[:MAX_MASKED] + chunk).split(b"\n")
             write(lines)
             await asyncio.sleep(0)
         write([rest] if rest else [])

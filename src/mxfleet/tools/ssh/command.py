@@ -140,7 +140,7 @@ class Command:
         session, language = self._session, self._language
         status = Status.CANCELLED if how is Interruption.CANCEL else Status.TIMED_OUT
         if session.channel is None:
-            why = say.NOT_STARTED if how is Interruption.CANCEL else say.HOST_SILENT
+            why = say.NOT_STARTED if how is Interruption.CANCEL else say.HOST_TIMED_OUT
             return self._result(status, why(language, address=where))
         if session.exit_code is not None:
             # The command has exited, but a background process keeps its output open.
@@ -149,7 +149,7 @@ class Command:
             session.channel.send_signal("TERM")
             await wait_for(session.closed, TERM_GRACE)
         ended = session.signal or session.exit_code is not None
-        then = (say.SIGNALLED_AND_ENDED if ended else say.SIGNALLED_IN_VAIN)(language)
+        then = (say.SIGNALLED_AND_ENDED if ended else say.SIGNALLED_BUT_NOT_ENDED)(language)
         if how is Interruption.TIMEOUT:
             then = say.RAN_TOO_LONG(language, seconds=self._job.timeout, then=then)
         return self._result(status, then)

@@ -129,7 +129,7 @@ def _unlock(data: bytes, passphrase: str) -> SSHKey:
         raise BadSetting("key_file", problem) from error
 
 
-def faults(target: Target, mask: Mask) -> Iterator[str]:
+def key_problems(target: Target, mask: Mask) -> Iterator[str]:
     """List the problems in a target's key files without connecting, for `mxfleet check`."""
     for read in (own_keys if target.key_file else own_certificate, trusted_keys):
         try:

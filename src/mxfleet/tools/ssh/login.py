@@ -72,7 +72,7 @@ async def log_in(
             connect = partial(_connect, target, tunnel, trust, keys, recorder)
             return await retry(connect, dropped, pauses)
     except TimeoutError:
-        why = say.HOST_SILENT(language, address=address(target))
+        why = say.HOST_TIMED_OUT(language, address=address(target))
         raise NotConnected(why, silent=True) from None
     except BadSetting as error:
         why = say.BAD_SETTING(language, setting=error.setting, cause=error.reason(mask, language))
@@ -82,7 +82,7 @@ async def log_in(
         elif recorder.authority:
             why = say.WRONG_AUTHORITY(language, fingerprint=recorder.authority)
         else:
-            why = say.HOST_NOT_PROVEN(language, cause=cause(error, mask))
+            why = say.HOST_NOT_TRUSTED(language, cause=cause(error, mask))
     except asyncssh.PermissionDenied:
         why = say.LOGIN_REJECTED(language, user=target.user)
     except (asyncssh.Error, OSError, ValueError) as error:

@@ -188,7 +188,7 @@ async def _with_retries(search: Search, stage: Stage) -> Output:
 
 
 def _system_error(search: Search, error: Exception) -> StageError:
-    why = say.BROKE(search.agent.language, cause=search.mask(str(error))[:300])
+    why = say.INTERNAL_ERROR(search.agent.language, cause=search.mask(str(error))[:300])
     return StageError(Fault.SYSTEM, why, retryable=True)
 
 

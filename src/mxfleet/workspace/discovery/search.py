@@ -17,7 +17,6 @@ from mxfleet.core.values.journal import Spent
 from mxfleet.core.values.llm import Failure, Request, Restart, Stop, Text, Usage
 from mxfleet.core.values.workspace import DiscoveryLimits
 from mxfleet.core.wording import discovery as say
-from mxfleet.core.wording.models import NO_CREDIT
 from mxfleet.store import discoveries, spending
 from mxfleet.store.database import Connection, Database
 from mxfleet.workspace.repo import Repo
@@ -98,7 +97,7 @@ class Search:
                 used.append(await self.model.estimate(request, text))
             await self._charge(used)
         if isinstance(end, Failure):
-            unpaid = end.unpriced or NO_CREDIT(language) in end.why
+            unpaid = end.unpriced or end.no_credit
             raise StageError(
                 Fault.BILLING if unpaid else Fault.STAGE, end.why, retryable=not unpaid
             )

@@ -11,7 +11,7 @@ from mxfleet.core.values.tool_calls import Grant, Job, Json, Outcome, Status, To
 from mxfleet.core.values.workspace import Workspace
 from mxfleet.core.wording import workspace as say
 from mxfleet.store.database import Database
-from mxfleet.store.kv import Notes
+from mxfleet.store.kv import KVStore
 from mxfleet.workspace.paths import ToolError
 from mxfleet.workspace.repo import Repo
 
@@ -32,7 +32,7 @@ class WorkspaceContext:
 
     async def repo_in(self, where: Conversation) -> Repo:
         """Return the conversation's repo. A thread uses its room's repo until it chooses one."""
-        notes = Notes(self.database, self.agent.id)
+        notes = KVStore(self.database, self.agent.id)
         for place in (where, Conversation(where.room)) if len(self.repos) > 1 else ():
             if (name := await notes.get(f"repo/{place.key}")) in self.repos:
                 return self.repos[str(name)]
@@ -40,7 +40,7 @@ class WorkspaceContext:
 
     async def choose(self, where: Conversation, name: str) -> None:
         """Store the repo that the conversation has chosen."""
-        await Notes(self.database, self.agent.id).change({f"repo/{where.key}": name})
+        await KVStore(self.database, self.agent.id).change({f"repo/{where.key}": name})
 
     def reader(
         self, name: str, answer: "Answer", parameters: Json, about: str = "", grace: float = 0

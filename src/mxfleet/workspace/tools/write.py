@@ -93,7 +93,7 @@ class Writer:
                     done += 1
             except OSError as error:
                 failure = self.env.outcome_of(error, name_of(repo, planned[done].path))
-                partly = say.PARTLY(language, done=done, total=len(planned)) if done else ""
+                partly = say.PARTLY_DONE(language, done=done, total=len(planned)) if done else ""
                 return replace(failure, why=f"{failure.why} {partly}".strip())
             if job.tool == workspace.MOVE:
                 saving.remove_if_empty(source)
