@@ -35,7 +35,7 @@ def test_two_enabled_agents_cannot_share_an_account(configs):
 
 
 def test_defaults_merge_under_an_agent(configs):
-    configs.write("prompt.md", "FleetContext")
+    configs.write("prompt.md", "Shared")
     configs.write("agents/other/config.yaml", "name: Other")
     configs.write(
         "fleet.yaml",
@@ -56,7 +56,7 @@ def test_defaults_merge_under_an_agent(configs):
     assert (agent.language, agent.matrix.homeserver) == ("es", "https://shared.org")
     assert (agent.access.users.names, agent.access.bots.names) == (("@c:b.org",), ("@bot:b.org",))
     model = agent.llm.models[0]
-    assert (agent.llm.system_prompt, model.model, model.api_key) == ("FleetContext", "b", "k")
+    assert (agent.llm.system_prompt, model.model, model.api_key) == ("Shared", "b", "k")
     assert agent.tools[0].agents == ("other",)
     other_provider = configs.agent("llm: {primary: {provider: ollama, model: c}}")
     assert other_provider.llm.models[0].api_key == "" and other_provider.matrix is None

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import psutil
 import pytest
 from kit.person import PATIENCE, eventually
 
@@ -47,3 +48,15 @@ async def test_a_launcher_that_is_held_while_it_starts_is_ended(fleet):
     fleet.write("agents/ops/plugin.py", PLUGIN.format(hold=DEAF) + "hold()\n")
     fleet.start()
     assert await ended_by(fleet, signal.SIGTERM) in (0, -9)  # 0 if it came before the sum began.
+
+
+async def test_the_watchdog_starts_with_the_first_plugin(fleet, ana):
+    ops = await fleet.agent()
+    fleet.start()
+    room = await ana.dm(ops)
+    assert psutil.Process(fleet.process.pid).children() == []
+    fleet.write("agents/ops/plugin.py", PLUGIN.format(hold=DEAF))
+    fleet.process.send_signal(signal.SIGHUP)
+    await fleet.logs("reloaded")
+    await room.send("!hold")
+    assert await ended_by(fleet, signal.SIGTERM) == -9

@@ -42,7 +42,7 @@ def run(
     """
     from mxfleet.fleet.process.signals import Signals
 
-    signals = Signals()
+    signals = Signals(folder)
     fleet = open_fleet(folder)
     require_known(fleet, *ids or ())
     # Only needed for log formats that we do not use.

@@ -54,7 +54,7 @@ async def launch(
         database = await _open_database(fleet, stack, database_timeout)
         ownership, owner = await enter(open_ownership(database)), asyncio.TaskGroup()
         shared = FleetContext(fleet, database, http)
-        supervisor = Supervisor(shared, chosen, output, ownership, owner)
+        supervisor = Supervisor(shared, chosen, output, ownership, owner, signals.guard_plugins)
         signals.on(signal.SIGHUP, supervisor.reload)
         heartbeat = Heartbeat(supervisor)
         await supervisor.load_requests()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
@@ -42,10 +42,11 @@ class Supervisor:
         output: Output,
         ownership: Ownership,
         owner: asyncio.TaskGroup,
+        before_reload: Callable[[], None],
     ) -> None:
         """If `chosen` is not empty, only those agents run."""
         self.shared, self.output, self.ownership, self._owner = shared, output, ownership, owner
-        self.chosen = set(chosen)
+        self.chosen, self._before_reload = set(chosen), before_reload
         self.children: dict[str, AgentSupervisor] = {}
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.held: frozenset[str] = frozenset()
@@ -125,6 +126,7 @@ class Supervisor:
         return None
 
     async def _reread(self, only: Collection[str] | None) -> None:
+        self._before_reload()
         try:
             fleet, problems = await reread(self.shared.fleet, only)
             self._adopt(fleet)
