@@ -129,7 +129,7 @@ async def test_cancelling_closes_the_connection_and_asks_no_other_model(model, c
 
 
 @pytest.mark.parametrize(
-    ("status", "message", "mend"),
+    ("status", "message", "fix"),
     [
         (401, f"bad key {KEY}", "`api_key`"),
         (404, "no such model", "`model`"),
@@ -140,12 +140,10 @@ async def test_cancelling_closes_the_connection_and_asks_no_other_model(model, c
         (400, "unknown field", "unknown field"),
     ],
 )
-async def test_a_rejection_names_its_mend_and_costs_nothing(
-    model, chain, api, status, message, mend
-):
+async def test_a_rejection_names_its_fix_and_costs_nothing(model, chain, api, status, message, fix):
     llm = await model(Reply(message, status=status, headers={"Location": "/elsewhere"}), api)
     heard = await ask(chain(llm.settings(api_key=KEY)))
-    assert mend in heard.end.why and f"HTTP {status}" in heard.end.why
+    assert fix in heard.end.why and f"HTTP {status}" in heard.end.why
     assert KEY not in heard.end.why
     assert not heard.usage and len(llm.seen) == 1
 

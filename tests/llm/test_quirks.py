@@ -118,7 +118,7 @@ def part(name=None, arguments=None, **rest):
         ),
     ],
 )
-async def test_a_compatible_servers_calls_are_told_apart(model, chain, parts):
+async def test_a_compatible_servers_calls_are_kept_separate(model, chain, parts):
     asked = chain(await model(Reply(events=[*parts, delta("stop")])))
     first = await ask(asked)
     assert (first.calls, first.end) == ([("t", {"n": 1}), ("t", {"n": 2})], Stop())
@@ -126,7 +126,7 @@ async def test_a_compatible_servers_calls_are_told_apart(model, chain, parts):
     assert len({call.id for call in first.every(ToolCall) + second.every(ToolCall)}) == 4
 
 
-async def test_ollama_is_told_its_window_whatever_the_other_options(model, chain):
+async def test_ollama_gets_its_window_whatever_the_other_options(model, chain):
     llm = await model("x" * 300_000, "ollama")
     options = {"think": False, "options": {"seed": 1}}
     settings = llm.settings(context_window=4096, max_output_tokens=50, options=options)

@@ -51,4 +51,4 @@ async def test_only_the_alerts_asked_for_are_recalled_with_those_that_were_refus
     await journal.append(database, "ops", [journal.Addition(stored[n], [said[n]]) for n in said])
     del posted["0"]
     known = await alerts.recall(database, "ops", [*posted, "unknown"])
-    assert (known.posted, known.unheard) == (posted, {stored[599].trigger.id})
+    assert (known.posted, known.undelivered) == (posted, {stored[599].trigger.id})

@@ -145,7 +145,7 @@ async def test_servers_that_are_broken_or_mute_take_only_their_own_tools(tmp_pat
     assert delays[:2] == [0.1, 0.2]
 
 
-async def test_a_missing_sdk_is_logged_with_its_mend(monkeypatch):
+async def test_a_missing_sdk_is_logged_with_its_fix(monkeypatch):
     monkeypatch.delitem(sys.modules, "mxfleet.tools.mcp.session", raising=False)
     monkeypatch.setitem(sys.modules, "mcp", None)
     with capture_logs() as logs:

@@ -52,9 +52,9 @@ async def test_current_time():
     async with toolbox(ToolSettings("current_time")) as tools:
         for arguments, hours in [({}, 0), ({"timezone": "asia/tokyo"}, 9)]:
             text = (await tools.call("current_time", **arguments)).text
-            told = datetime.fromisoformat(text.split()[0])
-            assert told.utcoffset() == timedelta(hours=hours)
-            assert abs(told - datetime.now(UTC)) < timedelta(minutes=5)
+            reported = datetime.fromisoformat(text.split()[0])
+            assert reported.utcoffset() == timedelta(hours=hours)
+            assert abs(reported - datetime.now(UTC)) < timedelta(minutes=5)
         for zone in ["Mars/Olympus", "../UTC", "Europe", "\0"]:
             assert (await tools.call("current_time", timezone=zone)).status is Status.FAILED
 

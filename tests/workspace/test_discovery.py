@@ -141,7 +141,7 @@ async def test_a_batch_that_was_judged_is_not_paid_for_again(find, model, tree):
     assert set(run.files[:2]) == {"shop/invoice.py", "more/1.py"}
 
 
-async def test_billing_is_at_fault_for_no_credit_no_budget_and_no_price(find, model):
+async def test_a_billing_error_for_no_credit_no_budget_and_no_price(find, model):
     llm = await model([Reply(status=402), "invoice"], "ollama")
     unpaid = await find(llm.settings())
     spent = await find(llm.settings(), budget=Allowance(tokens=1))
@@ -150,7 +150,7 @@ async def test_billing_is_at_fault_for_no_credit_no_budget_and_no_price(find, mo
     assert (spent.stage, len(llm.seen)) == (Stage.JUDGE, 2)
 
 
-async def test_the_input_is_at_fault(find, tree):
+async def test_bad_input_is_an_input_error(find, tree):
     refused = [await find(task=" "), await find(task="x" * 20_001), await find(resume="no\0pe")]
     tree.root.rename(tree.root.with_name("moved"))
     for run in (*refused, await find()):
@@ -158,7 +158,7 @@ async def test_the_input_is_at_fault(find, tree):
         assert describe(run, "en").startswith("The problem is in the input. The")
 
 
-async def test_the_system_is_at_fault_if_no_process_starts(find, monkeypatch):
+async def test_a_system_error_if_no_process_starts(find, monkeypatch):
     monkeypatch.setattr("sys.executable", "/no/such/python")
     run = await find()
     assert (run.fault, run.stage) == (Fault.SYSTEM, Stage.LIST)

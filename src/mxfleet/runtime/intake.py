@@ -89,4 +89,4 @@ def _plan(agent: Agent, trigger: Trigger, fleet: Sequence[Agent]) -> Plan | Igno
         log.exception("set a message aside", trigger=trigger.id)
         text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
         why = QUARANTINED(agent.language, text=text)
-        return (Reply(results.told(Status.FAILED, why, agent.language)),)
+        return (Reply(results.status_line(Status.FAILED, why, agent.language)),)

@@ -21,7 +21,7 @@ class Memory:
 
     posted: Mapping[str, Posted]  # By `alerts.key`.
     # The triggers of firing alerts whose message could not be delivered.
-    unheard: frozenset[str]
+    undelivered: frozenset[str]
     notes: Mapping[str, str]  # The raw values, to detect a change by another launcher.
 
 
@@ -42,8 +42,8 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
             (trigger, codec.decode("Said", body))
             for trigger, body in for_each(db, query, (agent,), firing)
         }
-        unheard = frozenset(at for at, entry in said if entry.place == "0" and not entry.event)
-        return Memory(posted, unheard, kept)
+        undelivered = frozenset(at for at, entry in said if entry.place == "0" and not entry.event)
+        return Memory(posted, undelivered, kept)
 
     return await database.read(work)
 

@@ -55,7 +55,7 @@ class Session:
         language = self.agent.language
         if len(text) > MAX_MESSAGE_LENGTH:
             why = say.TOO_LONG(language, limit=MAX_MESSAGE_LENGTH)
-            self.screen.note(markdown.plain(results.told(Status.REFUSED, why, language)))
+            self.screen.note(markdown.plain(results.status_line(Status.REFUSED, why, language)))
             return False
         self.interrupted.clear()
         self.screen.new_turn()

@@ -69,7 +69,7 @@ def test_what_runs_is_the_operators_line(typed, line, hosts):
 
 
 @pytest.mark.parametrize(
-    ("typed", "mend"),
+    ("typed", "fix"),
     [
         ("!restart", "!restart TARGET nginx|-a"),
         ("!restart web1", "!restart TARGET nginx|-a"),
@@ -88,10 +88,10 @@ def test_what_runs_is_the_operators_line(typed, line, hosts):
         ("!ssh web1 note a; note b", "not an allowed command"),
     ],
 )
-def test_a_refusal_names_the_mend(typed, mend):
+def test_a_refusal_names_the_fix(typed, fix):
     verdict = judge(typed, RESTART, command())
     assert isinstance(verdict, Refuse)
-    assert mend in verdict.why
+    assert fix in verdict.why
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_each_level_of_trust(wanted, allowed):
 
 
 @pytest.mark.parametrize(
-    ("who", "keys", "mend"),
+    ("who", "keys", "fix"),
     [
         (caller(EVE), {}, "`users`"),
         (caller("schedule"), {}, "`users`"),
@@ -117,8 +117,8 @@ def test_each_level_of_trust(wanted, allowed):
         (caller(), {"rooms": ("#ops:x.org",)}, "`ssh.rooms`"),
     ],
 )
-def test_who_asks_where_and_when_all_count(who, keys, mend):
-    assert mend in judge("!note web1 x", who=who, **keys).why
+def test_who_asks_where_and_when_all_count(who, keys, fix):
+    assert fix in judge("!note web1 x", who=who, **keys).why
 
 
 def test_someone_blocked_since_they_asked_is_refused():

@@ -9,7 +9,7 @@ from kit.values import ANA, command
 
 from mxfleet.core.policy.ssh_resolver import resolve
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import SshPolicy, render, template_fault
+from mxfleet.core.values.ssh_policy import SshPolicy, render, template_error
 from mxfleet.core.values.tool_calls import Refuse
 
 AWKWARD = [*"'\"`$\\;|&*?[]{}()<>!^~#%=:, -2a", "%self", "=ls", "self", "ls", "!!", "\uf600"]
@@ -35,7 +35,7 @@ WORDS = {
 @example(values=[*AWKWARD, "", "a\\", "b; echo no #", "\\!", "\\\\'", "a:=ls", "é😀"])
 def test_every_login_shell_reads_each_value_whole(shell, values, tmp_path_factory):
     run = f"{need('printf')} '%s\\n' {' '.join(WORDS)}"
-    assert template_fault(run, ["v"]) is None
+    assert template_error(run, ["v"]) is None
     line = "; ".join(render(command(run=run, args={"v": ".*"}), {"v": each}) for each in values)
     home = tmp_path_factory.getbasetemp()
     env = {"HOME": str(home), "KNOWN": "k", "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -59,7 +59,7 @@ def test_a_plain_value_is_quoted_where_it_would_be_syntax(run, value, line):
 
 
 def test_a_glob_qualifier_is_no_place_for_a_value():
-    assert "zsh" in template_fault("ls *({word})", ["word"])
+    assert "zsh" in template_error("ls *({word})", ["word"])
 
 
 @pytest.mark.parametrize(

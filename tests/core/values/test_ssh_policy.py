@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kit.programs import need
 from kit.values import command
 
-from mxfleet.core.values.ssh_policy import read_values, render, template_fault, usage
+from mxfleet.core.values.ssh_policy import read_values, render, template_error, usage
 
 VALUES = st.text(st.characters(exclude_categories=["Cc", "Cs"]) | st.sampled_from("'\"`$\\;|&*{} "))
 
@@ -25,8 +25,8 @@ VALUES = st.text(st.characters(exclude_categories=["Cc", "Cs"]) | st.sampled_fro
         "cat <<< {word}",
     ],
 )
-def test_a_bare_placeholder_is_sound(run):
-    assert template_fault(run, ["word"]) is None
+def test_a_bare_placeholder_is_valid(run):
+    assert template_error(run, ["word"]) is None
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,8 @@ def test_a_bare_placeholder_is_sound(run):
         "echo nothing",
     ],
 )
-def test_a_placeholder_that_quoting_cannot_protect_is_a_fault(run):
-    assert "{word}" in template_fault(run, ["word"])
+def test_a_placeholder_that_quoting_cannot_protect_is_an_error(run):
+    assert "{word}" in template_error(run, ["word"])
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
@@ -70,7 +70,7 @@ def test_a_real_shell_reads_each_value_back_as_it_was(shell, first, second):
 )
 def test_no_accepted_template_lets_a_value_run(pieces, data):
     run = "echo " + "".join(pieces) + "{word}" + data.draw(st.sampled_from(["", *"'\"`)}"]))
-    assume(not template_fault(run, ["word"]))
+    assume(not template_error(run, ["word"]))
     for attack in ("$(echo pw''ned >&2)", "'; echo pw''ned >&2; '", '"; echo pw""ned >&2; "'):
         line = render(command(run=run), {"word": attack})
         ran = subprocess.run([need("bash"), "-c", line], capture_output=True, text=True, input="")

@@ -143,7 +143,7 @@ def test_links_are_whole_and_noise_pushes_nothing_out():
     assert "\nzone=a, pod=api-1, " in text and "__" not in markdown.plain(text)
 
 
-def test_alerts_that_are_left_out_are_told_once(monkeypatch):
+def test_alerts_that_are_left_out_are_reported_once(monkeypatch):
     monkeypatch.setattr(alertmanager, "MOST_ALERTS", 1)
     group = alertmanager.read({"alerts": [ALERT] * 3, "truncatedAlerts": 40})
     (notice, alert), (again, _) = (

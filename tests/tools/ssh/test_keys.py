@@ -38,15 +38,15 @@ def test_bad_lines_are_skipped_and_listed(tmp_path, public):
     (tmp_path / "known").write_bytes(codecs.BOM_UTF8 + text.encode("latin-1"))
     target = replace(WEB, known_hosts=tmp_path / "known")
     assert len(trusted_keys(target)[0]) == 1
-    (fault,) = key_problems(target, Mask())
-    assert fault.endswith("skipped: 2, 3, 4, 5, 6")
+    (problem,) = key_problems(target, Mask())
+    assert problem.endswith("skipped: 2, 3, 4, 5, 6")
 
 
 def test_a_key_revoked_for_a_port_stays_revoked(tmp_path, public):
     known = tmp_path / "known"
     known.write_text(f"web1.example.org {public}\n@revoked [web1.example.org]:2222 {public}\n")
-    (fault,) = key_problems(replace(WEB, port=2222, known_hosts=known), Mask())
-    assert "only revoked keys" in fault
+    (problem,) = key_problems(replace(WEB, port=2222, known_hosts=known), Mask())
+    assert "only revoked keys" in problem
 
 
 def test_a_key_saved_on_windows_works_even_with_a_needless_passphrase(tmp_path, public):
@@ -69,10 +69,10 @@ def test_check_names_what_is_wrong_and_still_passes(tmp_path, public):
         "passphrase is wrong": {"key_file": f"{tmp_path}/locked", "passphrase": "guess"},
         "no key for": {"host_key": [], "known_hosts": f"{tmp_path}/known"},
     }
-    sound = {"host": "localhost", "user": "me", "key_file": f"{tmp_path}/key", "host_key": public}
-    targets = {f"t{at}": sound | each for at, each in enumerate(cases.values())}
+    valid = {"host": "localhost", "user": "me", "key_file": f"{tmp_path}/key", "host_key": public}
+    targets = {f"t{at}": valid | each for at, each in enumerate(cases.values())}
     (folder := tmp_path / "agents/ops").mkdir(parents=True)
-    config = {"ssh": {"targets": targets | {"sound": sound | {"shell": "fish"}}}}
+    config = {"ssh": {"targets": targets | {"valid": valid | {"shell": "fish"}}}}
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     result = CliRunner().invoke(app, ["check", "-C", str(tmp_path)])
     warned = [line for line in result.output.splitlines() if "warning:" in line]

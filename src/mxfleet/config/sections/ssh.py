@@ -15,7 +15,7 @@ from mxfleet.core.values.ssh_policy import (
     Argument,
     Command,
     SshPolicy,
-    template_fault,
+    template_error,
 )
 
 
@@ -88,7 +88,7 @@ def _commands(field: Field) -> dict[str, Command]:
         command = commands[name] = _with_approval(entry, CommandKeys.build(entry, name=name))
         if "\u00a0" in command.run:
             entry["run"].report("holds a no-break space, which a shell reads as text; retype it")
-        if error := template_fault(command.run, command.args):
+        if error := template_error(command.run, command.args):
             entry["run"].report(error)
     return commands
 

@@ -33,7 +33,7 @@ _CODE_AND_REASON = re.compile(
 
 def refused(agent: Agent, why: str) -> Plan:
     """The plan that only refuses a message."""
-    return (Reply(results.told(Status.REFUSED, why, agent.language), Reason.BAD_REQUEST),)
+    return (Reply(results.status_line(Status.REFUSED, why, agent.language), Reason.BAD_REQUEST),)
 
 
 def _in_runtime(agent: Agent, message: Message, command: TypedCommand) -> Plan:

@@ -146,7 +146,7 @@ def _resolve(
     if call.unparsed:
         return Refuse(Reason.BAD_REQUEST, say.NOT_AN_OBJECT(language, tool=spec.name), job)
     if error := schema_error(spec, call):
-        why = say.BAD_ARGUMENTS(language, tool=spec.name, fault=mask(error)[:300])
+        why = say.BAD_ARGUMENTS(language, tool=spec.name, error=mask(error)[:300])
         return Refuse(Reason.BAD_REQUEST, why, job)
     if spec.resolve:
         return spec.resolve(call.arguments, caller.user)

@@ -15,7 +15,7 @@ _BY_SEVERITY += [status for status in Status if status not in (*_BY_SEVERITY, St
 _BY_SEVERITY += [Status.OK]
 
 
-def told(status: Status, why: str, language: Language) -> str:
+def status_line(status: Status, why: str, language: Language) -> str:
     """Format a status word in bold, followed by its reason."""
     return f"**{say.WORD[status](language)}.** {why}".strip()
 
@@ -45,7 +45,7 @@ def describe(job: Job | None, outcome: Outcome, language: Language) -> str:
     if outcome.is_markdown and outcome.status is Status.OK:
         return outcome.text
     if not job or outcome.status is Status.REFUSED:
-        return told(outcome.status, outcome.why, language)
+        return status_line(outcome.status, outcome.why, language)
     groups, script = _grouped(outcome.hosts), job.line.strip()
     call = markdown.block(script) if job.hosts and "\n" in script else call_line(job)
     if len(groups) > 1:

@@ -32,7 +32,7 @@ def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) 
         return Record((Ended(request.place, void, request.job),))
     text = result.text
     if result.status is not Status.OK:
-        text = f"{results.told(result.status, result.why, language)}\n\n{text}".strip()
+        text = f"{results.status_line(result.status, result.why, language)}\n\n{text}".strip()
     post = progress.folded(turn, place, policy.max_steps, language, text)
     return tool_step.say_result(turn, progress.message_place(turn, place), post, now) or result
 

@@ -101,7 +101,7 @@ def quarantine(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
     """Return the final post for a turn that keeps crashing, and the entries that close it."""
     trigger, ends = turn.trigger, close_interrupted(turn, language, giving_up=True)
     text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
-    parts = [results.told(Status.FAILED, status.QUARANTINED(language, text=text), language)]
+    parts = [results.status_line(Status.FAILED, status.QUARANTINED(language, text=text), language)]
     for ended in (*turn.every(Ended), *ends):
         if ended.job and ended.job.audited and not turn.find(Said, ended.place):
             outcome = Outcome(ended.outcome.status, why=ended.outcome.why)

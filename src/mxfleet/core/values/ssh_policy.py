@@ -72,7 +72,7 @@ def _placeholders(names: Collection[str]) -> re.Pattern[str]:
     return re.compile(r"\{(" + ("|".join(names) or "(?!)") + r")\}")
 
 
-def template_fault(run: str, names: Collection[str]) -> str | None:
+def template_error(run: str, names: Collection[str]) -> str | None:
     """Return an error if a template has an unused argument, or one that quoting cannot protect."""
     found = list(_placeholders(names).finditer(run))
     if unused := [name for name in names if name not in {each[1] for each in found}]:

@@ -119,11 +119,11 @@ def decide(
     delivery: Delivery,
     notification: Notification,
     known: Mapping[str, Posted],
-    unheard: Container[str] = (),
+    undelivered: Container[str] = (),
 ) -> tuple[list[Turn], Changes]:
     """Return the turns and the changes to notes, which must be stored together.
 
-    `unheard` are the triggers whose message the room rejected. Their alerts are posted again.
+    `undelivered` are the triggers whose message the room rejected. Their alerts are posted again.
     """
     hook, now, turns = delivery.hook.name, delivery.now, []
     if count := notification.left_out:
@@ -143,7 +143,7 @@ def decide(
                 name = latest.key
                 alert = replace(alert, starts=datetime.fromtimestamp(latest.starts, UTC))
         before = current.get(name)
-        if before and before.firing and before.trigger in unheard:
+        if before and before.firing and before.trigger in undelivered:
             before = None
         if before and alert.firing and before.firing:
             notes[name] = replace(before, at=now)

@@ -11,8 +11,8 @@ NO_SUCH_TOOL = Sentence(
     "Ahora mismo no tengo ninguna herramienta llamada {tool:code}.",
 )
 BAD_ARGUMENTS = Sentence(
-    "The arguments are not valid for {tool:code}: {fault:code}",
-    "Los argumentos no valen para {tool:code}: {fault:code}",
+    "The arguments are not valid for {tool:code}: {error:code}",
+    "Los argumentos no valen para {tool:code}: {error:code}",
 )
 NOT_AN_OBJECT = Sentence(
     "The arguments for {tool:code} are not a JSON object.",

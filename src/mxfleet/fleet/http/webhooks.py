@@ -179,7 +179,7 @@ class WebhookHandler:
         keys = await asyncio.to_thread(alertmanager.keys, delivery.hook.name, notification.alerts)
         known = await alert_notes.recall(self._shared.database, agent.id, keys)
         turns, changes = await asyncio.to_thread(
-            alertmanager.decide, delivery, notification, known.posted, known.unheard
+            alertmanager.decide, delivery, notification, known.posted, known.undelivered
         )
         notes = await asyncio.to_thread(alert_notes.as_notes, changes)
         expected = {name: known.notes.get(name) for name in notes}
