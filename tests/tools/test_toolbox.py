@@ -48,6 +48,17 @@ def test_heavy_libraries_load_only_when_needed():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_listing_a_tool_in_a_config_does_not_import_it(tmp_path):
+    (tmp_path / "agents/a").mkdir(parents=True)
+    (tmp_path / "agents/a/config.yaml").write_text("tools: {http_get: {domains: [example.org]}}")
+    code = (
+        "import sys, pathlib, mxfleet.config as c;"
+        "assert c.load_fleet(pathlib.Path(sys.argv[1]), {}).agents['a'].tools;"
+        "print({'asyncio', 'mxfleet.tools.builtin.http'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "set()\n"
+
+
 async def test_current_time():
     async with toolbox(ToolSettings("current_time")) as tools:
         for arguments, hours in [({}, 0), ({"timezone": "asia/tokyo"}, 9)]:

@@ -66,7 +66,7 @@ async def test_bad_patterns_are_discarded_and_the_good_ones_still_count(tree):
 def test_batches_hold_at_most_100_files_and_fit_the_window(tree, window):
     text = "".join(f"line {n} 合計\n" for n in range(100)) + "the invoice total\n"
     repo, task = tree.write({f"{n}.py": text for n in range(150)}).repo(), "invoice total " * 500
-    room = questions.room_for_files(task, window)
+    room = questions.tokens_for_files(task, window)
     batches = excerpts.batches(repo, list_files(repo), task, room, Mask())
     assert batches and (window < 200_000 or list(map(len, batches)) == [100, 50])
     for batch in batches:

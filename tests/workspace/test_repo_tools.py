@@ -105,7 +105,7 @@ async def test_lists_and_searches_show_nothing_forbidden(site):
 
 
 async def test_a_regex_that_never_ends_times_out(site, monkeypatch):
-    monkeypatch.setattr(read, "SEARCH_SECONDS", 1)
+    monkeypatch.setattr(read, "SEARCH_TIMEOUT", 1)
     site.put("a.txt", "a" * 80 + "!")
     assert (await site.call("search", pattern="(a+)+$")).status is Status.TIMED_OUT
 

@@ -42,12 +42,7 @@ def write_agent(folder: Path, agent_id: str) -> list[str]:
         text = (_TEMPLATES / name).read_text(encoding="utf-8")
         text = text.replace("AGENT_NAME", agent_id.title()).replace("AGENT_ID", suffix)
         _create(folder / "agents" / agent_id / name, text.encode())
-    needed = [
-        "MATRIX_HOMESERVER",
-        "MATRIX_OWNER",
-        f"MATRIX_USER_{suffix}",
-        f"MATRIX_TOKEN_{suffix}",
-    ]
+    needed = [f"MATRIX_{x}" for x in ("HOMESERVER", "OWNER", f"USER_{suffix}", f"TOKEN_{suffix}")]
     if not (folder / ".env").exists():
         _create(folder / ".gitignore", (_TEMPLATES / "gitignore").read_bytes())
     blanks = "".join(f"{name}=\n" for name in needed if name not in {**env, **os.environ})

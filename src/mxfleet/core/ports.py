@@ -1,10 +1,10 @@
 """The protocols that adapters implement for the runtime: `Model`, `Tool` and `Chat`."""
 
 from asyncio import Event
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from mxfleet.core.values.journal import Turn
 from mxfleet.core.values.llm import Chunk, Request, Usage
@@ -54,6 +54,14 @@ class Tool(Protocol):
 
     async def run(self, job: Job, context: CallContext) -> Outcome:
         """Run the job, whose arguments are valid. A failure is an outcome, not an exception."""
+
+
+@dataclass(frozen=True)
+class FunctionTool:
+    """A `Tool` that is only a spec and a function."""
+
+    spec: ToolSpec
+    run: Callable[[Job, CallContext], Coroutine[Any, Any, Outcome]]
 
 
 @runtime_checkable

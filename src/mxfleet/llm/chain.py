@@ -10,23 +10,14 @@ import structlog
 
 from mxfleet.core.llm import prompts
 from mxfleet.core.text.mask import Mask
-from mxfleet.core.values.llm import (
-    Chunk,
-    Failure,
-    Reasoning,
-    Request,
-    Restart,
-    Stop,
-    Text,
-    Usage,
-    UserItem,
-)
+from mxfleet.core.values.llm import Chunk, Failure, Reasoning, Request, Restart, Stop, Text, Usage
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import fix_surrogates
 from mxfleet.llm.endpoint import Endpoint
-from mxfleet.llm.errors import ModelError
+from mxfleet.llm.errors import ModelError, unexpected
+from mxfleet.llm.prompt import has_images
 
 FAILURES_BEFORE_COOLDOWN = 3
 COOLDOWN = 60
@@ -108,12 +99,10 @@ class Chain:
                         has_content |= isinstance(chunk, Text | ToolCall)
                         yield chunk
                 return
-            except ModelError as error:
-                errors.append((link.endpoint, error))
             except Exception as error:  # A bug in our own code must not prevent the fallback.
-                bug = ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}")
-                errors.append((link.endpoint, bug))
-            self._record_failure(link, errors[-1][1])
+                failure = error if isinstance(error, ModelError) else unexpected(error)
+                errors.append((link.endpoint, failure))
+                self._record_failure(link, failure)
         causes = "\n".join(f"- {self._explain(endpoint, error)}" for endpoint, error in errors)
         no_credit = any(error.cause is say.NO_CREDIT for _, error in errors)
         why = say.NO_ANSWER(self._language, causes=causes)
@@ -151,8 +140,7 @@ async def _ask(
     A rejected request is sent again without its images if they may be the reason. With `may_retry`,
     it is also sent once more after a temporary error.
     """
-    images = any(isinstance(item, UserItem) and item.images for item in request.current)
-    vision = await endpoint.vision() if images else False
+    vision = await endpoint.vision() if has_images(request) else False
     while True:
         try:
             async with aclosing(endpoint.stream(request, vision=vision is not False)) as chunks:

@@ -17,7 +17,7 @@ from mxfleet.core.values.tool_calls import Json, ToolSpec
 from mxfleet.core.wording import models as say
 from mxfleet.llm.answer import Answer, Counts, finished, storable
 from mxfleet.llm.apis import Api, api_of
-from mxfleet.llm.errors import ModelError
+from mxfleet.llm.errors import ModelError, unexpected
 from mxfleet.llm.prices import cost
 from mxfleet.llm.prompt import for_model, prompt_of
 from mxfleet.llm.schemas import Offered, adapt, offering, translated
@@ -59,8 +59,7 @@ class Endpoint:
 
     async def estimate(self, request: Request, written: str) -> Usage:
         """Estimate the usage of a request that has produced the text `written`."""
-        sent = min(request_size(request), window_of(self.settings))
-        counts = Counts(sent, tokens(written))
+        counts = Counts(min(request_size(request), window_of(self.settings)), tokens(written))
         return Usage(counts.input, counts.output, await cost(self.settings, counts))
 
     async def vision(self) -> bool | None:
@@ -125,9 +124,8 @@ class Endpoint:
         # This is hashed, because it is stored and a URL can contain a password.
         address = sha256((url_of(settings) + api.path).encode()).hexdigest()[:12]
         author = f"{settings.provider}:{settings.model}@{address}"
-        sent = for_model(
-            request, "" if applies(workarounds, "no replay") else author, vision=vision
-        )
+        replayed = "" if applies(workarounds, "no replay") else author
+        sent = for_model(request, replayed, vision=vision)
         tools, offered = [], {}
         if settings.tool_calls == "text":
             sent = as_plain_text(sent)
@@ -189,7 +187,7 @@ class Endpoint:
             if not (answer.stop and error.cause in (say.ANSWER_INTERRUPTED, say.STALLED)):
                 raise
         except Exception as error:  # A server can send anything, in any field.
-            raise ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}") from error
+            raise unexpected(error) from error
         if not answer.stop:
             raise ModelError(say.ANSWER_INTERRUPTED if got_event else say.UNREADABLE)
         yield visible.rest()
@@ -201,7 +199,7 @@ class Endpoint:
         chunks: list[Chunk] = []
         if self.settings.tool_calls == "native":
             own = {"message": answer.message, "ids": [draft.id for draft in answer.calls]}
-            # Otherwise the provider-neutral form is replayed.
+            # If it cannot be stored, the provider-neutral form is replayed instead.
             with suppress(ValueError, RecursionError):
                 chunks.append(Reasoning(attempt.author, storable(own)))
         steps = (item for item in request.current if isinstance(item, ModelItem))

@@ -18,11 +18,10 @@ _BY_MESSAGE = (
     (re.compile(r"context.(length|window|size)|prompt is too long", re.I), say.TOO_LONG),
 )
 _BY_STATUS = {
+    **dict.fromkeys((*range(300, 400), 404, 405), say.NOT_FOUND),
     401: say.BAD_KEY,
     402: say.NO_CREDIT,
     403: say.BAD_KEY,
-    404: say.NOT_FOUND,
-    405: say.NOT_FOUND,
     408: say.SERVER_ERROR,
     413: say.TOO_LONG,
     429: say.RATE_LIMITED,
@@ -65,17 +64,16 @@ class ModelError(Exception):
         return self.cause in _REQUEST_ERRORS
 
 
+def unexpected(error: Exception) -> ModelError:
+    """Treat any other exception as an answer that could not be read."""
+    return ModelError(say.UNREADABLE, f"{type(error).__name__}: {error}")
+
+
 def rejection(status: int, body: object, headers: Mapping[str, str]) -> ModelError:
     """Classify an HTTP error response."""
-    if 300 <= status < 400:
-        default = say.NOT_FOUND
-    else:
-        default = _BY_STATUS.get(status, say.SERVER_ERROR if status >= 500 else say.REJECTED)
-    everything = str(body)[:MAX_ERROR_LENGTH]
-    detail = f"HTTP {status} {_message(body)}"
-    return ModelError(
-        _cause(everything, default), detail, status, _retry_after(everything, headers)
-    )
+    default = _BY_STATUS.get(status, say.SERVER_ERROR if status >= 500 else say.REJECTED)
+    text, detail = str(body)[:MAX_ERROR_LENGTH], f"HTTP {status} {_message(body)}"
+    return ModelError(_cause(text, default), detail, status, _retry_after(text, headers))
 
 
 def sent_mid_stream(body: object) -> ModelError:

@@ -69,6 +69,11 @@ def prompt_of(request: Request, workarounds: Workarounds = frozenset()) -> Promp
     return Prompt(system, (*earlier, *current), request.tools, request.may_call, workarounds)
 
 
+def has_images(request: Request) -> bool:
+    """Whether the current turn has an image."""
+    return any(isinstance(item, UserItem) and item.images for item in request.current)
+
+
 def encoded(image: File) -> str:
     """Return the image in Base64."""
     return base64.b64encode(image.data).decode()

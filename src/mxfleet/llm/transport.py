@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -84,7 +85,6 @@ class SdkTransport:
 
     async def vision(self) -> None:
         """Return None, because these APIs cannot say whether a model accepts images."""
-        return
 
     async def aclose(self) -> None:
         """Close the client."""
@@ -125,8 +125,8 @@ class OllamaTransport:
 
     def __init__(self, settings: ModelSettings, http: aiohttp.ClientSession) -> None:
         self._settings = settings
-        self._http = http
-        self._headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
+        headers = {"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else {}
+        self._post = partial(http.post, headers=headers, allow_redirects=False)
 
     async def open(self) -> None:
         """Do nothing, because the caller owns the HTTP session."""
@@ -136,32 +136,21 @@ class OllamaTransport:
 
     async def vision(self) -> bool | None:
         """Ask whether the model accepts images. Ollama silently drops them if it does not."""
+        url, body = url_of(self._settings) + "/api/show", {"model": self._settings.model}
+        timeout = aiohttp.ClientTimeout(total=_connect_timeout(self._settings))
         try:
-            async with self._http.post(
-                url_of(self._settings) + "/api/show",
-                json={"model": self._settings.model},
-                headers=self._headers,
-                timeout=aiohttp.ClientTimeout(total=_connect_timeout(self._settings)),
-                allow_redirects=False,
-            ) as response:
+            async with self._post(url, json=body, timeout=timeout) as response:
                 return "vision" in (await response.json())["capabilities"]
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
             return None
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[Json, None]:
         """Post the body and yield each event of the response."""
-        settings = self._settings
+        url, idle = url_of(self._settings) + path, self._settings.idle_timeout
+        limit = aiohttp.ClientTimeout(sock_connect=_connect_timeout(self._settings), sock_read=idle)
         try:
-            async with self._http.post(
-                url_of(settings) + path,
-                json=body,
-                headers=self._headers,
-                timeout=aiohttp.ClientTimeout(
-                    sock_connect=_connect_timeout(settings), sock_read=settings.idle_timeout
-                ),
-                allow_redirects=False,
-                raise_for_status=False,
-                read_bufsize=_MAX_LINE // 2,
+            async with self._post(
+                url, json=body, timeout=limit, raise_for_status=False, read_bufsize=_MAX_LINE // 2
             ) as response:
                 if response.status != 200:
                     raise await _rejection(response)

@@ -56,9 +56,8 @@ async def in_child(
         raise ChildFailed(str(error)) from error
     try:
         async with asyncio.timeout(timeout):
-            output, errors = await process.communicate(
-                pickle.dumps((function, arguments, keywords))
-            )
+            call = pickle.dumps((function, arguments, keywords))
+            output, errors = await process.communicate(call)
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -18,33 +18,33 @@ from mxfleet.workspace.repo import Repo, is_secret, read_text, readable_path
 
 FILESYSTEM, GIT = "## Context: filesystem", "## Context: git"
 
-_SEARCH_SECONDS = 1.5
-_STATUS_SECONDS = 3
+_SEARCH_TIMEOUT = 1.5
+_STATUS_TIMEOUT = 3
 _MAX_CHANGES = 40
 _MAX_NAMED = 100  # The most omitted files that are listed by name.
-_MIN_TOKENS = 100  # Tokens. A smaller piece of a file is not useful.
+_MIN_TOKENS = 100  # A smaller piece of a file is not useful.
 _READ_AHEAD = 8192  # Bytes read past a cut, so that a secret that spans the cut is still masked.
 _CUT = "[Cut: this is only the start of the file.]"
 
 
 def provide(
-    repo: Repo, task: str, limits: ContextLimits, room: int, first: Sequence[str], mask: Mask
+    repo: Repo, task: str, limits: ContextLimits, space: int, first: Sequence[str], mask: Mask
 ) -> str:
-    """Build the filesystem and git sections within `room` tokens."""
+    """Build the filesystem and git sections within `space` tokens."""
     if not is_readable(repo):
-        return unavailable(room)
+        return unavailable(space)
     state, changed = _git_lines(repo, mask)
-    about_git = "\n".join([GIT, *_truncated(state, room // 5, "[Cut: {} more lines.]")])
+    about_git = "\n".join([GIT, *_truncated(state, space // 5, "[Cut: {} more lines.]")])
     files = _by_relevance(repo, task, first, changed)
-    about_files = _filesystem(repo, files, limits, room - tokens(about_git) - 1, mask)
+    about_files = _filesystem(repo, files, limits, space - tokens(about_git) - 1, mask)
     text = f"{about_files}\n\n{about_git}"
-    return text if tokens(text) <= room else ""
+    return text if tokens(text) <= space else ""
 
 
-def unavailable(room: int) -> str:
-    """Return the text for a repo that cannot be read, if it fits in `room` tokens."""
+def unavailable(space: int) -> str:
+    """Return the text for a repo that cannot be read, if it fits in `space` tokens."""
     text = f"{FILESYSTEM}\nThe repo could not be read.\n\n{GIT}\nUnknown."
-    return text if tokens(text) <= room else ""
+    return text if tokens(text) <= space else ""
 
 
 def _git_lines(repo: Repo, mask: Mask) -> tuple[list[str], set[str]]:
@@ -55,7 +55,7 @@ def _git_lines(repo: Repo, mask: Mask) -> tuple[list[str], set[str]]:
     branch = git.git(repo.root, "symbolic-ref", "--short", "HEAD") or "none (detached HEAD)"
     commits = git.git(repo.root, "log", "-5", "--format=%h %s") or "none yet\n"
     lines = [f"Branch: {branch.strip()}", "Last commits:", *commits.split("\n")[:-1]]
-    status = git.status(repo.root, within, _STATUS_SECONDS)
+    status = git.status(repo.root, within, _STATUS_TIMEOUT)
     changes = [(code, path) for code, path in status or () if not is_secret(PurePosixPath(path))]
     lines.append("Status:" if changes else "Status: unknown" if status is None else "Status: clean")
     for code, path in changes[:_MAX_CHANGES]:
@@ -68,7 +68,7 @@ def _git_lines(repo: Repo, mask: Mask) -> tuple[list[str], set[str]]:
 
 def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]) -> list[str]:
     files = named_files(repo)
-    ranked = with_related(repo, files, rank(repo, files, task, _SEARCH_SECONDS), inward=False)
+    ranked = with_related(repo, files, rank(repo, files, task, _SEARCH_TIMEOUT), inward=False)
 
     def default_order(path: str) -> tuple[bool, bool, bool, int]:
         """Order files for a question without search terms, such as "what is this?"."""
@@ -79,17 +79,17 @@ def _by_relevance(repo: Repo, task: str, first: Sequence[str], changed: set[str]
     return list(dict.fromkeys([*chosen, *ranked, *sorted(files, key=default_order)]))
 
 
-def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, mask: Mask) -> str:
+def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, space: int, mask: Mask) -> str:
     parts = [f"{FILESYSTEM}\nFiles of the repo {visible(repo.name)}, the most relevant first."]
-    for_names = min(max(room // 10, 30), 1000)
-    left, size_left = room - tokens(parts[0]) - for_names - 1, limits.total_size
+    for_names = min(max(space // 10, 30), 1000)
+    left, size_left = space - tokens(parts[0]) - for_names - 1, limits.total_size
     passed = 0
     for path in files:
         if len(parts) > limits.files or size_left <= 0 or left < _MIN_TOKENS:
             break
         size = min(limits.file_size, size_left)
         # One long file must not push out all the others.
-        share = left if path == files[-1] else min(left, max(room // 2, _MIN_TOKENS))
+        share = left if path == files[-1] else min(left, max(space // 2, _MIN_TOKENS))
         if (text := read_text(repo, path, size + _READ_AHEAD)) is not None:
             is_whole = len(text.encode()) <= size
             text = mask(text) if is_whole else mask.unfinished(text)
@@ -106,7 +106,7 @@ def _filesystem(repo: Repo, files: list[str], limits: ContextLimits, room: int, 
     return "\n\n".join(parts)
 
 
-def _shown(path: str, text: str, size: int, room: int, is_whole: bool) -> tuple[str, int]:
+def _shown(path: str, text: str, size: int, space: int, is_whole: bool) -> tuple[str, int]:
     """Return the file's part of the prompt, and how many bytes of the file it uses."""
 
     def part(length: int) -> str:
@@ -114,9 +114,9 @@ def _shown(path: str, text: str, size: int, room: int, is_whole: bool) -> tuple[
         return block if is_whole and length == len(text) else f"{block}\n{_CUT}"
 
     length = len(text.encode()[:size].decode(errors="ignore"))
-    if tokens(part(length)) <= room:
+    if tokens(part(length)) <= space:
         return part(length), len(text.encode()) if length == len(text) else size
-    length = bisect_right(range(length), room, key=lambda each: tokens(part(each))) - 1
+    length = bisect_right(range(length), space, key=lambda each: tokens(part(each))) - 1
     if length <= 0:
         return "", 0
     if (line_end := text.rfind("\n", 0, length)) > length // 2:
@@ -124,23 +124,23 @@ def _shown(path: str, text: str, size: int, room: int, is_whole: bool) -> tuple[
     return part(length), len(text[:length].encode())
 
 
-def _left_out(repo: Repo, files: list[str], room: int) -> str:
+def _left_out(repo: Repo, files: list[str], space: int) -> str:
     texts = (path for path in files if read_listed(repo, path, 0) is not None)
     names = list(islice(texts, _MAX_NAMED))
     count = len(names) if len(names) < _MAX_NAMED else len(files)
     if not count:
         return "There are no other text files."
     opening = f"[Cut: {count} more files are not shown.]"
-    return "\n".join([opening, *_fitting(names, room - tokens(opening))])
+    return "\n".join([opening, *_fitting(names, space - tokens(opening))])
 
 
-def _truncated(lines: list[str], room: int, rest: str) -> list[str]:
-    if len(_fitting(lines, room)) == len(lines):
+def _truncated(lines: list[str], space: int, rest: str) -> list[str]:
+    if len(_fitting(lines, space)) == len(lines):
         return lines
-    kept = _fitting(lines, room - tokens(rest) - 2)
+    kept = _fitting(lines, space - tokens(rest) - 2)
     return [*kept, rest.format(len(lines) - len(kept))]
 
 
-def _fitting(lines: list[str], room: int) -> list[str]:
+def _fitting(lines: list[str], space: int) -> list[str]:
     totals = list(accumulate(tokens(f"\n{line}") for line in lines))
-    return lines[: bisect_right(totals, room)]
+    return lines[: bisect_right(totals, space)]

@@ -129,10 +129,8 @@ def _average_size(files: dict[str, _Skimmed]) -> float:
 
 def _rough_scores(files: dict[str, _Skimmed], in_path: Scores) -> Scores:
     """Estimate BM25 by assuming that a file contains each matching word twice."""
-    frequency, average = (
-        Counter(b"".join(file.words for file in files.values())),
-        _average_size(files),
-    )
+    frequency = Counter(b"".join(file.words for file in files.values()))
+    average = _average_size(files)
     weights = {word: 2 * (_K1 + 1) * rarity(count, len(files)) for word, count in frequency.items()}
     return {
         path: sum(map(weights.__getitem__, file.words)) / (2 + _damping(file.size, average))

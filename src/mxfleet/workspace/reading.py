@@ -43,13 +43,13 @@ def page(repo: Repo, asked: str, first: int, mask: Mask, language: Language) -> 
     lines = _lines(mask(as_text(content(repo, path) or b"", asked)))
     if first > len(lines):
         raise ToolError(Status.FAILED, say.PAST_THE_END, path=asked, total=len(lines))
-    shown, room = list[str](), PAGE
+    shown, space = list[str](), PAGE
     for number, line in enumerate(lines[first - 1 :], first):
-        if shown and len(line) > room:
+        if shown and len(line) > space:
             shown.append(say.CONTINUES_AT(language, line=number, total=len(lines)))
             break
-        shown.append(line if len(line) <= room else f"{line[:room]}…")
-        room -= len(line) + 1
+        shown.append(line if len(line) <= space else f"{line[:space]}…")
+        space -= len(line) + 1
     return command_parser.visible_lines("\n".join(shown)) or say.EMPTY(language)
 
 

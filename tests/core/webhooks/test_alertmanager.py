@@ -144,7 +144,7 @@ def test_links_are_whole_and_noise_pushes_nothing_out():
 
 
 def test_alerts_that_are_left_out_are_reported_once(monkeypatch):
-    monkeypatch.setattr(alertmanager, "MOST_ALERTS", 1)
+    monkeypatch.setattr(alertmanager, "MAX_ALERTS", 1)
     group = alertmanager.read({"alerts": [ALERT] * 3, "truncatedAlerts": 40})
     (notice, alert), (again, _) = (
         alertmanager.decide(delivery(at), group, {})[0] for at in (0, 60)

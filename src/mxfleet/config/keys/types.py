@@ -10,6 +10,7 @@ from mxfleet.config.parsing.fields import Field
 V = TypeVar("V")
 
 NAME = re.compile(r"\w[\w.-]{0,63}")
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # Every provider accepts such names.
 # Other YAML parsers turn unquoted text such as 1.10 or `no` into a number or a boolean.
 SCALAR = {"type": ["string", "number", "boolean"]}
 

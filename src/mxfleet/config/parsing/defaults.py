@@ -11,10 +11,10 @@ def with_defaults(own: Node, defaults: Node) -> Node:
     if isinstance(defaults.value, Mapping) and not any(own.find("matrix")):
         others = {key: node for key, node in defaults.value.items() if key != "matrix"}
         defaults = replace(defaults, value=others)
-    return merge(own, defaults)
+    return _merge(own, defaults)
 
 
-def merge(own: Node, under: Node) -> Node:
+def _merge(own: Node, under: Node) -> Node:
     """Merge two mappings key by key. Any other value in `own` replaces the one in `under`."""
     entries = {} if own.value is None else own.value
     if not isinstance(entries, Mapping) or not isinstance(under.value, Mapping):
@@ -25,5 +25,5 @@ def merge(own: Node, under: Node) -> Node:
         return own
     merged = dict(under.value)
     for key, node in entries.items():
-        merged[key] = merge(node, merged[key]) if key in merged else node
+        merged[key] = _merge(node, merged[key]) if key in merged else node
     return replace(own, value=merged)

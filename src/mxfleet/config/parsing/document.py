@@ -104,11 +104,11 @@ class _Builder:
         self._problems += self._unused.values()
         return root
 
-    def _problem(self, event: yaml.Event, key: str, why: str) -> Problem:
-        return Problem(self._file, _line(event), key, why)
+    def _report(self, event: yaml.Event, key: str, why: str) -> None:
+        self._problems.append(Problem(self._file, _line(event), key, why))
 
     def _error(self, event: yaml.Event, key: str, why: str) -> ConfigError:
-        return ConfigError(self._problem(event, key, why))
+        return ConfigError(Problem(self._file, _line(event), key, why))
 
     def _count(self, event: yaml.Event, size: int, depth: int) -> None:
         self._size += size
@@ -157,13 +157,13 @@ class _Builder:
             rest = self._lines[end.line][end.column : end.column + 300]
         if plain and re.fullmatch(CURLY_QUOTED, event.value):
             why = "is in curly quotes; use straight ones, or put straight ones around them"
-            self._problems.append(self._problem(event, key, why))
+            self._report(event, key, why)
         if plain and re.match(r"\s*#[^\s#:]+:\S" if event.value else r"\s*#[^\s#]", rest):
             why = "YAML reads # as the start of a comment; quote the value, or put a space after #"
-            self._problems.append(self._problem(event, key, why))
+            self._report(event, key, why)
         if plain and event.anchor:
             why = "YAML reads a leading & as an anchor, and nothing uses this one; quote the value"
-            self._unused[event.anchor] = self._problem(event, key, why)
+            self._unused[event.anchor] = Problem(self._file, _line(event), key, why)
         value = None if plain and event.value in _NULLS else event.value
         return Node(self._file, _line(event), value, plain)
 
@@ -182,7 +182,7 @@ class _Builder:
                     merged = {**source.value, **merged}
             elif name in own:
                 why = f"is repeated (first on line {own[name].line}); keep one, or join the two"
-                self._problems.append(self._problem(event, path, why))
+                self._report(event, path, why)
             else:
                 own[name] = replace(node, line=_line(event))
         return merged | own

@@ -27,7 +27,7 @@ class LoadContext:
     offline: bool = False  # For a terminal, which needs no account.
     groups: Mapping[str, Node] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
-    invalid_keys: set[str] = field(default_factory=set)  # Keys; each key gets one error at most.
+    invalid_keys: set[str] = field(default_factory=set)  # Each key gets one error at most.
 
     def fresh(self) -> "LoadContext":
         """A copy with no errors recorded."""

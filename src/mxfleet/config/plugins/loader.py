@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, cast
 
+from mxfleet.config.keys.types import TOOL_NAME
 from mxfleet.config.parsing.document import Node
 from mxfleet.config.parsing.fields import Field, LoadContext
 from mxfleet.config.parsing.files import read_text
@@ -16,7 +17,6 @@ from mxfleet.config.plugins.calls import call
 from mxfleet.config.plugins.decorators import DeclaredRule, DeclaredTool, Message, declared
 from mxfleet.config.problems import ConfigError, Problem
 from mxfleet.config.sections.rules import groups_of, read_when
-from mxfleet.config.sections.tools import TOOL_NAME
 from mxfleet.core.values.rules import Rule
 from mxfleet.core.values.settings import PluginTool
 from mxfleet.core.values.ssh_policy import SSH

@@ -11,14 +11,7 @@ from mxfleet.config.sections.llm import llm
 from mxfleet.config.sections.matrix import AccessKeys, MatrixKeys, read_access, read_matrix, user_id
 from mxfleet.config.sections.rules import RuleKeys, read_rule
 from mxfleet.config.sections.ssh import ssh
-from mxfleet.config.sections.tools import (
-    TOOL_NAME,
-    McpKeys,
-    ToolKeys,
-    offered,
-    read_mcp,
-    read_tools,
-)
+from mxfleet.config.sections.tools import McpKeys, ToolKeys, offered, read_mcp, read_tools
 from mxfleet.config.sections.triggers import ScheduleKeys, WebhookKeys, read_schedule, read_webhook
 from mxfleet.config.sections.workspace import WorkspaceKeys, read_workspace
 from mxfleet.core.values.agent import Agent
@@ -107,7 +100,7 @@ def read_agent(agent_id: str, field: Field) -> Agent:
         listed = offered(field["tools"], access.users, plugin.tools)
         agent = replace(agent, plugin_tools=(*listed, *plugin.rule_tools.values()))
     rules = [read_rule(entry, agent) for entry in field["rules"].each()]
-    webhooks = types.named(online["webhooks"], TOOL_NAME).values()
+    webhooks = types.named(online["webhooks"], types.TOOL_NAME).values()
     return replace(
         agent,
         rules=(*rules, *(plugin or Plugin()).rules),

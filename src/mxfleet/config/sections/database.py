@@ -15,8 +15,7 @@ _PASSWORD = re.compile(r"://[^:@/]*:([^@/]+)@|[?&](?:ssl)?password=([^&]+)")
 @value_type("a URL", {"type": ["string", "null"]})
 def database(field: Field) -> Postgres | None:
     """Read the URL of a PostgreSQL database. The result is None for SQLite."""
-    url = "" if field.node.value is None else field.text().strip()
-    if not url:
+    if field.node.value is None or not (url := field.text().strip()):
         return None
     secret = field.context.variables.get("MXFLEET_SECRET", "").strip()
     if not _URL.fullmatch(url):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from mxfleet.config.keys import formats, types
-from mxfleet.config.keys.declare import Key, Keys, value_type
+from mxfleet.config.keys.declare import Key, Keys, Type, value_type
 from mxfleet.config.keys.types import SCALAR, either, list_of, mapping_of
 from mxfleet.config.parsing.fields import Field
 from mxfleet.config.problems import suggest
@@ -25,9 +25,7 @@ from mxfleet.tools.builtin import BUILT_IN, declaration
 _PLACEHOLDER = re.compile(r"\{[\w.-]+\}")
 
 
-@value_type("text", SCALAR)
-def _command_name(field: Field) -> str:
-    return formats.command_name(field, field.required("a name"))
+_command_name = Type("text", SCALAR, lambda f: formats.command_name(f, f.required("a name")))
 
 
 @value_type("[When](#when)", lambda: WhenKeys)
@@ -198,7 +196,8 @@ def _argument(field: Field, kind: Argument) -> str:
 def _tool(field: Field, agent: Agent) -> ToolCall | None:
     named = ToolActionKeys.check(field)["name"] if field.is_mapping else field
     name, args = ToolActionKeys.name.type(named), field["args"]
-    schemas = {tool.name: declaration(tool.name).arguments for tool in agent.tools}
+    # Only the tool that is called is imported. The others' names are needed for a suggestion.
+    schemas = {t.name: declaration(name).arguments if t.name == name else {} for t in agent.tools}
     schemas |= {t.spec.name: t.spec.parameters for t in agent.plugin_tools if t.spec.for_models}
     if name in schemas:
         properties = schemas[name].get("properties", {})

@@ -1,6 +1,5 @@
 """The `tools` and `mcp` sections."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,9 +12,7 @@ from mxfleet.config.problems import suggest
 from mxfleet.config.sections import grants
 from mxfleet.core.values.people import People
 from mxfleet.core.values.settings import McpServer, PluginTool, ToolSettings
-from mxfleet.tools.builtin import BUILT_IN, declaration
-
-TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # Every provider accepts such names.
+from mxfleet.tools.builtin import BUILT_IN
 
 
 @value_type("a host", SCALAR)
@@ -58,7 +55,7 @@ def offered(field: Field, everyone: People, tools: Mapping[str, PluginTool]) -> 
 
 
 def _built_in(field: Field, everyone: People, own_id: str) -> ToolSettings:
-    name, scope = field.name, declaration(field.name).scope
+    name, scope = field.name, BUILT_IN[field.name].scope
     field.keys(*grants.GrantKeys.declared, *filter(None, [scope]))
     if scope and not field[scope].each():
         field[scope].report(f"{name} reaches only the {scope} that are listed here; list one")
@@ -79,10 +76,8 @@ def _agent(field: Field, own_id: str) -> str:
     return name
 
 
-@value_type("text", SCALAR)
-def _tool_name(field: Field) -> str:
-    what = "a list of the server's names for its tools that change nothing"
-    return field.matching(r"(?i)(?!(?:true|false|yes|no)$)\S+", what)
+_READ_ONLY = "a list of the server's names for its tools that change nothing"
+_tool_name = types.matching(r"(?i)(?!(?:true|false|yes|no)$)\S+", _READ_ONLY)
 
 
 class McpKeys(grants.GrantKeys, of=McpServer):
@@ -104,7 +99,7 @@ class McpKeys(grants.GrantKeys, of=McpServer):
 
 def read_mcp(field: Field, everyone: People) -> tuple[McpServer, ...]:
     """Read the MCP servers. `everyone` is who may talk to the agent."""
-    return tuple(_server(entry, everyone) for entry in types.named(field, TOOL_NAME).values())
+    return tuple(_server(entry, everyone) for entry in types.named(field, types.TOOL_NAME).values())
 
 
 def _server(field: Field, everyone: People) -> McpServer:

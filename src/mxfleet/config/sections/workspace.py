@@ -32,11 +32,8 @@ class ContextKeys(Keys, of=ContextLimits):
     """The most kilobytes of all files together."""
 
 
-def _stages(field: Field) -> dict[str, Field]:
-    return field.keys(*STAGES).entries()
-
-
 _stage_timeout = types.duration.then(lambda seconds: seconds or 0.0)
+_stage_timeouts = mapping_of(_stage_timeout, lambda field: field.keys(*STAGES).entries())
 
 
 class DiscoveryKeys(Keys, of=DiscoveryLimits):
@@ -44,7 +41,7 @@ class DiscoveryKeys(Keys, of=DiscoveryLimits):
 
     timeout = Key(types.duration)
     """The time limit for a run."""
-    stage_timeouts = Key(mapping_of(_stage_timeout, _stages))
+    stage_timeouts = Key(_stage_timeouts)
     """Time limits for single stages."""
     retries = Key(types.integer(0, 10))
     """How often a failed stage is retried."""

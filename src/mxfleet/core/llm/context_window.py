@@ -46,7 +46,7 @@ def tokens(text: str) -> int:
 
 def size(items: Iterable[Item]) -> int:
     """Estimate the tokens of some items."""
-    return sum(tokens(item.text) + _beside_text(item) for item in items)
+    return sum(tokens(item.text) + _overhead(item) for item in items)
 
 
 def request_size(request: Request) -> int:
@@ -56,10 +56,10 @@ def request_size(request: Request) -> int:
 
 def fit(request: Request, window: int) -> Request:
     """Fit a request in the window: drop the oldest turns, then shorten the longest texts."""
-    room = window - _preamble(request)
-    left = room - size(request.current)
+    space = window - _preamble(request)
+    left = space - size(request.current)
     if left < 0:
-        return replace(request, history=(), current=_shortened(request.current, room))
+        return replace(request, history=(), current=_shortened(request.current, space))
     start = len(request.history)
     while start and (left := left - size(request.history[start - 1])) >= 0:
         start -= 1
@@ -79,7 +79,7 @@ def _call_size(call: ToolCall) -> int:
     return _PER_ITEM + tokens(call.tool + call.id + _json(dict(call.arguments)))
 
 
-def _beside_text(item: Item) -> int:
+def _overhead(item: Item) -> int:
     match item:
         case UserItem():
             return _PER_ITEM + _PER_IMAGE * len(item.images)
@@ -93,11 +93,11 @@ def _beside_text(item: Item) -> int:
             return _PER_ITEM + tokens(item.call.id)
 
 
-def _shortened(items: tuple[Item, ...], room: int) -> tuple[Item, ...]:
-    room -= sum(map(_beside_text, items))
+def _shortened(items: tuple[Item, ...], space: int) -> tuple[Item, ...]:
+    space -= sum(map(_overhead, items))
     sizes = [tokens(item.text) for item in items]
     caps = range(max(sizes, default=0) + 1)
-    highest = bisect_right(caps, room, key=lambda cap: sum(min(cap, each) for each in sizes)) - 1
+    highest = bisect_right(caps, space, key=lambda cap: sum(min(cap, each) for each in sizes)) - 1
     cap = max(highest, _SHORTEST)
     return tuple(_capped(item, cap) for item in items)
 

@@ -8,7 +8,7 @@ from mxfleet.core.values.tool_calls import Status, ToolCall
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import loop as say
 
-MOST_CALLS_IN_A_STEP = 20
+MAX_CALLS_PER_STEP = 20
 
 
 def tripped(rounds: list[Round], max_steps: int, language: Language) -> str | None:
@@ -28,8 +28,8 @@ def surplus(step: Round, language: Language) -> dict[str, str]:
     """Return the places of duplicate and excess calls, each with the reason not to run it."""
     seen, reasons = set(), {}
     for index, each in enumerate(step.calls):
-        if index >= MOST_CALLS_IN_A_STEP:
-            reasons[each.place] = say.TOO_MANY_CALLS(language, limit=MOST_CALLS_IN_A_STEP)
+        if index >= MAX_CALLS_PER_STEP:
+            reasons[each.place] = say.TOO_MANY_CALLS(language, limit=MAX_CALLS_PER_STEP)
         elif (mark := fingerprint(each.call)) in seen:
             reasons[each.place] = say.DUPLICATE(language)
         else:

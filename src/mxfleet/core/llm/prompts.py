@@ -21,9 +21,9 @@ from mxfleet.core.values.messages import Message, Quote
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import Language
 
-LONGEST_REMEMBERED_RESULT = 4000
+MAX_RESULT_IN_HISTORY = 4000
 LONGEST_SUMMARY = 2400
-MOST_HISTORY_TOKENS = 24_000  # Every request pays for the whole history, so it has its own limit.
+MAX_HISTORY_TOKENS = 24_000  # Every request pays for the whole history, so it has its own limit.
 
 _GROUND_RULES = (
     "You are {name}, an agent in a chat. People often read it on a phone, so be brief, and write "
@@ -125,13 +125,13 @@ def overflow(turns: Sequence[Turn], language: Language, tokens: int) -> int:
 
     Half of the space is freed at once, so that summaries are rare and the prompt stays cached.
     """
-    room = min(tokens // 2, MOST_HISTORY_TOKENS)
+    space = min(tokens // 2, MAX_HISTORY_TOKENS)
     sizes = [context_window.size(_as_items(turn, language)) for turn in turns]
     total, count = sum(sizes), 0
-    if total <= room:
+    if total <= space:
         return 0
     # Follow-up questions refer to the last turn, so it is kept if it fits at all.
-    while total > (room if count == len(sizes) - 1 else room // 2):
+    while total > (space if count == len(sizes) - 1 else space // 2):
         total, count = total - sizes[count], count + 1
     return count
 
@@ -198,7 +198,7 @@ def _question(turn: Turn, place: str, prompt: str) -> str:
 
 
 def _result(ended: Ended, language: Language) -> str:
-    text = clip(results.for_model(ended.job, ended.outcome, language), LONGEST_REMEMBERED_RESULT)
+    text = clip(results.for_model(ended.job, ended.outcome, language), MAX_RESULT_IN_HISTORY)
     called = f" of {ended.job.line[:200]}" if ended.job and not ended.job.hosts else ""
     return f"[Result{called}]\n{text}"
 

@@ -37,7 +37,8 @@ def explain(
         return Explanation("ignore", (f"Ignored: {plan.why}",))
     if check_access(agent, caller):
         return Explanation("ignore", ("Ignored: the room is not in access.rooms",))
-    lines, verdict = [], Explanation("allow", ()).verdict
+    verdict: Verdict = "allow"
+    lines = []
     for rule, actions in rules.matching(agent.rules, message, agent.user_id in message.mentions):
         if all(action in plan for action in actions):
             about = ", ".join([*(f"!{name}" for name in rules.commands_of(rule.when)), rule.help])

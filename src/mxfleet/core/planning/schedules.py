@@ -19,7 +19,7 @@ from mxfleet.core.values.journal import Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import SCHEDULE, Sender
 
-LONGEST_DELAY = 600.0
+MAX_DELAY = 600.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def tick(schedules: Iterable[Schedule], marks: Mapping[str, float], now: float) 
         mark = min(marks.get(name, now), now)
         first = next(_times(schedule, mark), math.inf)
         if first <= now:
-            recent = _times(schedule, max(mark, now - LONGEST_DELAY))
+            recent = _times(schedule, max(mark, now - MAX_DELAY))
             latest = max(takewhile(lambda due: due <= now, recent), default=None)
             if latest is not None:
                 result.runs.append(ScheduledRun(schedule, latest))

@@ -34,7 +34,7 @@ def planned(
         case "ls":
             return (ToolCall(workspace.LIST, {"path": _path(rest) or "."}),)
         case "read" if rest:
-            return (ToolCall(workspace.READ, _place_to_read(rest)),)
+            return (ToolCall(workspace.READ, _path_and_line(rest)),)
         case "find" if rest:
             return (ToolCall(workspace.FIND, {"task": rest}),)
         case "plan" if agent.llm:
@@ -61,8 +61,7 @@ def offers(agent: Agent, turn: Turn, place: str, answer: str) -> list[tuple[str,
     for index, block in enumerate(named_blocks(answer)):
         at = places.child(places.offers(place), index)
         arguments = {"path": block.path, "content": block.content}
-        # A request stored by an earlier release must resolve to the same job, or its approval
-        # fails.
+        # A request from an earlier release must give the same job, or its approval fails.
         if not (request := turn.find(Requested, at)) or "block" in request.job.arguments:
             arguments["block"] = block.claim
         calls.append((at, ToolCall(workspace.WRITE, arguments)))
@@ -75,7 +74,7 @@ def _path(text: str) -> str:
     return split[0] if split and len(split) == 1 else text.strip("`")
 
 
-def _place_to_read(text: str) -> dict[str, str | int]:
+def _path_and_line(text: str) -> dict[str, str | int]:
     path, _, line = text.rpartition(":")
     if path and line.isascii() and line.isdecimal() and len(line) < 10:
         return {"path": _path(path), "line": max(1, int(line))}

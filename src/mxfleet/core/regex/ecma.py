@@ -6,6 +6,8 @@ it, but reads `$`, `\\d`, `\\w`, braces and sets differently, so those are rewri
 
 import re
 
+from mxfleet.core.regex.syntax import character
+
 _ESCAPE = (
     r"\\(?:[pP]\{[^}]*\}|u\{[0-9a-fA-F]+\}|u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
     r"|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|c[A-Za-z]|k<\w+>|[pP][A-Z]|.)"
@@ -41,7 +43,7 @@ def _token(token: str) -> str:
 
 def _member(first: str, last: str) -> str:
     ends = [
-        _escape(each) if each.startswith("\\") else _character(ord(each))
+        _escape(each) if each.startswith("\\") else character(ord(each))
         for each in filter(None, (first, last))
     ]
     # Next to a class, as in `[\w-.]`, a dash is a literal.
@@ -55,13 +57,9 @@ def _escape(escape: str) -> str:
     if letter in ("p", "P") and rest:
         return f"[{escape}]"
     if letter == "u" and rest.startswith("{"):
-        return _character(int(rest[1:-1], 16))
+        return character(int(rest[1:-1], 16))
     if letter == "u" and "\\" in rest:  # A surrogate pair.
-        return _character(0x10000 + (int(rest[:4], 16) - 0xD800 << 10) + int(rest[6:], 16) - 0xDC00)
+        return character(0x10000 + (int(rest[:4], 16) - 0xD800 << 10) + int(rest[6:], 16) - 0xDC00)
     if letter == "c" and rest:
-        return _character(ord(rest) % 32)
+        return character(ord(rest) % 32)
     return rf"\g{rest}" if letter == "k" and rest else escape
-
-
-def _character(code: int) -> str:
-    return rf"\U{code:08x}"

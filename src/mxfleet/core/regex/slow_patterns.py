@@ -10,7 +10,7 @@ from mxfleet.core.regex.syntax import UNBOUNDED, Tree, parse
 _BACKTRACKING = ("MAX_REPEAT", "MIN_REPEAT")
 _SAMPLES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " ", "CATEGORY_NOT_WORD": " "}
 _REPEATED = 500
-_MOST_PROBES = 40
+_MAX_PROBES = 40
 
 
 def is_slow(pattern: re.Pattern[str], *, whole: bool = False) -> bool:
@@ -24,7 +24,7 @@ def is_slow(pattern: re.Pattern[str], *, whole: bool = False) -> bool:
         return True
     probes = (
         f"{before}{each * (_REPEATED // len(each))}\0\n\0"
-        for before, _, body in repeats[:_MOST_PROBES]
+        for before, _, body in repeats[:_MAX_PROBES]
         if (each := _sample(body))
     )
     try:

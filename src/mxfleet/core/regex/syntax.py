@@ -90,14 +90,15 @@ def _set(members: Tree, negated: bool, flags: int) -> str:
             named = _CLASSES[str(value).rpartition("_")[2]][bool(flags & re.ASCII)]
             classes += f"[^{named}]" if "_NOT_" in str(value) else named
         else:
-            listed += "-".join(map(_character, value if str(kind) == "RANGE" else [value]))
+            listed += "-".join(map(character, value if str(kind) == "RANGE" else [value]))
     if listed and flags & re.IGNORECASE:
         listed += _other_cases(listed, flags & re.ASCII)
     # `regex` merges negated sets wrongly, as in `[^a]|[^b]`, so this subtracts instead.
     return rf"[\x00-\U0010ffff--[{listed}{classes}]]" if negated else f"[{listed}{classes}]"
 
 
-def _character(code: int) -> str:
+def character(code: int) -> str:
+    """Write a code point as an escape that is a literal anywhere in a pattern."""
     return rf"\U{code:08x}"
 
 
@@ -105,7 +106,7 @@ def _character(code: int) -> str:
 def _other_cases(listed: str, flags: int) -> str:
     """The characters that `re` adds to a set when it ignores case."""
     found = re.findall(f"(?i:[{listed}])(?<![{listed}])", _cased(), flags)
-    return "".join(_character(ord(each)) for each in found)
+    return "".join(character(ord(each)) for each in found)
 
 
 @cache

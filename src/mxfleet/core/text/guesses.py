@@ -18,9 +18,8 @@ def name(typed: str, known: Iterable[str]) -> str | None:
         return None
     parts = {each: _parts(each) for each in known}
     same = [each for each, theirs in parts.items() if theirs == mine]
-    return _only(
-        same or [each for each, theirs in parts.items() if _differs_by_a_typo(mine, theirs)]
-    )
+    close = [each for each, theirs in parts.items() if _differs_by_a_typo(mine, theirs)]
+    return _only(same or close)
 
 
 def host(typed: str, known: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ import re
 
 from mxfleet.core.text import markdown
 
-LONGEST_URL = 8000
+MAX_URL_LENGTH = 8000
 
 # No user name, backslash or escape before the path, since those can disguise the host.
 _URL = re.compile(
@@ -15,7 +15,7 @@ _ENDS_OR_ALTERS_A_URL = re.compile(r"[\\`()<>|]|&(?=#?\w+;)")
 
 def host_of(url: str) -> str:
     """Return the URL's host in ASCII, to expose look-alike letters, or "" if it is not allowed."""
-    found = _URL.fullmatch(url) if len(url) <= LONGEST_URL and url.isprintable() else None
+    found = _URL.fullmatch(url) if len(url) <= MAX_URL_LENGTH and url.isprintable() else None
     try:
         return found["host"].encode("idna").decode() if found else ""
     except UnicodeError:
@@ -38,7 +38,7 @@ def shorten(text: str, limit: int) -> str:
     """Cut text to `limit` characters. Its first three URLs stay whole and are not counted."""
     if len(text) <= limit:
         return text
-    parts = re.split(rf"(https?://\S{{1,{LONGEST_URL}}})", text, maxsplit=3)
+    parts = re.split(rf"(https?://\S{{1,{MAX_URL_LENGTH}}})", text, maxsplit=3)
     for at in range(0, len(parts), 2):
         words = parts[at]
         if len(words) > limit:

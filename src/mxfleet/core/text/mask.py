@@ -9,8 +9,8 @@ from mxfleet.core.text import markdown
 
 HIDDEN = "•••"
 WITHHELD = f"{HIDDEN} (withheld: a mask pattern timed out)"
-SHORTEST_SECRET = 6  # Masking anything shorter would garble ordinary words.
-_SHORTEST_OPENING = 4
+MIN_SECRET_LENGTH = 6  # Masking anything shorter would garble ordinary words.
+_MIN_PREFIX = 4
 _LONGEST_WORD = 8192
 
 
@@ -30,7 +30,7 @@ class Mask:
     """
 
     def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = ()) -> None:
-        kept = {secret for secret in secrets if len(secret) >= SHORTEST_SECRET}
+        kept = {secret for secret in secrets if len(secret) >= MIN_SECRET_LENGTH}
         self._secrets = sorted(kept | set(map(markdown.escape, kept)), key=len, reverse=True)
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
@@ -51,8 +51,8 @@ class Mask:
         opened = (
             length
             for secret in self._secrets
-            if secret[:_SHORTEST_OPENING] in text[-len(secret) :]
-            for length in range(_SHORTEST_OPENING, len(secret))
+            if secret[:_MIN_PREFIX] in text[-len(secret) :]
+            for length in range(_MIN_PREFIX, len(secret))
             if text.endswith(secret[:length])
         )
         length = max(opened, default=0)

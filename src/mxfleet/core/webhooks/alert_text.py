@@ -9,8 +9,8 @@ from mxfleet.core.text.units import duration
 from mxfleet.core.webhooks.payloads import Delivery
 from mxfleet.core.wording import alerts as say
 
-MOST_ANNOTATIONS = 4
-MOST_LINKS = 8  # From annotations. The sender's own are always shown.
+MAX_ANNOTATIONS = 4
+MAX_LINKS = 8  # Links from annotations. Those in `LINKS` are always shown.
 LABELS_LENGTH = 500
 
 # The fields of an alert that hold a link. All but the first are Grafana's.
@@ -23,7 +23,7 @@ LINKS = {
 }
 
 _IN_TITLE = ("alertname", "severity", "instance")
-_NAMES_A_THING = {
+_RESOURCE_LABELS = {
     *("pod", "container", "namespace", "node", "host", "hostname", "cluster", "service", "name"),
     *("deployment", "statefulset", "daemonset", "job_name", "persistentvolumeclaim"),
     *("mountpoint", "device", "env", "environment", "region"),
@@ -77,7 +77,7 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
         line(description, 600) if description != summary else "",
         when,
         _labels(delivery, alert, varying),
-        *(line(f"{name}: {notes[name]}", 300) for name in others[:MOST_ANNOTATIONS]),
+        *(line(f"{name}: {notes[name]}", 300) for name in others[:MAX_ANNOTATIONS]),
         *_links(delivery, alert, linked),
     ]
     return "\n".join(filter(None, lines))
@@ -85,7 +85,7 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
 
 def _labels(delivery: Delivery, alert: Alert, varying: Container[str]) -> str:
     def rank(name: str) -> tuple[bool, ...]:
-        return name not in varying, name not in _NAMES_A_THING, name.startswith(_BOILERPLATE)
+        return name not in varying, name not in _RESOURCE_LABELS, name.startswith(_BOILERPLATE)
 
     names = sorted((name for name in _public(alert.labels) if name not in _IN_TITLE), key=rank)
     shown: list[str] = []
@@ -101,7 +101,7 @@ def _labels(delivery: Delivery, alert: Alert, varying: Container[str]) -> str:
 def _links(delivery: Delivery, alert: Alert, annotations: Mapping[str, str]) -> Iterator[str]:
     language = delivery.language
     labels: dict[str, str] = {}  # By URL, so that none is shown twice.
-    for name, url in list(annotations.items())[:MOST_LINKS]:
+    for name, url in list(annotations.items())[:MAX_LINKS]:
         label = say.RUNBOOK(language) if name in ("runbook", "runbook_url") else name
         labels.setdefault(url.strip(), _one_line(delivery, label)[:100])
     for name, url in alert.links.items():
@@ -116,5 +116,5 @@ def _public(pairs: Mapping[str, str]) -> dict[str, str]:
 
 
 def _one_line(delivery: Delivery, text: str) -> str:
-    masked = delivery.mask(text)[: 4 * links.LONGEST_URL].encode(errors="replace").decode()
+    masked = delivery.mask(text)[: 4 * links.MAX_URL_LENGTH].encode(errors="replace").decode()
     return command_parser.visible(" ".join(masked.split()))

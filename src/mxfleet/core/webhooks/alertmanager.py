@@ -19,13 +19,13 @@ from mxfleet.core.webhooks.alert_text import LINKS, Alert, describe
 from mxfleet.core.webhooks.payloads import Delivery, Malformed
 from mxfleet.core.wording import alerts as say
 
-MOST_ALERTS = 20_000  # Of one notification. The room is told how many more there were.
+MAX_ALERTS = 20_000  # Per notification. A notice says how many more there were.
 LARGEST_BODY = 64 * 2**20  # Bytes. Grafana sends up to about 4 KB for an alert.
 # Seconds after an alert resolves in which "firing" is treated as a late duplicate, for example from
 # a second Alertmanager.
-ECHO = 120.0
-MEMORY_OF_FIRING = 30 * 86400  # Seconds since the alert was last received.
-MEMORY_OF_RESOLVED = 86400
+LATE_WINDOW = 120.0
+KEEP_FIRING = 30 * 86400  # Seconds since the alert was last received.
+KEEP_RESOLVED = 86400
 NOTICE_INTERVAL = 3600  # The same loss of alerts is reported only once in this many seconds.
 
 
@@ -34,7 +34,7 @@ class Notification:
     """One call from Alertmanager or Grafana."""
 
     alerts: Sequence[Alert]
-    left_out: int = 0  # Alerts dropped by the sender, or for exceeding `MOST_ALERTS`.
+    left_out: int = 0  # Alerts dropped by the sender, or for exceeding `MAX_ALERTS`.
     group: str = ""
 
 
@@ -59,7 +59,7 @@ def read(data: object) -> Notification | Malformed:
     if not (isinstance(data, dict) and isinstance(listed := data.get("alerts"), list)):
         return Malformed("the body has no list of alerts; for other senders, use `kind: json`")
     alerts = []
-    for index, each in enumerate(listed[:MOST_ALERTS]):
+    for index, each in enumerate(listed[:MAX_ALERTS]):
         if isinstance(alert := _alert(each), Malformed):
             return Malformed(f"alerts[{index}]{alert.why}")
         alerts.append(alert)
@@ -147,7 +147,7 @@ def decide(
             before = None
         if before and alert.firing and before.firing:
             notes[name] = replace(before, at=now)
-        elif not before or before.firing or (alert.firing and abs(now - before.at) > ECHO):
+        elif not before or before.firing or (alert.firing and abs(now - before.at) > LATE_WINDOW):
             # The ID includes the time, because one alert can fire, resolve and fire again.
             trigger = f"{delivery.sender}:{name}:{'on' if alert.firing else 'off'}:{now:.3f}"
             text = describe(delivery, alert, varying[alert.labels.get("alertname")])
@@ -189,7 +189,7 @@ def _varying_labels(alerts: Sequence[Alert]) -> dict[str | None, set[str]]:
 
 def is_old(posted: Posted, now: float) -> bool:
     """Whether it is time to forget the alert."""
-    return now - posted.at > (MEMORY_OF_FIRING if posted.firing else MEMORY_OF_RESOLVED)
+    return now - posted.at > (KEEP_FIRING if posted.firing else KEEP_RESOLVED)
 
 
 def _turn(delivery: Delivery, alert: Alert, text: str, trigger: str, before: Posted | None) -> Turn:

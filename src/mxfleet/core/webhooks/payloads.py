@@ -24,7 +24,7 @@ from mxfleet.core.webhooks import slack
 from mxfleet.core.wording import Language
 
 LARGEST_BODY = 2**20  # Bytes.
-DEEPEST = 32
+MAX_DEPTH = 32
 LONGEST_SHOWN = 2000  # Characters of one value.
 
 _ABSENT = object()
@@ -90,16 +90,16 @@ def unwrap(body: bytes) -> bytes:
 
 def parse(body: bytes) -> Any | Malformed:
     """Parse a body as JSON, or say why that failed."""
-    too_deep = Malformed(f"the body is nested more than {DEEPEST} deep; send less")
+    too_deep = Malformed(f"the body is nested more than {MAX_DEPTH} deep; send less")
     try:
-        # A hook in Python lets other threads run while a large body is parsed.
+        # The `object_hook` runs Python code, which lets other threads run during a long parse.
         data = json.loads(unwrap(body), object_hook=lambda each: each)
     except RecursionError:
         return too_deep
     except ValueError as error:
         return Malformed(f"the body is not JSON ({error}); send JSON in UTF-8, uncompressed")
     level = [data]
-    for _ in range(DEEPEST):
+    for _ in range(MAX_DEPTH):
         level = [inner for outer in level for inner in _parts(outer)]
     return too_deep if any(isinstance(each, dict | list) for each in level) else data
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from mxfleet.core.text import command_parser, links, markdown
 
-LONGEST_VALUE = 2000
-LONGEST_MESSAGE = 12_000
+MAX_VALUE_LENGTH = 2000
+MAX_MESSAGE_LENGTH = 12_000
 
 # The top-level fields that Slack, Mattermost and Rocket.Chat accept.
 _ENVELOPE = {
@@ -43,7 +43,7 @@ def to_markdown(data: object, mask: Callable[[str], str]) -> str:
     body = [line for block in _objects(data, "blocks") for line in _block(block)]
     body += [line for each in _objects(data, "attachments") for line in _attachment(each)]
     opening = _mrkdwn(_string(data, "text"))
-    shown, left = [], LONGEST_MESSAGE
+    shown, left = [], MAX_MESSAGE_LENGTH
     # When there are blocks, `text` is often a copy of one of them.
     for line in body if opening in body else [opening, *body]:
         if left <= 0:
@@ -129,12 +129,12 @@ def _render(line: _Line, mask: Callable[[str], str]) -> str:
 
     def escaped(text: str) -> str:
         # Indented text would become a code block, where escapes are visible.
-        text = re.sub(r"(?<=\n)[ \t]+", "", links.shorten(clean(text), LONGEST_VALUE))
+        text = re.sub(r"(?<=\n)[ \t]+", "", links.shorten(clean(text), MAX_VALUE_LENGTH))
         return markdown.escape(text)
 
     done, text = "", ""
     for part in line:
-        if len(done) > LONGEST_MESSAGE:
+        if len(done) > MAX_MESSAGE_LENGTH:
             return f"{done}…"
         if isinstance(part, str):
             text += part
@@ -142,7 +142,7 @@ def _render(line: _Line, mask: Callable[[str], str]) -> str:
         # A `!` before a link would turn it into an image.
         done += re.sub(r"!\Z", r"\\!", escaped(text if done else text.lstrip()))
         label = links.shorten(" ".join(clean(part.label).split()), 300)
-        url = clean(part.url).strip()[: links.LONGEST_URL + 1]
+        url = clean(part.url).strip()[: links.MAX_URL_LENGTH + 1]
         done, text = done + links.link(re.sub(r"\s", "%20", url), label), ""
     return (done + escaped(text if done else text.lstrip())).rstrip()
 

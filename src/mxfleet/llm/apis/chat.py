@@ -159,8 +159,7 @@ def _begins_another(call: Draft, name: str, call_id: str, piece: str) -> bool:
     return True
 
 
-def _text(content: Any) -> str | None:
+def _text(content: Any) -> Any:
     if isinstance(content, list):
         return "".join(part["text"] for part in content if part.get("type") == "text")
-    text: str | None = content
-    return text
+    return content

@@ -1,28 +1,36 @@
 """The table of built-in tools.
 
 To add a tool, write a module with a `Declaration` in this package, and add one line to the table.
-Reading a config imports the tools that it names, so a module here must be cheap to import.
+Reading a config needs only the table, except for a rule that calls a built-in tool. That imports
+the tool's module to check the arguments, so a module here must be cheap to import.
 """
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from mxfleet.tools.builtin.base import Declaration
 
-# Maps each tool's name to its declaration, as "module:attribute".
+
+class Entry(NamedTuple):
+    """What is known about a built-in tool without importing it."""
+
+    location: str  # Where its declaration is, as "module:attribute".
+    scope: str = ""  # The config key that lists what the tool may reach, if there is one.
+
+
 BUILT_IN = {
-    "current_time": "current_time:TOOL",
-    "ssh_command": "external:SSH_COMMAND",
-    "http_get": "http:GET",
-    "http_post": "http:POST",
-    "read_file": "read_file:TOOL",
-    "matrix_send": "matrix_send:TOOL",
-    "ask_agent": "external:ASK_AGENT",
+    "current_time": Entry("current_time:TOOL"),
+    "ssh_command": Entry("external:SSH_COMMAND"),
+    "http_get": Entry("http:GET", scope="domains"),
+    "http_post": Entry("http:POST", scope="domains"),
+    "read_file": Entry("read_file:TOOL", scope="paths"),
+    "matrix_send": Entry("matrix_send:TOOL", scope="rooms"),
+    "ask_agent": Entry("external:ASK_AGENT", scope="agents"),
 }
 
 
 def declaration(name: str) -> "Declaration":
     """Import the declaration of one of the tools in `BUILT_IN`."""
-    found: Declaration = resolve_name(f"{__name__}.{BUILT_IN[name]}")
+    found: Declaration = resolve_name(f"{__name__}.{BUILT_IN[name].location}")
     return found

@@ -9,6 +9,7 @@ from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.settings import ToolSettings
 from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language, Sentence
+from mxfleet.tools.builtin import BUILT_IN
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,9 @@ class Declaration:
     """Everything about a built-in tool that does not depend on an agent's config."""
 
     arguments: Json  # A JSON Schema for an object.
-    description: str = ""  # For the model. The list under `scope` is appended to it.
+    description: str = ""  # For the model. The list of what it may reach is appended to it.
     # None if another package builds the tool.
     run: Callable[["BuiltInTool", Json, CallContext], Awaitable[Outcome]] | None = None
-    scope: str = ""  # The config key that lists what the tool may reach, if there is one.
     read_only: bool = False
     preload: str = ""  # A slow module that `run` imports. It is loaded when the agent starts.
 
@@ -38,13 +38,13 @@ class BuiltInTool:
     @property
     def allowed(self) -> str:
         """The domains, paths or rooms that the config allows, as text."""
-        return ", ".join(map(str, getattr(self.settings, self.declaration.scope)))
+        return ", ".join(map(str, getattr(self.settings, BUILT_IN[self.settings.name].scope)))
 
     @property
     def spec(self) -> ToolSpec:
-        """What the gate and the model are told about the tool."""
-        tool, settings = self.declaration, self.settings
-        about = tool.description + (f" Allowed {tool.scope}: {self.allowed}." if tool.scope else "")
+        """What the gate and the model know about the tool."""
+        tool, settings, scope = self.declaration, self.settings, BUILT_IN[self.settings.name].scope
+        about = tool.description + (f" Allowed {scope}: {self.allowed}." if scope else "")
         return ToolSpec(settings.name, about, tool.arguments, tool.read_only, settings.grant)
 
     async def run(self, job: Job, context: CallContext) -> Outcome:

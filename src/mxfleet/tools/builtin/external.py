@@ -4,4 +4,4 @@ from mxfleet.core.policy import delegation_tool, ssh_tools
 from mxfleet.tools.builtin.base import Declaration
 
 SSH_COMMAND = Declaration(ssh_tools.MODEL_ARGUMENTS)
-ASK_AGENT = Declaration(delegation_tool.ARGUMENTS, scope="agents")
+ASK_AGENT = Declaration(delegation_tool.ARGUMENTS)

@@ -1,7 +1,7 @@
 """The `http_get` and `http_post` tools.
 
 Each redirect gets a new session, so no cookie or connection passes from one host to the next.
-aiohttp is imported inside functions, because reading a config imports this module.
+aiohttp is imported inside functions, because reading a config may import this module.
 """
 
 from __future__ import annotations
@@ -181,14 +181,9 @@ GET = Declaration(
     schema.arguments(url=_URL),
     "Fetch a URL with HTTP GET.",
     _run,
-    "domains",
     read_only=True,
     preload="aiohttp",
 )
 POST = Declaration(
-    schema.arguments(url=_URL, body=_BODY),
-    "Send an HTTP POST request.",
-    _run,
-    "domains",
-    preload="aiohttp",
+    schema.arguments(url=_URL, body=_BODY), "Send an HTTP POST request.", _run, preload="aiohttp"
 )

@@ -36,5 +36,4 @@ TOOL = Declaration(
     schema.arguments(room=schema.text("One of the allowed rooms.", 255), text=_TEXT),
     "Send a message to another Matrix room.",
     _run,
-    scope="rooms",
 )

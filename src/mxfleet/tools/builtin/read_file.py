@@ -127,6 +127,5 @@ TOOL = Declaration(
     schema.arguments(path=schema.text("Absolute, or relative to an allowed path.", 4096)),
     "Read a text file, or list a folder. For a long file you get only the start and the end.",
     _run,
-    scope="paths",
     read_only=True,
 )

@@ -19,9 +19,8 @@ from mxfleet.tools.waiting import preload
 
 log = structlog.get_logger()
 
-STARTUP_TIMEOUT = (
-    8.0  # How long calls wait for a server's first connection, from the agent's start.
-)
+# How long calls wait for a server's first connection, from the agent's start.
+STARTUP_TIMEOUT = 8.0
 MIN_PAUSE = 1.0
 MAX_PAUSE = 60.0
 SHUTDOWN_TIMEOUT = 1.5  # Seconds that the servers get to disconnect.

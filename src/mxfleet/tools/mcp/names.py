@@ -28,12 +28,8 @@ class Namer:
         names = {}
         for tool, name in plain.items():
             shared = uses[name] > 1 and name != f"{self.server}_{tool}"
-            if (
-                shared
-                or len(name) > MAX_LENGTH
-                or name in self.taken
-                or self._is_other_server(name)
-            ):
+            collides = shared or name in self.taken or self._is_other_server(name)
+            if collides or len(name) > MAX_LENGTH:
                 digest = hashlib.sha256(ascii((self.server, tool)).encode()).hexdigest()
                 name = f"{name[: MAX_LENGTH - 9]}_{digest[:8]}"
             names[tool] = name

@@ -67,24 +67,18 @@ async def serve(
     client = Client(transport, cache=None, validate_tool_results=False, middleware=[repair])
     session = _Session(server, client, mask, language, recheck)
     try:
-        await _connect_and_watch(session, namer, offer)
+        async with AsyncExitStack() as stack:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                await stack.enter_async_context(client)
+            try:
+                await _watch(session, namer, offer)
+            finally:
+                session.open = False
+                offer(())
     except Exception as error:  # The SDK raises the errors of all the libraries that it uses.
         real = _underlying(error)
         why = "no answer came in time" if isinstance(real, TimeoutError) else cause(real, mask)
         raise ConnectionError(problem.why or why) from error
-
-
-async def _connect_and_watch(
-    session: _Session, namer: Namer, offer: Callable[[Sequence[Tool]], None]
-) -> None:
-    async with AsyncExitStack() as stack:
-        async with asyncio.timeout(CONNECT_TIMEOUT):
-            await stack.enter_async_context(session.client)
-        try:
-            await _watch(session, namer, offer)
-        finally:
-            session.open = False
-            offer(())
 
 
 async def _watch(session: _Session, namer: Namer, offer: Callable[[Sequence[Tool]], None]) -> None:
@@ -146,7 +140,7 @@ class _McpTool:
     async def run(self, job: Job, context: CallContext) -> Outcome:
         session, timeout = self.session, self.session.server.timeout
         if not session.open:
-            return self._not_reached(ConnectionError("the connection has closed"))
+            return self._not_reached("the connection has closed")
         session.calls += 1
         try:
             call, effects = self._call(job.arguments), not self.spec.read_only
@@ -168,9 +162,9 @@ class _McpTool:
             return self._answer(error.message, failed=True)
         self.session.recheck.set()
         unsent = isinstance(error, SessionNotFoundError) or isinstance(error.__cause__, _NEVER_SENT)
-        if unsent or self.spec.read_only:
-            return self._not_reached(error)
         reason = cause(_underlying(error), self.session.mask)
+        if unsent or self.spec.read_only:
+            return self._not_reached(reason)
         return Outcome(Status.UNKNOWN, why=say.ANSWER_LOST(self.session.language, cause=reason))
 
     def _answer(self, text: str, *, failed: bool) -> Outcome:
@@ -181,10 +175,8 @@ class _McpTool:
         why = say.MCP_ERROR(session.language, name=session.server.name)
         return Outcome(Status.FAILED, text, why)
 
-    def _not_reached(self, error: Exception) -> Outcome:
-        session = self.session
-        reason = cause(_underlying(error), session.mask)
-        why = say.NOT_REACHED(session.language, name=session.server.name, cause=reason)
+    def _not_reached(self, reason: str) -> Outcome:
+        why = say.NOT_REACHED(self.session.language, name=self.session.server.name, cause=reason)
         return Outcome(Status.FAILED, why=why)
 
 

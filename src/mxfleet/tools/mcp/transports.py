@@ -36,6 +36,9 @@ _FIXES = {
     **dict.fromkeys((404, 405), "; check that its url is a streamable HTTP endpoint"),
 }
 
+_ToClient = MemoryObjectSendStream[SessionMessage | Exception]
+_FromClient = MemoryObjectReceiveStream[SessionMessage]
+
 
 @dataclass
 class LastError:
@@ -145,18 +148,13 @@ def _signal_group(process: asyncio.subprocess.Process, number: signal.Signals) -
         os.killpg(process.pid, number)
 
 
-async def _read(
-    stdout: asyncio.StreamReader,
-    client: MemoryObjectSendStream[SessionMessage | Exception],
-    name: str,
-) -> None:
+async def _read(stdout: asyncio.StreamReader, client: _ToClient, name: str) -> None:
     with client:
         try:
             async for line in stdout:
+                text = line.decode(errors="replace")
                 try:
-                    message = jsonrpc_message_adapter.validate_json(
-                        line.decode(errors="replace"), by_name=False
-                    )
+                    message = jsonrpc_message_adapter.validate_json(text, by_name=False)
                 except ValueError:
                     # Servers print banners. Many of them must not block the event loop.
                     await asyncio.sleep(0)
@@ -166,9 +164,7 @@ async def _read(
             log.warning("an MCP server sent too long a message", server=name, limit=MAX_MESSAGE)
 
 
-async def _write(
-    client: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.StreamWriter
-) -> None:
+async def _write(client: _FromClient, stdin: asyncio.StreamWriter) -> None:
     with client:
         async for each in client:
             line = each.message.model_dump_json(by_alias=True, exclude_unset=True)

@@ -39,10 +39,9 @@ class Link:
         return self._result
 
     def set_result(self, result: SSHClientConnection | Exception) -> None:
-        """Record the result of connecting. Only the first result counts."""
-        if not self._ready.is_set():
-            self._result = result
-            self._ready.set()
+        """Record the result of connecting."""
+        self._result = result
+        self._ready.set()
 
     @property
     def usable(self) -> bool:

@@ -17,13 +17,7 @@ from mxfleet.tools.text import Ends
 MAX_FILE = 8 * 1024 * 1024
 REPORT_INTERVAL = 0.5
 
-_STATUS_PRIORITY = (
-    Status.UNKNOWN,
-    Status.CANCELLED,
-    Status.FAILED,
-    Status.TIMED_OUT,
-    Status.SKIPPED,
-)
+_WORST_FIRST = (Status.UNKNOWN, Status.CANCELLED, Status.FAILED, Status.TIMED_OUT, Status.SKIPPED)
 
 
 @dataclass
@@ -124,13 +118,13 @@ class Rollout:
         statuses = {result.status for result in results}
         if Status.SKIPPED in statuses and self._context.cancelled.is_set():
             statuses.add(Status.CANCELLED)
-        return next((each for each in _STATUS_PRIORITY if each in statuses), Status.OK)
+        return next((each for each in _WORST_FIRST if each in statuses), Status.OK)
 
     def _file(self) -> File:
         parts = [host.whole.text(self._language) + "\n" for host in self._hosts]
         if len(parts) > 1:
             named = zip(self._hosts, parts, strict=True)
             parts = [f"==> {host.result.host} <==\n{part}" for host, part in named]
-        room_for_a_note = 100
-        text = Ends("\n".join(parts).encode()).fit(MAX_FILE - room_for_a_note).text(self._language)
+        note_size = 100
+        text = Ends("\n".join(parts).encode()).fit(MAX_FILE - note_size).text(self._language)
         return File("output.txt", "text/plain", text.encode())

@@ -69,7 +69,27 @@ async def log_in(
             jittered = (pause * random.uniform(0.5, 1.5) for pause in BUSY_PAUSES)
             pauses = takewhile(lambda _: not (tunnel and tunnel.is_closed()), jittered)
             dropped = asyncssh.ConnectionLost, ConnectionResetError, BrokenPipeError
-            connect = partial(_connect, target, tunnel, trust, keys, recorder)
+            connect = partial(
+                asyncssh.connect,
+                target.host,
+                target.port,
+                tunnel=tunnel,
+                username=target.user,
+                client_factory=lambda: recorder,
+                known_hosts=trust,
+                server_host_key_algs=_host_key_algorithms(trust),
+                client_keys=keys,
+                preferred_auth="publickey",
+                keepalive_interval=KEEPALIVE,
+                keepalive_count_max=3,
+                utf8_decode_errors="replace",  # A banner may be in any encoding.
+                # Each of these would otherwise be taken from ~/.ssh or the environment.
+                config=None,
+                agent_path=None,
+                gss_host=None,
+                x509_trusted_certs=None,
+                x509_trusted_cert_paths=[],
+            )
             return await retry(connect, dropped, pauses)
     except TimeoutError:
         why = say.HOST_TIMED_OUT(language, address=address(target))
@@ -88,35 +108,6 @@ async def log_in(
     except (asyncssh.Error, OSError, ValueError) as error:
         why = say.HOST_NOT_REACHED(language, address=address(target), cause=cause(error, mask))
     raise NotConnected(why)
-
-
-async def _connect(
-    target: Target,
-    tunnel: SSHClientConnection | None,
-    trust: Trust,
-    keys: list[SSHKeyPair],
-    recorder: _KeyRecorder,
-) -> SSHClientConnection:
-    return await asyncssh.connect(
-        target.host,
-        target.port,
-        tunnel=tunnel,
-        username=target.user,
-        client_factory=lambda: recorder,
-        known_hosts=trust,
-        server_host_key_algs=_host_key_algorithms(trust),
-        client_keys=keys,
-        preferred_auth="publickey",
-        keepalive_interval=KEEPALIVE,
-        keepalive_count_max=3,
-        utf8_decode_errors="replace",  # A banner may be in any encoding.
-        # Each of these would otherwise be taken from ~/.ssh or the environment.
-        config=None,
-        agent_path=None,
-        gss_host=None,
-        x509_trusted_certs=None,
-        x509_trusted_cert_paths=[],
-    )
 
 
 def _host_key_algorithms(trust: Trust) -> list[str]:

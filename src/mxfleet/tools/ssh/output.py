@@ -39,9 +39,9 @@ class Output:
         data = (self._stderr if stderr else self._stdout).feed(data).encode()
         if not self._tail:
             free = max(0, EDGE - len(self._head))
-            room = free + self._budget.take(len(data) - free)
-            self._head += data[:room]
-            data = data[room:]
+            space = free + self._budget.take(len(data) - free)
+            self._head += data[:space]
+            data = data[space:]
         self._tail += data
         self._missing += max(0, len(self._tail) - EDGE)
         del self._tail[:-EDGE]
@@ -75,9 +75,7 @@ class Output:
         self, head: bytearray, missing: int, tail: bytes | bytearray, last: str, *, finished: bool
     ) -> Ends:
         end = (tail if missing else head + tail).decode(errors="ignore") + last
-        end = self._mask(end) if finished else self._mask.unfinished(end)
+        end = (self._mask(end) if finished else self._mask.unfinished(end)).rstrip("\n")
         if missing:
-            return Ends.around_gap(
-                head.decode(errors="ignore"), missing, end.rstrip("\n"), self._mask
-            )
-        return Ends(end.rstrip("\n").encode())
+            return Ends.around_gap(head.decode(errors="ignore"), missing, end, self._mask)
+        return Ends(end.encode())

@@ -18,14 +18,14 @@ _FIRST_LINES = 3  # The first lines usually say what a file is.
 Batch = dict[str, str]  # Each file's excerpt.
 
 
-def excerpt_size(room: int) -> int:
-    """Return the size of one excerpt in tokens, for a batch of `room` tokens."""
-    return min(max(room // 25, 120), MAX_EXCERPT)
+def excerpt_size(space: int) -> int:
+    """Return the size of one excerpt in tokens, for a batch of `space` tokens."""
+    return min(max(space // 25, 120), MAX_EXCERPT)
 
 
-def batches(repo: Repo, files: Sequence[str], task: str, room: int, mask: Mask) -> list[Batch]:
-    """Pack excerpts of the first files into at most `BATCHES` batches of `room` tokens."""
-    terms, size = terms_of(task), min(excerpt_size(room), room // 2)
+def batches(repo: Repo, files: Sequence[str], task: str, space: int, mask: Mask) -> list[Batch]:
+    """Pack excerpts of the first files into at most `BATCHES` batches of `space` tokens."""
+    terms, size = terms_of(task), min(excerpt_size(space), space // 2)
     packed: list[Batch] = []
     left = 0
     for path in files:
@@ -33,13 +33,13 @@ def batches(repo: Repo, files: Sequence[str], task: str, room: int, mask: Mask) 
             continue
         # Mask before cutting, because half a secret would not be recognised.
         shown = f"### {path}\n{markdown.block(_excerpt(mask(text), terms, size))}"
-        if (needed := tokens(shown) + 1) > room:
+        if (needed := tokens(shown) + 1) > space:
             continue
         if needed > left or len(packed[-1]) == BATCH_FILES:
             if len(packed) == BATCHES:
                 break
             packed.append({})
-            left = room
+            left = space
         packed[-1][path] = shown
         left -= needed
     return packed

@@ -43,7 +43,7 @@ def for_files(task: str, excerpts: Iterable[str], window: int) -> Request:
     return _request(_FOR_FILES, "\n\n".join(excerpts), task, window)
 
 
-def room_for_files(task: str, window: int) -> int:
+def tokens_for_files(task: str, window: int) -> int:
     """Return how many tokens of the context window are left for excerpts."""
     return max(window - request_size(for_files(task, (), window)), 0)
 

@@ -149,11 +149,9 @@ async def _all_stages(search: Search) -> None:
             async with asyncio.timeout(min(own, deadline - began)):
                 output = await _with_retries(search, stage)
         except TimeoutError:
-            if stage in limits.stage_timeouts and own < deadline - began:
-                raise StageError(Fault.STAGE, say.STAGE_TOO_SLOW(language, limit=own)) from None
-            raise StageError(
-                Fault.STAGE, say.RUN_TOO_SLOW(language, limit=limits.timeout)
-            ) from None
+            is_own = stage in limits.stage_timeouts and own < deadline - began
+            why, limit = (say.STAGE_TOO_SLOW, own) if is_own else (say.RUN_TOO_SLOW, limits.timeout)
+            raise StageError(Fault.STAGE, why(language, limit=limit)) from None
         finally:
             took = search.run.seconds.get(stage, 0) + time.monotonic() - began
             search.run = replace(search.run, seconds={**search.run.seconds, stage: took})

@@ -97,10 +97,9 @@ class Search:
                 used.append(await self.model.estimate(request, text))
             await self._charge(used)
         if isinstance(end, Failure):
-            unpaid = end.unpriced or end.no_credit
-            raise StageError(
-                Fault.BILLING if unpaid else Fault.STAGE, end.why, retryable=not unpaid
-            )
+            if end.unpriced or end.no_credit:
+                raise StageError(Fault.BILLING, end.why)
+            raise StageError(Fault.STAGE, end.why, retryable=True)
         is_whole = end and not end.cut_off
         return self.mask(text if is_whole else text.rpartition("\n")[0])
 

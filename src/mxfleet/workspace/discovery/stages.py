@@ -60,9 +60,9 @@ async def judge_files(search: Search) -> Output:
     # In a small repo, also show the files that share no word with the task.
     listed = search.outputs[Stage.LIST].files
     files = list(dict.fromkeys([*filtered.files, *(listed if len(listed) <= CANDIDATES else ())]))
-    room = questions.room_for_files(run.task, window)
+    space = questions.tokens_for_files(run.task, window)
     repo, timeout = search.repo, search.limits.timeout
-    batches = await in_child(timeout, excerpts.batches, repo, files, run.task, room, search.mask)
+    batches = await in_child(timeout, excerpts.batches, repo, files, run.task, space, search.mask)
     # Files that an earlier attempt has already paid for are not shown again.
     so_far = search.outputs.get(Stage.JUDGE) or _best(filtered.scored, shown=(), chosen=())
     start, end = PERCENT_DONE[Stage.FILTER], PERCENT_DONE[Stage.JUDGE]
@@ -121,9 +121,9 @@ async def _estimate(search: Search, files: Sequence[str], average_size: int) -> 
     if not (search.model and files):
         return Usage()
     task, window = search.run.task, search.window
-    room = questions.room_for_files(task, window)
-    each = min(average_size // 3, excerpts.excerpt_size(room)) + _AROUND_EXCERPT
-    count, in_batch = min(len(files), CANDIDATES), min(room // each or 1, excerpts.BATCH_FILES)
+    space = questions.tokens_for_files(task, window)
+    each = min(average_size // 3, excerpts.excerpt_size(space)) + _AROUND_EXCERPT
+    count, in_batch = min(len(files), CANDIDATES), min(space // each or 1, excerpts.BATCH_FILES)
     sizes = [min(in_batch, count - done) for done in range(0, count, in_batch)][: excerpts.BATCHES]
     requests = [questions.for_patterns(task, (), files, window)]
     requests += [questions.for_files(task, ["tok" * each] * size, window) for size in sizes]

@@ -1,6 +1,6 @@
 """The tools that find the files for a task: discovery, and a question's context."""
 
-from mxfleet.core.ports import CallContext
+from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.render.discovery import State, describe
 from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, Outcome, Status
@@ -10,12 +10,12 @@ from mxfleet.workspace.context import context as context_for
 from mxfleet.workspace.discovery.runs import discover
 from mxfleet.workspace.paths import ToolError
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import TEXT, Reader, WorkspaceContext
+from mxfleet.workspace.tools.workspace_context import TEXT, WorkspaceContext
 
 _STATUS = {State.COMPLETED: Status.OK, State.CANCELLED: Status.CANCELLED}
 
 
-def tools(env: WorkspaceContext) -> list[Reader]:
+def tools(env: WorkspaceContext) -> list[Tool]:
     """Build the tools for discovery and for a question's context."""
     task = schema.arguments(task=TEXT)
     sized = schema.arguments(tokens={"type": "integer"}, task=TEXT, found={"type": "boolean"})

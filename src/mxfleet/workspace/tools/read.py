@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mxfleet.core.ports import CallContext
+from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.text import markdown
 from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import Json, Outcome, Status
@@ -11,12 +11,12 @@ from mxfleet.workspace import reading
 from mxfleet.workspace.child import in_child
 from mxfleet.workspace.paths import ToolError, as_typed, name_of
 from mxfleet.workspace.repo import Repo
-from mxfleet.workspace.tools.workspace_context import PATH, Reader, WorkspaceContext
+from mxfleet.workspace.tools.workspace_context import PATH, WorkspaceContext
 
-SEARCH_SECONDS = 20
+SEARCH_TIMEOUT = 20
 
 
-def tools(env: WorkspaceContext) -> list[Reader]:
+def tools(env: WorkspaceContext) -> list[Tool]:
     """Build the read-only tools. Descriptions are short, to fit a local model's context."""
     line, pattern = {"type": "integer", "minimum": 1}, PATH | {"minLength": 1}
     folder = schema.arguments(path=PATH, optional=["path"])
@@ -47,9 +47,9 @@ async def _search(env: WorkspaceContext, repo: Repo, asked: Json, context: CallC
     under = name_of(repo, await asyncio.to_thread(as_typed, repo, asked.get("path", ".")))
     terms = (repo, under, asked["pattern"], env.mask, env.agent.language)
     try:
-        return Outcome(Status.OK, await in_child(SEARCH_SECONDS, reading.search, *terms))
+        return Outcome(Status.OK, await in_child(SEARCH_TIMEOUT, reading.search, *terms))
     except TimeoutError:
-        raise ToolError(Status.TIMED_OUT, say.SLOW_SEARCH, seconds=SEARCH_SECONDS) from None
+        raise ToolError(Status.TIMED_OUT, say.SLOW_SEARCH, seconds=SEARCH_TIMEOUT) from None
 
 
 async def _choose(env: WorkspaceContext, repo: Repo, asked: Json, context: CallContext) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
-from mxfleet.core.ports import CallContext, Model
+from mxfleet.core.ports import CallContext, FunctionTool, Model, Tool
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Conversation
@@ -44,11 +44,19 @@ class WorkspaceContext:
 
     def reader(
         self, name: str, answer: "Answer", parameters: Json, about: str = "", grace: float = 0
-    ) -> "Reader":
+    ) -> Tool:
         """Build a read-only tool. Models are offered it only if it has a description, `about`."""
+
+        async def run(job: Job, context: CallContext) -> Outcome:
+            repo = await self.repo_in(context.trigger.conversation)
+            try:
+                return await answer(self, repo, job.arguments, context)
+            except (ToolError, OSError) as error:
+                return self.outcome_of(error, job.arguments.get("path", "."))
+
         grant, first = Grant(self.workspace.users), tuple(parameters["properties"])[:1]
         spec = ToolSpec(name, about, parameters, True, grant, bool(about), named_by=first)
-        return Reader(self, replace(spec, cancel_grace=grace), answer)
+        return FunctionTool(replace(spec, cancel_grace=grace), run)
 
     def outcome_of(self, error: ToolError | OSError, path: str) -> Outcome:
         """Turn an error about this path into the call's outcome."""
@@ -58,20 +66,3 @@ class WorkspaceContext:
 
 
 Answer = Callable[[WorkspaceContext, Repo, Json, CallContext], Awaitable[Outcome]]
-
-
-@dataclass(frozen=True)
-class Reader:
-    """A tool that changes no file."""
-
-    env: WorkspaceContext
-    spec: ToolSpec
-    answer: Answer
-
-    async def run(self, job: Job, context: CallContext) -> Outcome:
-        """Run the tool in the conversation's repo."""
-        repo = await self.env.repo_in(context.trigger.conversation)
-        try:
-            return await self.answer(self.env, repo, job.arguments, context)
-        except (ToolError, OSError) as error:
-            return self.env.outcome_of(error, job.arguments.get("path", "."))

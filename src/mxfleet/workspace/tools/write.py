@@ -20,6 +20,7 @@ from mxfleet.workspace.tools.workspace_context import PATH, TEXT, WorkspaceConte
 
 # Set by the offer to save a code block, which may turn out to be an excerpt.
 _BLOCK = {"enum": list(get_args(Claim)), "description": "Leave this out."}
+_FROM_AND_TO = schema.arguments(path=PATH, to=PATH)
 _TOOLS = {
     workspace.WRITE: (
         "Create or replace a whole file.",
@@ -29,11 +30,8 @@ _TOOLS = {
         "Replace `old`, which must occur exactly once, with `new`. An empty `old` appends.",
         schema.arguments(path=PATH, old=TEXT, new=TEXT),
     ),
-    workspace.COPY: ("Copy a file, or a folder's files.", schema.arguments(path=PATH, to=PATH)),
-    workspace.MOVE: (
-        "Move or rename a file, or a folder's files.",
-        schema.arguments(path=PATH, to=PATH),
-    ),
+    workspace.COPY: ("Copy a file, or a folder's files.", _FROM_AND_TO),
+    workspace.MOVE: ("Move or rename a file, or a folder's files.", _FROM_AND_TO),
 }
 
 # This stops two approved changes to one file from both seeing its old content.
