@@ -45,12 +45,12 @@ def environment(name, *arguments):
 class Metered:
     @property
     def cpu(self):
-        """Seconds, of all its threads, in the kernel too."""
+        """The CPU seconds of all its threads, including kernel time."""
         return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
     @property
     def rss(self):
-        """MiB."""
+        """The resident memory, in MiB."""
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
     @property
@@ -67,7 +67,7 @@ class Mxfleet(Metered, Fleet):
         super().start(program=[python, "-m", "mxfleet"])
 
     async def run(self, count=1, **config):
-        """Start with that many agents. The result is their user IDs."""
+        """Start with that many agents. Returns their user IDs."""
         users = [await self.agent(f"bot{number}x", **config) for number in range(count)]
         self.start()
         await eventually(

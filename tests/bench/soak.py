@@ -71,7 +71,7 @@ class Driver:
         self.faults = Counter()
 
     async def drive(self, commands, kills, restarts):
-        """Each fault strikes while a share of the commands is being sent and worked on."""
+        """Inject each failure while some of the commands are being sent and handled."""
         freezes = 0 if self.alone else kills // 2
         faults = [self._kill] * (kills - freezes) + [self._freeze] * freezes
         faults += [self._restart_homeserver] * restarts
@@ -98,7 +98,7 @@ class Driver:
             await room.send(f"!note web1 {word}")
 
     async def _next_launcher(self):
-        """Of two, it must first have an agent again, or the fault would prove nothing."""
+        """With two launchers, this one must own an agent first, or the test proves nothing."""
         launcher = next(self._in_turn)
         mark = f":{launcher.process.pid}"
         while not self.alone and not any(
@@ -169,7 +169,7 @@ async def soak(options, folder):
         ana = await stack.enter_async_context(new_person(homeserver, "ana", folder / "ana"))
         note = {"run": f"{host.record} {{word}}", "args": {"word": r"\w+"}, "users": [ana.id]}
         ssh = {"targets": {"web1": host.target}, "commands": {"note": note}}
-        # No command may grow stale, or a slow machine would pass for a fault.
+        # No command may grow stale, or a slow machine would look like a bug.
         ssh["max_age"] = 2 * options.seconds
         url = stack.enter_context(run_postgres()).new_database() if options.postgres else ""
         launchers, agents = await _prepare(folder, homeserver, ssh, url)

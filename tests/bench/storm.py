@@ -39,7 +39,7 @@ TOKEN = "the-token-of-the-storm"
 
 
 async def open_relay(stack, upstream, statuses):
-    """Passes requests on, and counts the answers to sent events. The result is its URL."""
+    """Passes requests on, and counts the answers to sent events. Returns its URL."""
     http = await stack.enter_async_context(aiohttp.ClientSession())
 
     async def relay(request):

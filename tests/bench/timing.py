@@ -1,4 +1,4 @@
-"""A person who asks and times the answers, and the servers that a measure stands on."""
+"""A person who asks and times the answers, and the servers that a benchmark needs."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from kit.person import new_person
 
 from mxfleet.demo.synapse import Synapse
 
-PATIENCE = 120
+WAIT_TIMEOUT = 120
 REST = 0.02  # After an answer, so that what follows it does not delay the next question.
 
 
@@ -55,7 +55,7 @@ class Chat:
         """The seconds from before it is encrypted until its answer is decrypted."""
         began = time.perf_counter()
         self.asked.append(await self.room.send(text))
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(WAIT_TIMEOUT):
             while True:  # A slow command first says that it is running.
                 came, answer = await self._answers.get()
                 if answer.encrypted and expected in answer.shown["body"]:

@@ -88,7 +88,7 @@ async def test_a_broken_config_is_shown_until_it_is_fixed(configs, folder):
     async with watching(folder) as board:
         await board.shows("The config is broken: fleet.yaml:1: databse")
         await board.press("6", "x", "y")
-        await board.shows("No launcher is running on this machine")
+        await board.shows("No launcher is running here")
         configs.write("fleet.yaml", "")
         configs.write("agents/new/config.yaml", "nme: New")
         await board.press("1")

@@ -9,7 +9,7 @@ import aiohttp
 import psutil
 import pytest
 from kit.fleet import MXFLEET, settle
-from kit.person import PATIENCE
+from kit.person import WAIT_TIMEOUT
 from kit.programs import free_port, need
 
 BLOCKING = """
@@ -30,7 +30,7 @@ def get(fleet):
 
     async def text(path, status=200):
         """The answer, once it has that status."""
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(WAIT_TIMEOUT):
             while True:
                 async with aiohttp.request("GET", f"http://{address}{path}") as answer:
                     if answer.status == status:

@@ -5,7 +5,7 @@ import signal
 
 import psutil
 import pytest
-from kit.person import PATIENCE, eventually
+from kit.person import WAIT_TIMEOUT, eventually
 
 PLUGIN = """
 import itertools, pathlib, re, time
@@ -28,7 +28,7 @@ async def ended_by(fleet, number):
     await eventually((fleet.folder / "agents/ops/held").exists, "the plugin to start")
     await asyncio.sleep(0.2)  # Nothing can tell that the next line has begun.
     fleet.process.send_signal(number)
-    return await asyncio.to_thread(fleet.process.wait, PATIENCE)
+    return await asyncio.to_thread(fleet.process.wait, WAIT_TIMEOUT)
 
 
 @pytest.mark.parametrize(

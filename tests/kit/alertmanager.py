@@ -54,7 +54,7 @@ class Alertmanager:
         raise RuntimeError("Alertmanager did not start")
 
     async def fire(self, labels, **annotations):
-        """The result is for `resolve`."""
+        """Returns the value to pass to `resolve`."""
         alert = {"labels": labels, "annotations": annotations, "startsAt": _now()}
         await self._request("POST", "/api/v2/alerts", [alert])
         return alert

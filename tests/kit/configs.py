@@ -14,11 +14,14 @@ TARGET = f'{{host: web1.example.org, user: deploy, agent: true, host_key: "{HOST
 
 
 class Configs:
+    """A fleet's folder, with helpers to write and load configs."""
+
     def __init__(self, folder):
         self.folder = folder
         (folder / "agents").mkdir(parents=True)
 
     def write(self, name, content):
+        """Write a file in the folder."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
@@ -33,11 +36,13 @@ class Configs:
         return load_fleet(self.folder, environ)
 
     def agent(self, config=None, **environ):
+        """Return the agent ops, and assert that its config is valid."""
         fleet = self.load(config, **environ)
         assert [str(problem) for problem in fleet.broken.get("ops", ())] == []
         return fleet.agents["ops"]
 
     def problems(self, config=None, **environ):
+        """Return the config errors of ops, and assert that it did not load."""
         fleet = self.load(config, **environ)
         assert "ops" not in fleet.agents
         return [str(problem) for problem in fleet.broken["ops"]]
@@ -45,4 +50,5 @@ class Configs:
 
 @pytest.fixture
 def configs(tmp_path):
+    """An empty fleet folder."""
     return Configs(tmp_path.resolve() / "fleet")

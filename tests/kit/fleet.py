@@ -20,7 +20,7 @@ import pytest
 import yaml
 
 from kit.homeserver import unique
-from kit.person import PATIENCE, eventually
+from kit.person import WAIT_TIMEOUT, eventually
 from mxfleet.config import load_fleet
 from mxfleet.fleet.admin.daemon import kill_launcher
 from mxfleet.fleet.admin.errors import ControlError
@@ -32,6 +32,8 @@ MXFLEET = [sys.executable, "-m", "mxfleet"]
 
 
 class Fleet:
+    """A fleet's folder, and the launcher process that runs it."""
+
     def __init__(self, folder, homeserver):
         (folder / "agents").mkdir(parents=True)
         self.folder, self.homeserver = folder, homeserver
@@ -41,6 +43,7 @@ class Fleet:
         self._log = folder.with_name(f"{folder.name}.log")
 
     def write(self, name, content):
+        """Write text, or a value as YAML, to a file in the folder."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(
@@ -49,7 +52,7 @@ class Fleet:
         return path
 
     async def agent(self, name="ops", *, rules=(), **config):
-        """Register and configure an agent that answers `!ping`. The result is its user ID."""
+        """Register and configure an agent that answers `!ping`. Returns its user ID."""
         account = self.accounts[name] = await self.homeserver.register(unique(name))
         matrix = {"homeserver": self.homeserver.url, "user_id": account.user_id}
         self.configs[name] = {
@@ -61,10 +64,12 @@ class Fleet:
         return account.user_id
 
     def configure(self, name="ops", **config):
+        """Change top-level keys in an agent's config."""
         self.configs[name] |= config
         self.write(f"agents/{name}/config.yaml", self.configs[name])
 
     def start(self, *arguments, program=MXFLEET):
+        """Start `mxfleet run`, without waiting for it to be ready."""
         with self._log.open("ab") as log:
             command = [*program, "-C", self.folder, "run", *arguments]
             self.process = subprocess.Popen(
@@ -72,31 +77,38 @@ class Fleet:
             )
 
     async def stop(self):
+        """Send SIGTERM, and return the exit status."""
         self.process.terminate()
         return await asyncio.to_thread(self.process.wait)
 
     def kill(self):
+        """Send SIGKILL, and wait for the exit."""
         if self.process:
             self.process.kill()
             self.process.wait()
 
     async def restart(self):
+        """Stop the launcher and start it again."""
         await self.stop()
         self.start()
 
     @property
     def log(self):
+        """Everything that the launcher has printed."""
         return self._log.read_text() if self._log.exists() else ""
 
     async def logs(self, pattern):
+        """Wait until the log matches the pattern."""
         return await eventually(lambda: re.search(pattern, self.log), f"{pattern!r} in the log")
 
     async def cli(self, *arguments, typed=""):
+        """Run an `mxfleet` command, with `typed` as its input."""
         command = [*MXFLEET, "-C", self.folder, *arguments]
         options = {"env": self.env, "input": typed, "capture_output": True, "text": True}
         return await asyncio.to_thread(subprocess.run, command, timeout=120, **options)
 
     async def listing(self, command="list"):
+        """Return a command's `--json` output, parsed."""
         return json.loads((await self.cli(command, "--json")).stdout)
 
     async def overview(self):
@@ -106,14 +118,15 @@ class Fleet:
             return await overview(fleet, database)
 
     async def sees(self, condition):
-        """Wait until it holds for the agents' views, which it gets by ID and which are returned."""
-        deadline = time.monotonic() + PATIENCE
+        """Wait until the condition is true for the agents' views (by ID), and return them."""
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while not condition(views := {view.id: view for view in (await self.overview()).agents}):
-            assert time.monotonic() < deadline, f"waited in vain, and saw {views}"
+            assert time.monotonic() < deadline, f"timed out; the last state was {views}"
             await asyncio.sleep(0.1)
         return views
 
     async def reaches(self, **states):
+        """Wait until each named agent is in the given state."""
         return await self.sees(lambda views: all(views[k].state == v for k, v in states.items()))
 
     def end_background(self):
@@ -122,24 +135,26 @@ class Fleet:
             thread.submit(asyncio.run, kill_launcher(self.folder / "data")).result()
 
     async def audit(self, *filters):
+        """Return the audit entries that match the command-line filters."""
         listing = await self.cli("audit", "--json", *filters)
         return [json.loads(line) for line in listing.stdout.splitlines()]
 
 
 async def settle(room):
-    """Return once the agent has dealt with all that this person has sent here."""
+    """Wait until the agent has handled everything that this person has sent here."""
     word = secrets.token_hex(4)
     await room.ask(f"!ping {word}", f"pong {word}")
 
 
 async def request(room, body, extra=None):
-    """Send something that needs approval. The result is the code."""
+    """Send something that needs approval. Returns the code."""
     pattern = r"!approve (\w+)"
     return re.search(pattern, (await room.ask(body, pattern, extra)).text)[1]
 
 
 @pytest.fixture
 def fleet(tmp_path, homeserver):
+    """An empty fleet. Its launcher is killed after the test."""
     made = Fleet(tmp_path / "fleet", homeserver)
     yield made
     made.kill()

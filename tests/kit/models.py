@@ -28,6 +28,8 @@ KEY = "sk-test-0123456789"
 
 @dataclass
 class Reply:
+    """One scripted answer, or a scripted failure."""
+
     text: str | list = ""  # Sent word by word, or as the listed pieces. With `status`, the error.
     calls: list = field(default_factory=list)  # (tool, arguments)
     thought: str = ""
@@ -53,6 +55,8 @@ def config_for(api, url, name):
 
 
 class ScriptedModel:
+    """A server that answers from a script, and records requests in `seen`."""
+
     def __init__(self, script, api, provider=""):
         self.provider = provider
         self.refused = []  # Why each request that broke a rule was rejected.
@@ -63,14 +67,17 @@ class ScriptedModel:
 
     @property
     def config(self):
+        """The model's section in an agent's config."""
         return config_for(self.api, self.url, "scripted")
 
     def settings(self, **changes):
+        """Return the `ModelSettings` for this server."""
         from mxfleet.core.values.settings import ModelSettings
 
         return ModelSettings(**self.config | changes)
 
     async def start(self):
+        """Listen on a free loopback port."""
         from aiohttp import web
 
         app = web.Application(client_max_size=2**26)
@@ -83,6 +90,7 @@ class ScriptedModel:
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def stop(self):
+        """Close the server."""
         await self._runner.cleanup()
 
     async def _reply_to(self, seen):

@@ -63,7 +63,7 @@ async def origin(own_ca):
 
 @pytest.fixture
 async def forward_proxy():
-    """It takes every host for 127.0.0.1, keeps each request's head, and may be set to `refuse`."""
+    """A proxy that sends everything to 127.0.0.1, records request heads, and can `refuse`."""
     proxy = SimpleNamespace(seen=[], refuse=0)
 
     async def copy(source, sink):

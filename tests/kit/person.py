@@ -19,12 +19,12 @@ import pytest
 
 from kit.homeserver import unique
 
-PATIENCE = 40
+WAIT_TIMEOUT = 40
 
 _last_expected = {}  # For each room, the last event that anyone waited for.
 
 
-async def eventually(probe, what="", timeout=PATIENCE):
+async def eventually(probe, what="", timeout=WAIT_TIMEOUT):
     """The first true value of `probe()`. `what` is a text, or a function that gives one."""
     deadline = asyncio.get_running_loop().time() + timeout
     while not (found := probe()):
@@ -42,6 +42,7 @@ def pill(user, label, text):
 
 
 def in_thread(root):
+    """Return the fields that put a message in a thread."""
     return {"m.relates_to": {"rel_type": "m.thread", "event_id": root}}
 
 
@@ -52,30 +53,36 @@ class Answer:
     id: str
     sender: str
     events: list = field(default_factory=list)  # `Seen`: the message, then each edit.
-    position: int = 0  # Of the last of them, in the room's `events`.
+    position: int = 0  # The last event's index in the room's `events`.
 
     @property
     def versions(self):
+        """The content of the message and of each edit."""
         return [event.shown for event in self.events]
 
     @property
     def content(self):
+        """The latest content."""
         return self.events[-1].shown
 
     @property
     def text(self):
+        """The latest plain text."""
         return self.content.get("body", "")
 
     @property
     def html(self):
+        """The latest HTML."""
         return self.content.get("formatted_body", "")
 
     @property
     def mentions(self):
+        """The mentioned user IDs."""
         return self.content["m.mentions"].get("user_ids", [])
 
     @property
     def thread(self):
+        """The thread's root event, or an empty string."""
         relation = self.events[0].content.get("m.relates_to", {})
         return relation["event_id"] if relation.get("rel_type") == "m.thread" else ""
 
@@ -93,7 +100,7 @@ class View:
         return self.person.seen[self.id]
 
     def answers(self, since=0, until=None):
-        """The messages that came or changed from a position on, but for other test people's."""
+        """The messages that are new or edited since a position, except test people's."""
         found = {}
         for position, event in enumerate(self.events[:until]):
             if event.type == "m.room.message" and event.sender not in Person.everyone:
@@ -104,25 +111,30 @@ class View:
         return [answer for answer in found.values() if answer.position >= since]
 
     def shown(self, since=0):
+        """Return the answers since a position, as one text."""
         return "\n".join(answer.text for answer in self.answers(since))
 
     async def send(self, body, extra=None):
+        """Send a text message, and return its ID."""
         content = {"msgtype": "m.text", "body": body} | (extra or {})
         return await self.send_event("m.room.message", content)
 
     async def send_event(self, kind, content):
+        """Send an event, and return its ID."""
         return await self.person.user.send(self.id, content, kind)
 
     async def send_plain(self, kind, content):
-        """Exactly this, unencrypted even in an encrypted room."""
+        """Send exactly this event, unencrypted even in an encrypted room."""
         where = ("rooms", self.id, "send", kind, secrets.token_hex(8))
         return (await self.person.request("PUT", *where, body=content))["event_id"]
 
     async def react(self, event, key):
+        """React to an event."""
         relation = {"rel_type": "m.annotation", "event_id": event, "key": key}
         return await self.send_plain("m.reaction", {"m.relates_to": relation})
 
     async def send_file(self, name, media_type, data, caption=""):
+        """Upload a file and send it."""
         from mxfleet.core.values.messages import File
         from mxfleet.matrix.media import upload
 
@@ -132,11 +144,14 @@ class View:
         return await self.send(caption or name, content | {"body": caption or name})
 
     async def download(self, answer):
+        """Return the bytes of an answer's file."""
         from mxfleet.matrix.media import download, source_of
 
         return await download(self.person.user.connection.api, source_of(answer.content), 2**30)
 
-    async def expect(self, pattern, since=0, timeout=PATIENCE):
+    async def expect(self, pattern, since=0, timeout=WAIT_TIMEOUT):
+        """Wait for an answer that matches the pattern, and return it."""
+
         def matches(answer):
             return re.search(pattern, answer.text, re.DOTALL)
 
@@ -154,7 +169,8 @@ class View:
         return answer
 
     async def ask(self, body, pattern, extra=None):
-        # The answer to someone else may still be on its way here, and would pass for this one's.
+        """Send a message, and wait for a new answer that matches the pattern."""
+        # The answer to someone else may still be on its way here, and would be mistaken for ours.
         if last := _last_expected.get(self.id):
             with suppress(AssertionError):  # It never comes to a device that joined since.
                 await eventually(lambda: any(each.id == last for each in self.events), timeout=3)
@@ -163,17 +179,22 @@ class View:
         return await self.expect(pattern, since)
 
     async def invite(self, user):
+        """Invite a user."""
         await self.person.request("POST", "rooms", self.id, "invite", body={"user_id": user})
 
     async def joined(self, *users):
-        async with asyncio.timeout(PATIENCE):
+        """Wait until these users have joined."""
+        async with asyncio.timeout(WAIT_TIMEOUT):
             await self.person.user.wait_for_members(self.id, *users)
 
     async def leave(self):
+        """Leave the room."""
         await self.person.request("POST", "rooms", self.id, "leave", body={})
 
 
 class Person:
+    """A signed-in user, and the events that their device has received."""
+
     everyone = set()  # noqa: RUF012
 
     def __init__(self, homeserver, account, user, folder):
@@ -184,6 +205,7 @@ class Person:
         self.everyone.add(self.id)
 
     def view(self, room):
+        """Return this person's view of a room."""
         return View(self, room)
 
     async def request(self, method, *segments, body=None):
@@ -197,12 +219,13 @@ class Person:
         return self.view(await self.user.create_room(invited, **options))
 
     async def dm(self, agent, **options):
+        """Create a direct chat, and wait until the agent has joined."""
         room = await self.create_room(agent, direct=True, **options)
         await room.joined(agent)
         return room
 
     async def room(self, *members, **options):
-        """A room with agents (by ID) and people, all joined. The result is each person's view."""
+        """A room with agents (by ID) and people, all joined. Returns each person's view."""
         people = [member for member in members if isinstance(member, Person)]
         ids = [member.id if isinstance(member, Person) else member for member in members]
         room = await self.create_room(*ids, **options)
@@ -223,6 +246,7 @@ class Person:
         await self.user.connection.encryption.reset_identity()
 
     async def master_key(self):
+        """Fetch this person's master cross-signing key."""
         return (await self.user.connection.key_cache.fresh(self.id)).master
 
 
@@ -251,6 +275,7 @@ async def _signed_in(homeserver, account, folder, **credentials):
 
 @asynccontextmanager
 async def new_person(homeserver, name, folder):
+    """Register a user and sign in."""
     account = await homeserver.register(name)
     credentials = {"access_token": account.access_token, "password": account.password}
     async with _signed_in(homeserver, account, folder, **credentials) as person:
@@ -259,6 +284,7 @@ async def new_person(homeserver, name, folder):
 
 @pytest.fixture
 async def people(homeserver, tmp_path_factory):
+    """A function that creates a person for one test."""
     async with AsyncExitStack() as stack:
 
         async def make(name):

@@ -40,7 +40,7 @@ class PostgresServer:
         self._run("pg_ctl", "-m", mode, "stop")
 
     def demand_tls_and_passwords(self):
-        """From now on. The result is the certificate, which is for 127.0.0.1."""
+        """Enable TLS, and return the certificate, which is for 127.0.0.1."""
         self.stop()
         making = (
             "req -x509 -newkey rsa:2048 -nodes -subj /CN=db -addext subjectAltName=IP:127.0.0.1"
@@ -67,7 +67,7 @@ class PostgresServer:
             send_signal(processes, signal.SIGCONT)
 
     def new_database(self, options=""):
-        """The result is its URL, for a role that owns it and has no other rights."""
+        """Returns its URL, for a role that owns it and has no other rights."""
         name = f"fleet{next(self._numbers)}"
         admin = f"postgresql://admin@127.0.0.1:{self.port}/postgres"
         query(admin, f"CREATE ROLE {name} LOGIN")
@@ -123,7 +123,7 @@ def _reused_database(postgres_server):
 
 @pytest.fixture
 def postgres_url(_reused_database):
-    """Emptied, which is much quicker than making and deleting a database's hundreds of files."""
+    """An emptied database. That is much faster than creating and deleting a new one."""
     others = "FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()"
     query(_reused_database, f"SELECT pg_terminate_backend(pid, 10000) {others}")
     query(_reused_database, "DROP OWNED BY current_user")

@@ -15,7 +15,7 @@ def has_ended(process):
 
 
 def send_signal(processes, number):
-    """Signal those that still exist."""
+    """Signal the processes that still exist."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)

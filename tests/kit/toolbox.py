@@ -17,25 +17,31 @@ SECRET = "hunter2 correct-horse-battery"
 
 
 def context(**fields):
+    """Build the context of a tool call."""
     trigger = Message("$asked", Conversation("!room"), Sender("@ana:example.org"), 0, "")
     return CallContext(trigger, "turn/1", **fields)
 
 
 class Toolbox:
+    """An agent's open tools."""
+
     def __init__(self, available):
         self.available = available
 
     async def call(self, tool, call_context=None, /, **arguments):
+        """Run a tool with these arguments."""
         job = Job(tool, tool, arguments)
         return await (await self.available())[tool].run(job, call_context or context())
 
     async def ssh(self, line, hosts=("web1",), call_context=None, **fields):
+        """Run a command line on these hosts."""
         job = Job(SSH, line, hosts=tuple(Host(name, "") for name in hosts), **fields)
         return await (await self.available(wait=False))[SSH].run(job, call_context or context())
 
 
 @asynccontextmanager
 async def toolbox(*tools, targets=(), chat=None, private=(), patterns=(), **fields):
+    """Open these tools for a test agent."""
     from mxfleet.tools import open_tools
 
     policy = SshPolicy(targets={each.name: each for each in targets})

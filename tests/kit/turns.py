@@ -39,11 +39,11 @@ def deletion(event, user=ANA, *, room="!room"):
 class Shown:
     room: str
     versions: list
-    first: object = None  # The post that made it, which is the one that makes a sound.
+    first: object = None  # The original post. Only this one causes a notification.
 
 
 class RecordingChat(NullChat):
-    """Like a homeserver, it takes a key once. It outlives the agent's restarts."""
+    """A chat that, like a homeserver, ignores a repeated key. It survives agent restarts."""
 
     def __init__(self):
         super().__init__()
@@ -103,7 +103,7 @@ class LocalAgent:
 
     @asynccontextmanager
     async def running(self, *, begin=True):
-        """Leaving cuts off whatever still runs."""
+        """On exit, anything that is still running is cancelled."""
         import aiohttp
 
         from mxfleet.fleet.assembly.agent_context import open_agent_context

@@ -24,28 +24,33 @@ TARGETS = {
 
 
 def command(name="note", run="note {word}", args=None, users=TEAM, **more):
+    """Build an SSH command."""
     args = ({"word": ".+"} if "{word}" in run else {}) if args is None else args
     kinds = {arg: re.compile(kind) if isinstance(kind, str) else kind for arg, kind in args.items()}
     return Command(name, run, users, kinds, **more)
 
 
 def policy(*commands, **more):
+    """Build an SSH policy with the usual targets."""
     commands = {each.name: each for each in commands or [command()]}
     return SshPolicy(**{"targets": TARGETS, "commands": commands} | more)
 
 
 def agent(name="ops", **more):
+    """Build an agent that admits everyone on x.org."""
     account = MatrixAccount("https://x.org", f"@{name}:x.org")
     usual = {"matrix": account, "access": Access(People(("@*:x.org",))), "ssh": policy()}
     return Agent(name, **usual | more)
 
 
 def message(text, user=ANA, *, power=0, **more):
+    """Build a message, by default in a direct chat."""
     sender = Sender(user, device="PHONE", power_level=power)
     return Message("$1", Conversation(ROOM), sender, 1000, text, **{"direct": True} | more)
 
 
 def caller(user=ANA, **more):
+    """Build a caller, by default with a cross-signed device."""
     return Caller(user, **{"rooms": frozenset([ROOM]), "trust": Trust.CROSS_SIGNED} | more)
 
 

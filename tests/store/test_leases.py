@@ -24,7 +24,7 @@ async def launcher(tmp_path, postgres, monkeypatch):
 
         async def make():
             database = await stack.enter_async_context(open_database(tmp_path, postgres))
-            made = await stack.enter_async_context(leases.open_leases(database))
+            made = await stack.enter_async_context(leases.Leases(database))
             await made.renew(["ops", "coder"])
             return made
 
@@ -51,7 +51,7 @@ async def test_each_agent_gets_one_owner_however_many_ask(launcher):
 async def test_what_is_released_or_left_is_free_at_once(launcher, tmp_path, postgres):
     other = await launcher()
     async with open_database(tmp_path, postgres) as database:
-        async with leases.open_leases(database) as first:
+        async with leases.Leases(database) as first:
             await first.renew([])
             coder, ops = await first.take(["coder", "ops"])
             await first.release(ops)

@@ -11,7 +11,7 @@ from kit.programs import free_port
 from mxfleet.core.values.database import Postgres
 from mxfleet.store.database import StoreError, Unreachable, open_database
 from mxfleet.store.kv import KVStore, apply
-from mxfleet.store.leases import open_leases
+from mxfleet.store.leases import Leases
 from mxfleet.store.postgres import dialect, link, schema
 from mxfleet.store.postgres.server import open_server
 
@@ -54,7 +54,7 @@ async def test_a_wrong_secret_changes_nothing_not_even_the_format(
 
 async def test_the_format_changes_only_when_no_launcher_runs(tmp_path, postgres, monkeypatch):
     newer = [*schema.migrations(), ["CREATE TABLE later (id INTEGER)"]]
-    async with open_database(tmp_path, postgres) as database, open_leases(database) as leases:
+    async with open_database(tmp_path, postgres) as database, Leases(database) as leases:
         await leases.renew([])
         monkeypatch.setattr(schema, "migrations", lambda: newer)
         with pytest.raises(StoreError, match="stop them all"):

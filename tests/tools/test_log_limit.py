@@ -1,5 +1,4 @@
 import asyncio
-import io
 import sys
 
 from kit.person import eventually
@@ -27,11 +26,10 @@ async def test_a_flood_on_stderr_is_read_cut_and_counted(tmp_path):
 async def test_prints_are_masked_then_cut_and_go_on_in_the_next_window(monkeypatch):
     monkeypatch.setattr(log_limit, "WINDOW", 1.0)
     monkeypatch.setattr(log_limit, "MAX_LINES", 1)
-    logged = io.StringIO()
-    output = LimitedOutput(logged, lambda text: text.replace("secret", "######"))
+    output = LimitedOutput(lambda text: text.replace("secret", "######"))
     with capture_logs() as logs:
         for text in ("x" * 997 + "secret", "dropped", "dropped"):
             print(text, file=output)
-        await eventually(lambda: logs)
-    print("later", file=output)
-    assert (logged.getvalue(), logs[0]["lines"]) == ("x" * 997 + "###later", 2)
+        await eventually(lambda: logs[1:])
+        print("later", file=output)
+    assert [line.get("text") or line["lines"] for line in logs] == ["x" * 997 + "###", 2, "later"]

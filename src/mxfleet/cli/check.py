@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import typer
 
 from mxfleet.cli.options import Folder, fail, open_fleet
+from mxfleet.core.text.command_parser import visible
 
 if TYPE_CHECKING:
     from mxfleet.config import Fleet
+    from mxfleet.core.text.mask import Mask
     from mxfleet.core.values.agent import Agent
 
 
@@ -21,12 +23,11 @@ def check(folder: Folder = Path()) -> None:
 
     Example: mxfleet check -C /srv/fleet
     """
-    from mxfleet.core.text.command_parser import visible
     from mxfleet.core.text.mask import Mask
     from mxfleet.fleet.assembly.roster import known
 
     fleet = open_fleet(folder)
-    ids = sorted(known(fleet))
+    ids, mask = sorted(known(fleet)), Mask(fleet.secrets)
     if not ids:
         fail(f"{fleet.folder / 'agents'} has no agents; add one with `mxfleet new ID`")
     for agent_id in ids:
@@ -35,8 +36,8 @@ def check(folder: Folder = Path()) -> None:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
             agent = fleet.agents[agent_id]
-            for warning in (*_slow_patterns(agent), *_ssh_warnings(agent, fleet)):
-                typer.echo(visible(f"  warning: {Mask(fleet.secrets)(warning)}"))
+            for warning in (*_slow_patterns(agent), *_ssh_warnings(agent, mask)):
+                typer.echo(visible(f"  warning: {mask(warning)}"))
     if fleet.broken:
         # An error in fleet.yaml's defaults affects every agent, but is printed only once.
         problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
@@ -67,16 +68,14 @@ def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
         yield "with encryption off, ssh.trust refuses every command that comes from Matrix"
 
 
-def _ssh_warnings(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
+def _ssh_warnings(agent: "Agent", mask: "Mask") -> Iterator[str]:
     """A warning for each key file or template that would stop a command, with its targets."""
     if not agent.ssh.targets:
         return  # Before the imports, since asyncssh is slow to load.
-    from mxfleet.core.text.mask import Mask
     from mxfleet.core.values.ssh_policy import misread_arguments
     from mxfleet.tools.ssh.keys import key_problems
 
     found: dict[str, list[str]] = {}
-    mask = Mask(fleet.secrets)
     for target in agent.ssh.targets.values():
         for warning in key_problems(target, mask):
             found.setdefault(warning, []).append(target.name)

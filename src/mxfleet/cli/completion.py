@@ -1,21 +1,14 @@
 """`mxfleet completion`, and shell completion of agent IDs."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 VARIABLE = "_MXFLEET_COMPLETE"  # The shell's script asks for completions by setting it.
 
-
-class Shell(StrEnum):
-    """The shells that have a completion script."""
-
-    BASH = "bash"
-    ZSH = "zsh"
-    FISH = "fish"
+Shell = Literal["bash", "zsh", "fish"]
 
 
 def completion(shell: Annotated[Shell, typer.Argument(metavar="bash|zsh|fish")]) -> None:

@@ -30,12 +30,6 @@ Level = Annotated[
     typer.Option(case_sensitive=False, help="The launcher's log level. Default: info."),
 ]
 
-_STOP_MESSAGES = {
-    "absent": "No launcher is running here.",
-    "stopped": "The launcher has stopped.",
-    "killed": "The launcher was killed. Its turns continue when it is started again.",
-}
-
 
 def start(ids: Ids = None, log_level: Level = None, folder: Folder = Path()) -> None:
     """Start the launcher in the background, or start some agents.
@@ -113,7 +107,7 @@ def _start(action: "Action", ids: list[str] | None, folder: Path, level: LogLeve
         views = with_database(fleet, lambda store: control.apply_action(fleet, store, action, ids))
     else:
         launch = daemon.start_launcher if action == "start" else daemon.restart_launcher
-        pid = run_async(launch(folder, log_level=level or LogLevel.INFO))
+        pid = run_async(launch(folder, log_level=level or "info"))
         typer.echo(f"The launcher is running, with PID {pid}. `mxfleet logs -f` shows its log.")
         views = with_database(
             fleet, lambda store: control.started(fleet, store, known(fleet), START_WAIT)
@@ -131,9 +125,8 @@ def _stop(action: "Action", ids: list[str] | None, folder: Path) -> None:
         fleet = open_fleet(folder)
         show_states(with_database(fleet, lambda store: apply_action(fleet, store, action, ids)))
         return
-    from mxfleet.fleet.admin.daemon import kill_launcher, stop_launcher
+    from mxfleet.fleet.admin.daemon import end_launcher
 
     # The configs are not read if data/ exists, so that a typo cannot prevent a stop.
     data = folder / "data" if os.path.lexists(folder / "data") else open_fleet(folder).data
-    end = stop_launcher if action == "stop" else kill_launcher
-    typer.echo(_STOP_MESSAGES[run_async(end(data))])
+    typer.echo(run_async(end_launcher(data, kill=action == "kill")))

@@ -1,6 +1,7 @@
 """`mxfleet discover`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -117,11 +118,7 @@ def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
     if agent_id is None:
         # A folder that is in no agent's config is sent to a model only if --agent is given.
         workspaces = {name: a.workspace for name, a in fleet.agents.items() if a.workspace}
-        candidates = [
-            name
-            for name, workspace in workspaces.items()
-            if repo is None or repo in workspace.repos
-        ]
+        candidates = [name for name, each in workspaces.items() if repo in (None, *each.repos)]
         if len(candidates) > 1:
             fail(f"name an agent with --agent: {', '.join(candidates)}")
         if not candidates and repo is None and fleet.broken:
@@ -136,7 +133,6 @@ def _agent(fleet: "Fleet", agent_id: str | None, repo: str | None) -> "Agent":
 
 
 def _repo(fleet: "Fleet", agent: "Agent", named: str | None, default: Path) -> "Repo":
-    from dataclasses import replace
 
     from mxfleet.core.values.workspace import Workspace
     from mxfleet.fleet.assembly.repos import repos_of
@@ -164,7 +160,6 @@ async def _search(
 ) -> "DiscoveryRun":
     import asyncio
     import signal
-    from dataclasses import replace
 
     from mxfleet.cli.discovery_report import Progress
     from mxfleet.fleet.assembly.fleet_context import mask_for

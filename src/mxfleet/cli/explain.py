@@ -1,8 +1,7 @@
 """`mxfleet explain`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,22 +9,8 @@ from mxfleet.cli.agents import AgentId, require_agent
 from mxfleet.cli.execution import run_async
 from mxfleet.cli.options import FAILURE, Folder, fail, open_fleet
 
-
-class Expected(StrEnum):
-    """The verdicts that `--expect` accepts."""
-
-    ALLOW = "allow"
-    ASK = "ask"
-    REFUSE = "refuse"
-    IGNORE = "ignore"
-
-
-class Device(StrEnum):
-    """How far the sender's device is trusted."""
-
-    CROSS_SIGNED = "cross_signed"
-    UNSIGNED = "unsigned"
-    PLAIN = "plain"
+Expected = Literal["allow", "ask", "refuse", "ignore"]
+Device = Literal["cross_signed", "unsigned", "plain"]
 
 
 def explain(
@@ -36,7 +21,7 @@ def explain(
         str, typer.Option(help="A group room's ID or alias, as the config names it. Default: a DM.")
     ] = "",
     power_level: Annotated[int, typer.Option(help="The sender's power level.")] = 0,
-    device: Annotated[Device, typer.Option(help="The sender's device.")] = Device.CROSS_SIGNED,
+    device: Annotated[Device, typer.Option(help="The sender's device.")] = "cross_signed",
     expect: Annotated[
         Expected | None, typer.Option(help="Exit 0 on this verdict, and 1 on any other.")
     ] = None,
@@ -61,5 +46,5 @@ def explain(
     for line in found.lines:
         typer.echo(visible(line))
     typer.echo(f"Verdict: {found.verdict}")
-    if found.verdict not in ([expect] if expect else [Expected.ALLOW, Expected.ASK]):
+    if found.verdict not in ([expect] if expect else ["allow", "ask"]):
         raise typer.Exit(FAILURE)

@@ -1,9 +1,8 @@
 """`mxfleet run`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,21 +17,14 @@ if TYPE_CHECKING:
 
 DATABASE_TIMEOUT = 30.0  # A service manager may start the database at the same moment.
 
-
-class LogLevel(StrEnum):
-    """The values of `--log-level`."""
-
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
+LogLevel = Literal["debug", "info", "warning", "error"]
 
 
 def run(
     ids: OnlyAgents = None,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="debug logs why a message was ignored.")
-    ] = LogLevel.INFO,
+    ] = "info",
     detach: Annotated[bool, typer.Option("--detach", hidden=True)] = False,  # Used by `start`.
     folder: Folder = Path(),
 ) -> None:
@@ -97,7 +89,7 @@ def _launch(
     def ready() -> None:
         if detach:
             log_setup.detach(output, READY)
-            sys.stdout = sys.stderr = LimitedOutput(sys.stdout, lambda text: output.mask(text))
+            sys.stdout = sys.stderr = LimitedOutput(lambda text: output.mask(text))
 
     try:
         uvloop.run(launch(fleet, ids, output, signals, ready, 0 if detach else DATABASE_TIMEOUT))

@@ -1,20 +1,12 @@
-"""The `mxfleet schema` command."""
+"""`mxfleet schema`."""
 
 import json
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 
-class ConfigFile(StrEnum):
-    """The files that have a schema."""
-
-    AGENT = "agent"
-    FLEET = "fleet"
-
-
-def schema(file: Annotated[ConfigFile, typer.Argument()] = ConfigFile.AGENT) -> None:
+def schema(file: Annotated[Literal["agent", "fleet"], typer.Argument()] = "agent") -> None:
     """Print the JSON Schema of an agent's config.yaml, or of fleet.yaml.
 
     Example: mxfleet schema agent > agent.schema.json

@@ -60,9 +60,7 @@ def stats(ids: OnlyAgents = None, as_json: AsJson = False, folder: Folder = Path
         listed = [_json_fields(view, _AGENT_KEYS) for view in agents]
         typer.echo(json.dumps({"launchers": launchers, "agents": listed}, indent=2))
         return
-    for line in (
-        map(_about_launcher, status.launchers) if status.launchers else ["No launcher is running."]
-    ):
+    for line in list(map(_about_launcher, status.launchers)) or ["No launcher is running."]:
         typer.echo(visible(line))
     typer.echo()
     headers = ("ID", "STATE", "UPTIME", "ROOMS", "LAST SYNC", "QUEUE", "TURNS", "ERRORS", "TOKENS")

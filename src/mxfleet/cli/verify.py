@@ -67,9 +67,6 @@ def _sign(
     def give_up(error: Exception) -> NoReturn:
         fail(visible(str(error).replace("verify ID", f"verify {agent_id}")), FAILURE)
 
-    def answer(question: str, missing: Exception) -> str:
-        return ask_secret(question) or give_up(missing)
-
     silence_logs()
     try:
         return with_database(
@@ -82,9 +79,10 @@ def _sign(
             FAILURE,
         )
     except NeedsPassword as error:
-        password = answer(f"Password of {account.user_id} ({error.why})", error)
+        password = ask_secret(f"Password of {account.user_id} ({error.why})") or give_up(error)
     except NeedsRecoveryKey as error:
-        account = replace(account, recovery_key=answer(f"Recovery key of {account.user_id}", error))
+        key = ask_secret(f"Recovery key of {account.user_id}") or give_up(error)
+        account = replace(account, recovery_key=key)
     except (AccountError, OSError) as error:
         give_up(error)
     return _sign(fleet, agent_id, account, password, reset)

@@ -77,9 +77,8 @@ class Dashboard(App[None], inherit_bindings=False):
 
     def on_key(self, event: events.Key) -> None:
         """Pass a key to the model."""
-        self.send(
-            KeyPressed(event.character if event.character and event.is_printable else event.key)
-        )
+        character = event.character if event.is_printable else None
+        self.send(KeyPressed(character or event.key))
 
     def action_interrupt(self) -> None:
         """Pass Ctrl-C or Ctrl-Q to the model, which decides when to quit."""

@@ -58,11 +58,8 @@ def paragraph(text: str, width: int, max_lines: int, style: str = "") -> list[Te
 
 def row(columns: Sequence[Column], cells: Sequence[Text | str], width: int) -> Text:
     """Lay out one table row, hiding the columns that do not fit."""
-    shown = [
-        (each, cell)
-        for each, cell in zip(columns, cells, strict=True)
-        if width >= each.min_table_width
-    ]
+    pairs = zip(columns, cells, strict=True)
+    shown = [(each, cell) for each, cell in pairs if width >= each.min_table_width]
     spare = max(0, width + 1 - sum(each.width + 1 for each, _ in shown))
     shares = sum(each.grows for each, _ in shown) or 1
     return Text(" ").join(
@@ -83,14 +80,13 @@ def sparkline(values: Sequence[float], width: int) -> Text:
     size = math.ceil(len(values) / width) or 1
     sums = [sum(values[at : at + size]) for at in range(0, len(values), size)]
     peak, repeat = max(sums, default=0), max(1, width // (len(sums) or 1))
-    return Text.assemble(
-        *(
-            (_BARS[max(1, math.ceil(each / peak * len(_BARS))) - 1] * repeat, ACCENT)
-            if each > 0
-            else ("·" * repeat, QUIET)
-            for each in sums
-        )
-    )
+
+    def bar(value: float) -> tuple[str, str]:
+        if value > 0:
+            return _BARS[max(1, math.ceil(value / peak * len(_BARS))) - 1] * repeat, ACCENT
+        return "·" * repeat, QUIET
+
+    return Text.assemble(*map(bar, sums))
 
 
 def short(number: int) -> str:

@@ -99,10 +99,8 @@ def _unfiltered(model: Model) -> Sequence[Item]:
             one = (current.subject,)
             # The harmless choice comes first, in case someone presses Enter once too often.
             logs = Choice("l", "Logs", OpenPage("logs", current.subject))
-            return [
-                logs,
-                *(Choice(k, act.title(), AgentAction(act, one)) for act, k in _KEYS.items()),
-            ]
+            actions = [Choice(k, act.title(), AgentAction(act, one)) for act, k in _KEYS.items()]
+            return [logs, *actions]
         case "approvals":
             return [each for each in snapshot.waiting if each.expires_at > model.now]
         case "audit":
@@ -134,17 +132,12 @@ def _server(snapshot: Snapshot) -> list[Choice]:
         "restart": tuple(name for name in up if name in snapshot.startable),
         "kill": up,
     }
-    return [
-        *(
-            Choice(k, f"{act.title()} the launcher", LauncherAction(act))
-            for act, k in _KEYS.items()
-        ),
-        *(
-            Choice(k.upper(), f"{act.title()} all agents", AgentAction(act, agents_for[act]))
-            for act, k in _KEYS.items()
-        ),
-        Choice("c", "Reload the configs", Reload()),
-    ]
+    launcher, agents = [], []
+    for act, key in _KEYS.items():
+        launcher.append(Choice(key, f"{act.title()} the launcher", LauncherAction(act)))
+        for_all = AgentAction(act, agents_for[act])
+        agents.append(Choice(key.upper(), f"{act.title()} all agents", for_all))
+    return [*launcher, *agents, Choice("c", "Reload the configs", Reload())]
 
 
 def _search_text(item: Item) -> str:

@@ -11,12 +11,6 @@ from mxfleet.fleet.admin import control, daemon
 from mxfleet.fleet.admin.status import AgentView
 from mxfleet.store.database import open_database
 
-_ENDINGS: dict[daemon.Ending, str] = {
-    "absent": "No launcher is running on this machine.",
-    "stopped": "The launcher has stopped.",
-    "killed": "The launcher was killed. Its turns resume when it is started again.",
-}
-
 
 async def execute(
     operation: Operation, folder: Path, last: Fleet | None, read: Callable[[], Awaitable[Fleet]]
@@ -44,8 +38,7 @@ async def _control_launcher(action: control.Action, folder: Path) -> str:
     if action in ("start", "restart"):
         start = daemon.start_launcher if action == "start" else daemon.restart_launcher
         return f"The launcher is running, with PID {await start(folder)}."
-    stop = daemon.stop_launcher if action == "stop" else daemon.kill_launcher
-    return _ENDINGS[await stop(folder / "data")]
+    return await daemon.end_launcher(folder / "data", kill=action == "kill")
 
 
 def _agent_result(operation: AgentAction, views: Sequence[AgentView]) -> Result:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from mxfleet.core.policy.budget import Spending
 from mxfleet.fleet.admin.status import AgentView, LauncherView
 
-DAYS = 14  # Of spending history.
-MINUTES = 60  # Of turn counts.
+DAYS = 14  # Days of spending history.
+MINUTES = 60  # Minutes of turn counts.
 MAX_AUDIT_ENTRIES = 1000
 
 

@@ -11,7 +11,7 @@ from mxfleet.demo import activity, display, guide
 from mxfleet.demo.setup import YOU, Demo, Room
 from mxfleet.demo.terminal import Terminal
 from mxfleet.matrix.api import path
-from mxfleet.matrix.fields import Json, mapping, mappings, text
+from mxfleet.matrix.fields import Json, mappings, text
 from mxfleet.matrix.user import Seen
 
 POLL_INTERVAL = 0.05
@@ -42,8 +42,7 @@ class Transcript:
             case "m.room.message":
                 pending[seen.replaces or seen.id] = seen.shown
             case "m.reaction":
-                emoji = text(mapping(seen.content, "m.relates_to"), "key")
-                pending[seen.id] = {"body": emoji}
+                pending[seen.id] = {"body": text(seen.content, "m.relates_to", "key")}
             case "m.room.encrypted":
                 pending[seen.id] = {"body": "(a message that could not be decrypted)"}
         self._changed()

@@ -53,8 +53,8 @@ class Aliases:
 
     def names(self, room: str) -> frozenset[str]:
         """Return the room's ID and the configured aliases that point to it."""
-        leading_there = {alias for alias, target in self._rooms.items() if target == room}
-        return frozenset({room, *(leading_there and leading_there & aliases_of(self._agent()))})
+        pointing_here = {alias for alias, target in self._rooms.items() if target == room}
+        return frozenset({room, *(pointing_here and pointing_here & aliases_of(self._agent()))})
 
     async def refresh(self, *, older_than: float = 0) -> None:
         """Look up each configured alias that was last checked at least `older_than` seconds ago."""

@@ -10,10 +10,10 @@ import json
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from mxfleet.store.database import Database, StoreError
 from mxfleet.store.fence import Fence, now
@@ -65,11 +65,11 @@ class Lease:
 
     agent: str
     database: Database  # Fenced: nothing can be written through it once the lease is lost.
-    lost: asyncio.Event
+    lost: asyncio.Event | None = None  # None on SQLite, where nothing can take an agent away.
 
 
 class Leases:
-    """One launcher's leases, managed on a dedicated connection."""
+    """One launcher's leases, managed on a dedicated connection. Use it with `async with`."""
 
     def __init__(self, database: Database) -> None:
         from mxfleet.store.postgres.link import Link
@@ -125,7 +125,10 @@ class Leases:
         lease.database.fence.lose("it was given up")
         await self._try_delete(_FREE.format("token = $1"), lease.database.fence.token)
 
-    async def close(self) -> None:
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         """Give up all leases and close the connection."""
         if self._timer:
             self._timer.cancel()
@@ -157,16 +160,6 @@ class Leases:
     def _lose_all(self, why: str) -> None:
         for fence in self._fences.values():
             fence.lose(why)
-
-
-@asynccontextmanager
-async def open_leases(database: Database) -> AsyncIterator[Leases]:
-    """Yield this launcher's leases, and release them all on exit."""
-    leases = Leases(database)
-    try:
-        yield leases
-    finally:
-        await leases.close()
 
 
 async def cluster_state(database: Database) -> ClusterState:

@@ -52,7 +52,7 @@ class Session:
 
         If `actions` are given, they replace the message's own plan.
         """
-        language = self.agent.language
+        language, clock = self.agent.language, self.worker.context.clock
         if len(text) > MAX_MESSAGE_LENGTH:
             why = say.TOO_LONG(language, limit=MAX_MESSAGE_LENGTH)
             self.screen.note(markdown.plain(results.status_line(Status.REFUSED, why, language)))
@@ -64,13 +64,13 @@ class Session:
             if self.interrupted.is_set():
                 self.interrupted.clear()
                 await self._control("!cancel", Cancel())
-            elif request := self._open_request(active):
+            elif active.waiting and (request := approvals.waiting(active.turn, clock())):
                 await self._ask_approval(request)
             else:
                 await asyncio.sleep(0.02)
         if self.screen.error:
             return False
-        return succeeded(self.agent, active.turn, self.worker.context.clock())
+        return succeeded(self.agent, active.turn, clock())
 
     async def close_abandoned(self) -> None:
         """Close the turns of terminals that were killed, and report their interrupted calls."""
@@ -89,10 +89,6 @@ class Session:
 
     async def _control(self, text: str, action: Action) -> None:
         await (await self._begin(text, action)).released.wait()
-
-    def _open_request(self, active: ActiveTurn) -> Requested | None:
-        now = self.worker.context.clock()
-        return approvals.waiting(active.turn, now) if active.waiting else None
 
     async def _ask_approval(self, request: Requested) -> None:
         if os.isatty(0) and not sys.stdout.isatty():

@@ -42,7 +42,7 @@ def test_timeouts_do_not_add_up_and_credit_comes_back(monkeypatch):
         with pytest.raises(patterns.TooSlow):
             budget.run(f"pattern {number % 20}", 0, clock.use_up)
     assert clock.now < 1.5
-    assert budget.run("another", 0, float) >= regex_budget.LEAST_SHARED
+    assert budget.run("another", 0, float) >= regex_budget.MIN_SHARED
     clock.now += 60
     assert budget.run("pattern 0", 0, float) >= patterns.LIMIT
 

@@ -87,8 +87,7 @@ def _opened(file: Path) -> Iterator[tuple[tarfile.TarFile, Manifest]]:
 
 def _manifest(tar: tarfile.TarFile, file: Path) -> Manifest:
     # The manifest may not be first if someone has repacked the backup.
-    found = next((member for member in tar if member.name == MANIFEST), None)
-    if not found:
+    if not (found := next((member for member in tar if member.name == MANIFEST), None)):
         raise KeyError(MANIFEST)
     written = json.loads(_content(tar, found).read(MAX_MANIFEST_BYTES))
     if written["format"] > FORMAT:

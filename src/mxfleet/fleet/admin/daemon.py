@@ -60,12 +60,20 @@ async def start_launcher(folder: Path, ids: Sequence[str] = (), log_level: str =
     raise ControlError(why, usage_error=process.returncode == 2)
 
 
+async def end_launcher(data: Path, *, kill: bool) -> str:
+    """Stop or kill the launcher, and return a message for the operator."""
+    return {
+        "absent": "No launcher is running here.",
+        "stopped": "The launcher has stopped.",
+        "killed": "The launcher was killed. Its turns continue when it is started again.",
+    }[await (kill_launcher(data) if kill else stop_launcher(data))]
+
+
 async def stop_launcher(data: Path) -> Ending:
     """Stop the launcher with SIGTERM, and with SIGKILL if it still runs five seconds later."""
     if not (process := await _find(data)):
         return "absent"
-    if await _signal_and_wait(process, signal.SIGTERM):
-        _remove_pid_file(process, data)
+    if await _signal_and_wait(process, data, signal.SIGTERM):
         return "stopped"
     return await _kill(process, data)
 
@@ -137,19 +145,12 @@ async def _find(data: Path) -> "Process | None":
 
 
 async def _kill(process: "Process", data: Path) -> Ending:
-    if not await _signal_and_wait(process, signal.SIGKILL):
+    if not await _signal_and_wait(process, data, signal.SIGKILL):
         raise ControlError(f"PID {process.pid} still runs after SIGKILL; check for a hung disk")
-    _remove_pid_file(process, data)
     return "killed"
 
 
-def _remove_pid_file(process: "Process", data: Path) -> None:
-    """Delete the PID file that a launcher leaves behind when it exits abruptly."""
-    if read_pid(data) == process.pid:
-        (data / PID_FILE).unlink(missing_ok=True)
-
-
-async def _signal_and_wait(process: "Process", number: signal.Signals) -> bool:
+async def _signal_and_wait(process: "Process", data: Path, number: signal.Signals) -> bool:
     """Send the signal, and return whether the process exits in time.
 
     psutil checks the start time, so a process that reuses the PID is never signalled.
@@ -170,4 +171,6 @@ async def _signal_and_wait(process: "Process", number: signal.Signals) -> bool:
         pass
     except psutil.AccessDenied:
         raise ControlError(f"cannot signal PID {process.pid}; run this as its user") from None
+    if read_pid(data) == process.pid:  # A launcher that exits abruptly leaves its PID file behind.
+        (data / PID_FILE).unlink(missing_ok=True)
     return True

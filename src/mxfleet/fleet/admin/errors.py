@@ -4,7 +4,7 @@
 class ControlError(Exception):
     """An operator's command failed. The message gives the cause and the fix.
 
-    `usage_error` is true if the arguments or the config are at fault, which means exit code 2.
+    `usage_error` is true if the arguments or the config are wrong, which means exit code 2.
     """
 
     def __init__(self, why: str, *, usage_error: bool = False) -> None:

@@ -13,6 +13,8 @@ from mxfleet.store import control_requests, heartbeats, leases
 from mxfleet.store.database import Database
 from mxfleet.store.heartbeats import AgentHeartbeat, Heartbeats, LauncherHeartbeat, State
 
+# A heartbeat has times where a view has ages. Their other fields have the same names.
+_AGES = {"since": "uptime", "synced_at": "last_sync", "outbox_since": "outbox_age"}
 _FIX_HINT = "check that the disk is not full, and see `mxfleet logs`"
 
 
@@ -110,7 +112,7 @@ async def overview(fleet: Fleet, database: Database) -> Overview:
         else:
             reason = "no launcher is running; use `mxfleet start`"
         views[agent_id] = _unreported(fleet, agent_id, state, reason)
-    listed = (_with_spending(spent.get(name, Spending()), views[name]) for name in sorted(views))
+    listed = (replace(views[name], **vars(spent.get(name, Spending()))) for name in sorted(views))
     return Overview(tuple(listed), tuple(launchers))
 
 
@@ -128,41 +130,18 @@ def _launcher(own: LauncherHeartbeat, agents: int, local: bool) -> LauncherView:
     if silence > heartbeats.OVERDUE:
         trouble = f"its launcher has not reported for {duration(silence)}; {_FIX_HINT}"
     name, uptime = f"{own.host}:{own.pid}", own.at + silence - own.since
-    return LauncherView(
-        name,
-        own.host,
-        own.pid,
-        local,
-        uptime,
-        own.rss,
-        own.cpu,
-        agents,
-        trouble,
-    )
+    return LauncherView(name, own.host, own.pid, local, uptime, own.rss, own.cpu, agents, trouble)
 
 
 def _reported(
     agent_id: str, report: AgentHeartbeat, launcher: LauncherView, now: float
 ) -> AgentView:
     """Build the view of an agent from its report. `now` is on the launcher's clock."""
-    return AgentView(
-        id=agent_id,
-        user_id=report.user_id,
-        state=report.state,
-        reason=launcher.trouble or report.reason,
-        launcher=launcher.name,
-        uptime=report.since and max(0, now - report.since),
-        rooms=report.rooms,
-        last_sync=report.synced_at and max(0, now - report.synced_at),
-        queue=report.queue,
-        turns=report.turns,
-        errors=report.errors,
-        budget_tokens=report.budget_tokens,
-        budget_usd=report.budget_usd,
-        stopping=report.stopping,
-        outbox=report.outbox,
-        outbox_age=report.outbox_since and max(0, now - report.outbox_since),
-    )
+    fields = vars(replace(report, reason=launcher.trouble or report.reason))
+    for moment, age in _AGES.items():
+        at = fields.pop(moment)
+        fields[age] = at and max(0, now - at)
+    return AgentView(agent_id, launcher=launcher.name, **fields)
 
 
 def _unreported(fleet: Fleet, agent_id: str, state: State, reason: str) -> AgentView:
@@ -170,7 +149,3 @@ def _unreported(fleet: Fleet, agent_id: str, state: State, reason: str) -> Agent
     if (agent := fleet.agents.get(agent_id)) and agent.llm:
         return replace(view, budget_tokens=agent.llm.budget.tokens, budget_usd=agent.llm.budget.usd)
     return view
-
-
-def _with_spending(spent: Spending, view: AgentView) -> AgentView:
-    return replace(view, tokens=spent.tokens, usd=spent.usd, unpriced=spent.unpriced)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from importlib import import_module
 
 from mxfleet.core.ports import Chat, Tool
@@ -25,7 +25,7 @@ async def open_agent_context(
         await asyncio.to_thread(import_module, "jsonschema")  # The gate checks arguments with it.
     delegation = delegation_tools(agent, shared.workers)
     model = build_model(models, http=shared.http, language=agent.language, mask=mask)
-    try:
+    async with aclosing(model):
         repos = await repo_tools(shared.fleet, agent, shared.database, model if models else None)
         async with open_tools(agent, chat=chat, mask=mask, private=shared.fleet.private) as own:
 
@@ -34,5 +34,3 @@ async def open_agent_context(
                 return {**await own(wait), **delegation, **repos}
 
             yield AgentContext(agent, chat, model, tools, shared.database, mask)
-    finally:
-        await model.aclose()

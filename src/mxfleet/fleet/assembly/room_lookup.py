@@ -15,8 +15,8 @@ async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
     """Resolve a room ID or alias. Raises `Undeliverable` if the agent may not post there."""
     if not (agent := shared.fleet.agents.get(agent_id)) or not agent.matrix:
         raise Undeliverable(f"{agent_id} has no Matrix account; fix its config")
-    notes, prefix = KVStore(shared.database, agent_id), note(agent.user_id, "alias/")
-    aliases = {name.removeprefix(prefix): to for name, to in (await notes.under(prefix)).items()}
+    notes = KVStore(shared.database, agent_id)
+    aliases = await notes.by_suffix(note(agent.user_id, "alias/"))
     found = aliases.get(room) if room.startswith("#") else room
     if not found and (worker := shared.workers.get(agent_id)):
         found = await worker.context.chat.resolve(room)

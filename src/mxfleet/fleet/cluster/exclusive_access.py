@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mxfleet.fleet.process.lock import AlreadyRunning, agent_lock
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.leases import RENEW_INTERVAL, open_leases
+from mxfleet.store.leases import RENEW_INTERVAL, Leases
 
 
 @asynccontextmanager
@@ -17,7 +17,7 @@ async def borrow_agent(data: Path, agent_id: str, database: Database) -> AsyncIt
         with agent_lock(data, agent_id):
             yield database
         return
-    async with open_leases(database) as leases:
+    async with Leases(database) as leases:
 
         async def keep_renewing() -> None:
             while True:

@@ -6,7 +6,6 @@ import socket
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence, Set
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import NoReturn
 
 import structlog
@@ -14,29 +13,12 @@ import structlog
 from mxfleet.concurrency import wait_for
 from mxfleet.fleet.cluster.placement import Team, assign
 from mxfleet.store.database import Database, StoreError
-from mxfleet.store.leases import (
-    LEASE_DURATION,
-    RENEW_INTERVAL,
-    ClusterState,
-    Lease,
-    Leases,
-    open_leases,
-)
+from mxfleet.store.leases import LEASE_DURATION, RENEW_INTERVAL, ClusterState, Lease, Leases
 
 # By then, the lease of a dead launcher that should have taken the agent has expired.
 UNCLAIMED_TIMEOUT = LEASE_DURATION + RENEW_INTERVAL
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Hold:
-    """The right to run one agent: its database handle, and an event that is set if the right is
-    lost.
-    """
-
-    database: Database
-    lost: asyncio.Event | None = None
 
 
 class _SoleOwnership:
@@ -45,16 +27,16 @@ class _SoleOwnership:
     def __init__(self, database: Database) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.launchers: Mapping[str, Set[str]] = {self.name: frozenset()}
-        self._hold = Hold(database)
+        self._database = database
 
     def share(self, offers: Set[str], held: Set[str], teams: Sequence[Team]) -> Set[str]:
         """Return the offered agents that are not `held` (stopped by an operator)."""
         self.launchers = {self.name: offers}
         return offers - held
 
-    async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
-        """Return a hold for each agent."""
-        return dict.fromkeys(agent_ids, self._hold)
+    async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Lease]:
+        """Return a lease that never expires for each agent."""
+        return {name: Lease(name, self._database) for name in agent_ids}
 
     async def release(self, agent_id: str) -> None:
         """Do nothing, since no other launcher could take the agent."""
@@ -63,9 +45,9 @@ class _SoleOwnership:
 class _LeasedOwnership:
     """Ownership on PostgreSQL, where launchers share the agents through leases."""
 
-    def __init__(self, leases: Leases, standing: ClusterState) -> None:
+    def __init__(self, leases: Leases, cluster: ClusterState) -> None:
         self.name = leases.id
-        self._leases, self._standing = leases, standing
+        self._leases, self._cluster = leases, cluster
         self._own: dict[str, Lease] = {}
         self._offers: Set[str] = frozenset()
         self._offers_changed = asyncio.Event()
@@ -77,7 +59,7 @@ class _LeasedOwnership:
     @property
     def launchers(self) -> Mapping[str, Set[str]]:
         """The live launchers, including this one, each with the agents that it can run."""
-        return {**self._standing.launchers, self.name: self._offers}
+        return {**self._cluster.launchers, self.name: self._offers}
 
     def share(self, offers: Set[str], held: Set[str], teams: Sequence[Team]) -> Set[str]:
         """Return the offered agents that this launcher should run now.
@@ -87,7 +69,7 @@ class _LeasedOwnership:
         if offers != self._offers:
             self._offers = offers
             self._offers_changed.set()
-        owners = {name: by for name, by in self._standing.owners.items() if by != self.name}
+        owners = {name: by for name, by in self._cluster.owners.items() if by != self.name}
         owners |= dict.fromkeys(self._own, self.name)
         if (inputs := (self.launchers, owners, held, teams)) != self._last_inputs:
             wanted = {name: offered - held for name, offered in self.launchers.items()}
@@ -109,17 +91,18 @@ class _LeasedOwnership:
             self._taking_over = True
         return {n for n in others if self._taking_over and owners.get(n) in (None, self.name)}
 
-    async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Hold]:
+    async def take(self, agent_ids: Sequence[str]) -> Mapping[str, Lease]:
         """Lease those of the agents that no other launcher runs. May raise `StoreError`."""
-        free = (name for name in agent_ids if self._standing.owners.get(name) in (None, self.name))
-        taken = await self._leases.take(free)
-        self._own |= {lease.agent: lease for lease in taken}
-        return {lease.agent: Hold(lease.database, lease.lost) for lease in taken}
+        free = (name for name in agent_ids if self._cluster.owners.get(name) in (None, self.name))
+        taken = {lease.agent: lease for lease in await self._leases.take(free)}
+        self._own |= taken
+        return taken
 
     async def release(self, agent_id: str) -> None:
         """Give up the agent's lease, so that another launcher can take it."""
         # A lost lease expires by itself.
-        if not (lease := self._own.pop(agent_id)).lost.is_set():
+        lease = self._own.pop(agent_id)
+        if lease.lost and not lease.lost.is_set():
             await self._leases.release(lease)
 
     async def keep_renewing(self) -> NoReturn:
@@ -129,18 +112,18 @@ class _LeasedOwnership:
             await wait_for(self._offers_changed, RENEW_INTERVAL)
             self._offers_changed.clear()
             try:
-                standing = await self._leases.renew(self._offers)
+                cluster = await self._leases.renew(self._offers)
             except StoreError as error:
                 if not failing:
                     log.error("cannot renew its leases", cause=str(error))
                 failing = True
                 self._unclaimed.clear()
                 continue
-            if failing or standing.launchers.keys() != self._standing.launchers.keys():
-                log.info("shares the fleet", launchers=len(standing.launchers))
+            if failing or cluster.launchers.keys() != self._cluster.launchers.keys():
+                log.info("shares the fleet", launchers=len(cluster.launchers))
                 self._taking_over = False
                 self._unclaimed.clear()
-            failing, self._standing = False, standing
+            failing, self._cluster = False, cluster
 
 
 Ownership = _SoleOwnership | _LeasedOwnership
@@ -152,7 +135,7 @@ async def open_ownership(database: Database) -> AsyncIterator[Ownership]:
     if not database.shared:
         yield _SoleOwnership(database)
         return
-    async with open_leases(database) as leases:
+    async with Leases(database) as leases:
         ownership = _LeasedOwnership(leases, await leases.renew(()))
         renewing = asyncio.create_task(ownership.keep_renewing())
         try:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 
@@ -50,34 +50,30 @@ async def examine(fleet: Fleet, agent_ids: Sequence[str], report: Report) -> Non
             masked(agent_id, await findings)
 
 
+@dataclass
 class _AgentChecks:
-    def __init__(
-        self,
-        fleet: Fleet,
-        shared: FleetContext | None,
-        http: aiohttp.ClientSession,
-        mask: Mask,
-        owner: asyncio.TaskGroup,
-    ) -> None:
-        self._fleet, self._shared, self._http, self._mask = fleet, shared, http, mask
-        self._owner = owner
-        self._slots = asyncio.Semaphore(MAX_PARALLEL_AGENTS)
-        self._models: list[tuple[object, asyncio.Task[list[Finding]]]] = []
+    fleet: Fleet
+    shared: FleetContext | None
+    http: aiohttp.ClientSession
+    mask: Mask
+    owner: asyncio.TaskGroup
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PARALLEL_AGENTS))
+    models: list[tuple[object, asyncio.Task[list[Finding]]]] = field(default_factory=list)
 
     async def run(self, agent_id: str) -> list[Finding]:
-        if problems := self._fleet.broken.get(agent_id):
+        if problems := self.fleet.broken.get(agent_id):
             return [Finding("config", "failed", str(problem)) for problem in problems]
-        if not (agent := self._fleet.agents.get(agent_id)):
+        if not (agent := self.fleet.agents.get(agent_id)):
             why = "It is disabled and incomplete. Enable it, then run `mxfleet check`."
             return [Finding("config", "failed", why)]
-        async with self._slots:
+        async with self.slots:
             groups = await asyncio.gather(*self._checks(agent))
         return [finding for group in groups for finding in group]
 
     def _checks(self, agent: Agent) -> list[Awaitable[list[Finding]]]:
-        mask, checks = self._mask, list[Awaitable[list[Finding]]]()
-        if agent.matrix and self._shared:
-            account = check_account(agent.id, agent.matrix, self._shared)
+        mask, checks = self.mask, list[Awaitable[list[Finding]]]()
+        if agent.matrix and self.shared:
+            account = check_account(agent.id, agent.matrix, self.shared)
             checks.append(_guarded("token", account, mask))
         if llm := agent.llm:
             in_dollars = llm.budget.usd is not None or llm.budget_per_person.usd is not None
@@ -85,17 +81,17 @@ class _AgentChecks:
         if agent.ssh.targets:  # Each login has its own timeout.
             checks.append(_guarded("ssh", services.check_targets(agent, mask), mask, None))
         checks += [_guarded(f"mcp {s.name}", services.check_mcp(s, mask), mask) for s in agent.mcp]
-        modes = asyncio.to_thread(files.check_agent_files, agent, self._fleet)
+        modes = asyncio.to_thread(files.check_agent_files, agent, self.fleet)
         return [*checks, _guarded(files.CHECK, modes, mask)]
 
     def _model(self, settings: ModelSettings, needs_price: bool) -> asyncio.Task[list[Finding]]:
         """Check a model only once, however many agents share it."""
-        for asked, findings in self._models:
+        for asked, findings in self.models:
             if asked == (settings, needs_price):
                 return findings
-        asking = services.check_model(settings, needs_price, self._http, self._mask)
-        findings = self._owner.create_task(_guarded(f"model {settings.model}", asking, self._mask))
-        self._models.append(((settings, needs_price), findings))
+        asking = services.check_model(settings, needs_price, self.http, self.mask)
+        findings = self.owner.create_task(_guarded(f"model {settings.model}", asking, self.mask))
+        self.models.append(((settings, needs_price), findings))
         return findings
 
 

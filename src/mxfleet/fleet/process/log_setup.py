@@ -1,6 +1,5 @@
 """Sets up logging: lines of `key=value` pairs, without secrets or control characters."""
 
-import io
 import logging
 import os
 import sys
@@ -56,13 +55,6 @@ class _Handler(logging.Handler):
                 print(entry, file=sys.stderr, flush=True)
 
 
-class _Printed(io.TextIOBase):
-    def write(self, text: str) -> int:
-        if text.strip():
-            structlog.get_logger().info("printed", text=text.rstrip())
-        return len(text)
-
-
 def configure(level: str, mask: Callable[[str], str]) -> Output:
     """Set up logging at `level`.
 
@@ -102,7 +94,7 @@ def configure(level: str, mask: Callable[[str], str]) -> Output:
 
 
 def detach(output: Output, last_message: bytes) -> None:
-    """Send a last message to the parent process and detach from it. Later prints go to the log."""
+    """Send a last message to the parent process and detach from it."""
     with suppress(OSError):  # The parent may have exited already.
         os.write(2, last_message)
     nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -110,7 +102,6 @@ def detach(output: Output, last_message: bytes) -> None:
         os.dup2(nowhere, descriptor)
     os.close(nowhere)
     output.stderr = False
-    sys.stdout = sys.stderr = _Printed()
 
 
 def _trace(failure: object) -> Iterator[str]:

@@ -14,8 +14,8 @@ import structlog
 
 from mxfleet.core.regex.patterns import LIMIT, Limiter, TooSlow
 
-FREE = 0.0001  # Seconds that every match gets. An ordinary one needs a twentieth of it.
-LEAST_SHARED = 0.01  # Seconds that slow patterns cannot take from the others.
+FREE_SECONDS = 0.0001  # Seconds that every match gets. An ordinary one needs a twentieth of it.
+MIN_SHARED = 0.01  # Seconds that slow patterns cannot take from the others.
 SHARED_CREDIT = 0.5
 REFILL = 0.1  # The part of a credit that comes back each second.
 IN_DEBT = 0.1  # The part of the time for a long text that a pattern in debt still gets.
@@ -27,17 +27,17 @@ log = structlog.get_logger()
 
 
 class _Credit:
-    def __init__(self, most: float) -> None:
-        self._most, self._left, self._at = most, most, time.monotonic()
+    def __init__(self, maximum: float) -> None:
+        self._maximum, self._left, self._at = maximum, maximum, time.monotonic()
 
     def left(self) -> float:
         now = time.monotonic()
-        self._left = min(self._most, self._left + (now - self._at) * REFILL * self._most)
+        self._left = min(self._maximum, self._left + (now - self._at) * REFILL * self._maximum)
         self._at = now
         return self._left
 
     def spend(self, seconds: float) -> None:
-        self._left = max(-self._most, self._left - seconds)
+        self._left = max(-self._maximum, self._left - seconds)
 
 
 class RegexBudget(Limiter):
@@ -51,8 +51,8 @@ class RegexBudget(Limiter):
     def run(self, pattern: str, for_length: float, attempt: Callable[[float], T]) -> T:
         """Call `attempt` with the time that the pattern may use. Raises `TooSlow`."""
         own = self._own[pattern]
-        credit = min(own.left(), max(self._shared.left(), LEAST_SHARED))
-        free = FREE + for_length * (1 if credit > 0 else IN_DEBT)
+        credit = min(own.left(), max(self._shared.left(), MIN_SHARED))
+        free = FREE_SECONDS + for_length * (1 if credit > 0 else IN_DEBT)
         timeout, began = free + max(credit, 0), time.thread_time()
         try:
             with suppress(TooSlow):

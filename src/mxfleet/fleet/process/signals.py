@@ -22,7 +22,7 @@ class Signals:
     """
 
     def __init__(self, folder: Path) -> None:
-        """`folder` is the fleet's."""
+        """`folder` is the fleet's folder, which is searched for plugins."""
         for number in (*signal_watchdog.STOP_SIGNALS, signal_watchdog.EXIT_SIGNAL):
             signal.signal(number, lambda *_: os._exit(0))
         # The configs are about to be read anyway.

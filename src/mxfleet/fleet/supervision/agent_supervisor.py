@@ -22,8 +22,8 @@ from mxfleet.matrix import AccountError
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import State
 
-FIRST_PAUSE = 1.0
-LONGEST_PAUSE = 60.0
+MIN_PAUSE = 1.0
+MAX_PAUSE = 60.0
 STORE_PAUSE = 4.0  # Short, so that the agent is back soon after disk space is freed.
 DRAIN_TIMEOUT = 600.0  # For the running turns of an agent that is stopped on its own.
 RECORD_TIMEOUT = 0.5  # For recording which turns a stop interrupts.
@@ -160,7 +160,7 @@ class AgentSupervisor:
     async def _keep_running(self, delay: float) -> None:
         structlog.contextvars.bind_contextvars(agent=self.id)
         await asyncio.sleep(delay)
-        pause = FIRST_PAUSE
+        pause = MIN_PAUSE
         while not self.stopping:
             began = time.monotonic()
             try:
@@ -174,13 +174,13 @@ class AgentSupervisor:
                     return
                 if self.stopping:  # An error during shutdown must not cause a restart.
                     return
-                pause = FIRST_PAUSE if time.monotonic() - began > LONGEST_PAUSE else pause
+                pause = MIN_PAUSE if time.monotonic() - began > MAX_PAUSE else pause
                 if expected := isinstance(cause, StoreError | AlreadyRunning):
                     pause = min(pause, STORE_PAUSE)
                 details = {"cause": self.reason, "seconds": pause}
                 log.error("failed, and will start again", **details, exc_info=not expected)
             await asyncio.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            pause = min(2 * pause, MAX_PAUSE)
 
     def _ready(self, running: Running) -> None:
         self.running, running.worker.finished = running, self._tally.count

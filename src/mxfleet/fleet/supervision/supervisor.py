@@ -176,11 +176,11 @@ class Supervisor:
         return not any(self.children[name].working for name in team & self.children.keys())
 
     async def _start(self, agent_ids: Sequence[str]) -> None:
-        for place, (agent_id, hold) in enumerate((await self.ownership.take(agent_ids)).items()):
-            own = replace(self.shared, database=hold.database)
+        for place, (agent_id, lease) in enumerate((await self.ownership.take(agent_ids)).items()):
+            own = replace(self.shared, database=lease.database)
             tally = self.tallies[agent_id]
             child = AgentSupervisor(agent_id, own, tally, self._changed, self._owner)
-            child.start(place * STAGGER, hold.lost)
+            child.start(place * STAGGER, lease.lost)
             self.children[agent_id] = child
             self.report_due.set()
 
