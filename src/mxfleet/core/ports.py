@@ -42,6 +42,7 @@ class CallContext:
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
     check: Callable[[], None] = lambda: None  # Raises if another launcher may now own the agent.
+    hosts: int = 1  # How many hosts share the space for output in a message and in a file.
     turn: Callable[[], Turn] | None = None  # The calling turn as it stands, if there is one.
 
 

@@ -27,7 +27,7 @@ async def close_abandoned(context: AgentContext, channel: Channel) -> list[Ended
         if not _may_be_live(turn):
             ends = close_interrupted(turn, context.agent.language, giving_up=True)
             await ActiveTurn(turn, lambda: context).record(*ends, closes=True)
-            closed += ends
+            closed += [each for each in ends if isinstance(each, Ended)]
     return closed
 
 

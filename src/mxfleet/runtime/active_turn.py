@@ -13,7 +13,7 @@ import structlog
 from mxfleet.concurrency import backoff, retry
 from mxfleet.core.policy import audit
 from mxfleet.core.turn.next_step import next_step
-from mxfleet.core.values.journal import Entry, Started, Summarised, Turn
+from mxfleet.core.values.journal import Entry, Started, StepStarted, Summarised, Turn
 from mxfleet.core.values.llm import Request
 from mxfleet.core.values.messages import File, Fold, Post
 from mxfleet.core.values.steps import Finish
@@ -121,8 +121,8 @@ async def record(
         over = isinstance(next_step(agent, turn, now), Finish) if closes is None else closes
         additions.append(journal.Addition(turn, entries, records, over))
     append = partial(journal.append, context.database, agent.id, additions)
-    # `Started` is never retried: after a wait, the gate's verdict would be out of date.
-    starts = any(isinstance(entry, Started) for each in additions for entry in each.entries)
+    # A start is never retried: after a wait, the gate's verdict would be out of date.
+    starts = any(isinstance(e, Started | StepStarted) for each in additions for e in each.entries)
     await (append() if starts else retry_until_stored(append))
     for (active, entries), addition in zip(changes, additions, strict=True):
         active.turn = active.turn.after(*entries)

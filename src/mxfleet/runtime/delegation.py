@@ -103,11 +103,9 @@ async def _answer(host: Worker, origin: Chat, question: Turn, call_context: Call
         finally:
             host.guests.discard(worker)
     language = other.agent.language
-    for ended in (
-        *active.turn.every(Ended),
-        *close_interrupted(active.turn, language, giving_up=False),
-    ):
-        if ended.outcome.status is Status.UNKNOWN:
+    closed = active.turn.after(*close_interrupted(active.turn, language, giving_up=True))
+    for ended in closed.every(Ended):
+        if ended.outcome.unknown:
             return Outcome(Status.UNKNOWN, why=describe(ended.job, ended.outcome, language))
     outcome = consult_step(other.agent, active.turn, places.FIRST, "", context.clock())
     if isinstance(outcome, Outcome):

@@ -7,14 +7,25 @@ from typing import assert_never
 from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.turn.next_step import next_step
+from mxfleet.core.values import places
 from mxfleet.core.values.actions import Amend, React
-from mxfleet.core.values.journal import Ended
+from mxfleet.core.values.journal import Ended, Requested
 from mxfleet.core.values.messages import Message, Post
-from mxfleet.core.values.steps import AskModel, Finish, Perform, Record, RunTools, Say, Wait
+from mxfleet.core.values.steps import (
+    AskModel,
+    ContinueRun,
+    Finish,
+    Perform,
+    Record,
+    RunTools,
+    Say,
+    Wait,
+)
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.runtime import commands
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState
 from mxfleet.runtime.commands.cancel import pending_cancel
+from mxfleet.runtime.host_runner import HostRunner
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.timer import sleep_towards
@@ -39,14 +50,27 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
     match step := next_step(context.agent, active.turn, context.clock()):
         case Say(place, post, replaces):
             await active.record(await live.say(place, post, replaces))
-        case RunTools() | AskModel() if cancel := pending_cancel(active, shared.turns):
+        case RunTools() | ContinueRun() | AskModel() if cancel := pending_cancel(
+            active, shared.turns
+        ):
             # During a shutdown the cancel only runs after the restart, so this turn waits too.
             active.waiting = not (shared.open.is_set() or cancel.begun)
             await cancel.released.wait()
             active.waiting = False
         case RunTools():
             async with context.chat.busy(active.turn.conversation):
-                await run_calls(active, live, step)
+                await run_calls(active, shared, live, step)
+        case ContinueRun() if active.closing.is_set():
+            active.waiting = True
+            await active.changed.wait()
+        case ContinueRun(started):
+            # A model's own message shows its calls, apart from those that people approved.
+            shown = not places.is_by_model(started.place) or active.turn.find(
+                Requested, started.place
+            )
+            with active.running():
+                runner = HostRunner(active, shared, started, active.cancelled)
+                await runner.run(live if shown else None)
         case AskModel():
             async with context.chat.busy(active.turn.conversation):
                 await ask_model(active, live, step)

@@ -1,8 +1,8 @@
-"""Passes tool calls through the gate and runs those it allows. Tools run only from here."""
+"""Passes tool calls through the gate and runs those it allows. Every tool call starts here."""
 
 import asyncio
-import secrets
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import structlog
@@ -10,31 +10,32 @@ import structlog
 from mxfleet.concurrency import Interruption, until_cancelled, wait_for
 from mxfleet.core.llm import progress
 from mxfleet.core.policy import approvals, gate
-from mxfleet.core.ports import CallContext, Proposer, Tool
+from mxfleet.core.ports import Proposer, Tool
 from mxfleet.core.render import results
-from mxfleet.core.text.mask import Mask
+from mxfleet.core.rollouts.state import fingerprint
 from mxfleet.core.turn.tool_step import cancellation
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.steps import RunTools
-from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Job, Outcome, Refuse, Status, ToolCall
+from mxfleet.core.values.tool_calls import Outcome, Refuse, Status, ToolCall
 from mxfleet.core.values.verdict import Allow, Ask, Verdict
-from mxfleet.core.wording import status as say
 from mxfleet.core.wording.gate import RUN_BY_ANOTHER
-from mxfleet.runtime.active_turn import ActiveTurn
+from mxfleet.core.wording.rollouts import ALREADY_RESUMED
+from mxfleet.runtime.active_turn import ActiveTurn, SharedState
 from mxfleet.runtime.callers import identify, note_device
+from mxfleet.runtime.execution import as_shown, call_context, execute, masked
+from mxfleet.runtime.host_runner import HostRunner
 from mxfleet.runtime.live_message import LiveMessage
+from mxfleet.store import codes
 from mxfleet.store.claims import Claimed
-from mxfleet.store.journal import owner_of_code
-
-CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz"  # Without the letters that are easy to confuse.
-CODE_DIGITS = "23456789"
 
 log = structlog.get_logger()
 
 
-async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> None:
+async def run_calls(
+    active: ActiveTurn, shared: SharedState, live: LiveMessage, step: RunTools
+) -> None:
     """Refuse the next call, request its approval or run it. Read-only calls run in parallel."""
     by_model, context = step.consultation is not None, active.context
     tools = await context.tools(wait=False)
@@ -53,7 +54,7 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
         return
     place, call, first = verdicts[0]
     if isinstance(first, Refuse):
-        shown = _as_shown(first.job, context.mask)
+        shown = as_shown(first.job, context.mask)
         log.info("refused", user=active.turn.user, call=shown.line[:200])
         await active.record(Ended(place, Outcome(Status.REFUSED, why=first.why), shown))
     elif isinstance(first, Ask):
@@ -61,7 +62,7 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
         await _ask(active, tools[call.tool], place, first)
     elif not by_model or active.turn.find(Requested, place):
         with active.running():
-            await _run(active, tools[call.tool], place, first.job, live)
+            await _run(active, shared, tools[call.tool], verdicts[0], live)
     else:
         await _show_progress(active, live, str(step.consultation))
         # The deadline never interrupts a change: half a change is worse than a late one, and it has
@@ -69,9 +70,9 @@ async def run_calls(active: ActiveTurn, live: LiveMessage, step: RunTools) -> No
         left = step.seconds_left if first.job.read_only else None
         with active.running():
             async with asyncio.TaskGroup() as together:
-                for place, call, verdict in verdicts:
-                    tool = tools[call.tool]
-                    together.create_task(_run(active, tool, place, verdict.job, left=left))
+                for judged in verdicts:
+                    tool = tools[judged[1].tool]
+                    together.create_task(_run(active, shared, tool, judged, left=left))
 
 
 async def look_up(active: ActiveTurn, call: ToolCall) -> str:
@@ -81,15 +82,14 @@ async def look_up(active: ActiveTurn, call: ToolCall) -> str:
     if not (isinstance(verdict, Allow) and verdict.job.read_only):
         return ""
     context, job = active.context, verdict.job
-    call_context = CallContext(active.turn.trigger, active.key(call.tool), active.cancelled)
     began = context.clock()
-    outcome = await tools[call.tool].run(job, call_context)
+    outcome = await tools[call.tool].run(job, call_context(active, call.tool, active.cancelled))
     if job.audited:
         # The read is audited before the model sees it. Its text is not stored in the history.
         place, now = places.lookup(len(active.turn.entries)), context.clock()
         shown, stored = (
-            _as_shown(job, context.mask),
-            _masked(replace(outcome, text=""), context.mask),
+            as_shown(job, context.mask),
+            masked(replace(outcome, text=""), context.mask),
         )
         ended = Ended(place, stored, shown, now, now - began)
         await active.record(Started(place, shown), ended, closes=False)
@@ -123,26 +123,14 @@ async def _ask(active: ActiveTurn, tool: Tool, place: str, verdict: Ask) -> None
     if isinstance(tool, Proposer):
         proposal = await tool.propose(job, active.turn.trigger)
         if isinstance(proposal, Outcome):
-            return await active.record(Ended(place, _masked(proposal, active.context.mask), job))
+            return await active.record(Ended(place, masked(proposal, active.context.mask), job))
         job = replace(job, proposal=proposal)
     others = [user for user in approval.by if user != active.turn.user] if approval.count else []
     present = await active.context.chat.members(active.turn.conversation.room, others)
     absent = tuple(user for user in others if user not in present)
     deadline = active.context.clock() + approval.expires
-    code = await _code(active)
+    code = await codes.unused(active.context.database)
     return await active.record(Requested(place, code, job, approval, deadline, absent))
-
-
-async def _code(active: ActiveTurn) -> str:
-    """Make an unused approval code.
-
-    Letters come before digits, so that a phone's keyboard switches only once and does not
-    autocorrect it.
-    """
-    while True:
-        code = "".join(map(secrets.choice, [CODE_LETTERS] * 3 + [CODE_DIGITS] * 3))
-        if not await owner_of_code(active.context.database, code):
-            return code
 
 
 async def _show_progress(active: ActiveTurn, live: LiveMessage, place: str) -> None:
@@ -156,77 +144,81 @@ async def _show_progress(active: ActiveTurn, live: LiveMessage, place: str) -> N
 
 async def _run(
     active: ActiveTurn,
+    shared: SharedState,
     tool: Tool,
-    place: str,
-    job: Job,
+    judged: tuple[str, ToolCall, Verdict],
     live: LiveMessage | None = None,
     left: float | None = None,
 ) -> None:
+    place, call, job = judged[0], judged[1], judged[2].job
     context, language = active.context, active.context.agent.language
-    so_far, shown = [Outcome(Status.RUNNING)], _as_shown(job, context.mask)
-    call_context = CallContext(
-        active.turn.trigger,
-        active.key(places.tool(place)),
-        active.cancelled,
-        active.closing,
-        progress=lambda outcome: so_far.__setitem__(0, outcome),
-        attach=lambda file: active.files.__setitem__(place, file),
-        check=context.database.check,
-        turn=lambda: active.turn,
-    )
+    so_far, shown = [Outcome(Status.RUNNING)], as_shown(job, context.mask)
+    started = Started(place, shown)
 
     def view() -> Post:
         has_news = job.hosts or so_far[0].why
         return Post(results.describe(shown, so_far[0], language) if has_news else "", draft="")
 
-    if live:
+    if job.is_run:
+        code = await codes.unused(context.database)
+        started = Started(place, shown, code, call, fingerprint(job), context.clock())
+    elif live:
         await live.show(place, view)
     if active.turn.cancelled:  # A cancel may have arrived while `show` waited for the outbox.
         return
-    if job.audited:
-        try:
-            await active.record(Started(place, shown), closes=False)
-        except Claimed as claimed:
-            why = RUN_BY_ANOTHER(
-                language, agent=claimed.agent, host=claimed.host, line=shown.line[:200]
-            )
-            await active.record(Ended(place, Outcome(Status.REFUSED, why=why), shown))
+    if job.audited and not await _start(active, started):
+        return
+    async with _stop_signal(active, left) as stop:
+        if job.is_run:
+            await HostRunner(active, shared, started, stop).run(live)
             return
-        if active.cancelled.is_set():  # The cancel was stored just before the start.
-            await active.record(Ended(place, cancellation(active.turn, language), shown))
-            return
-        log.info("started", user=active.turn.user, call=shown.line[:200])
-    began = context.clock()
-    try:
-        grace = CLEANUP_GRACE if job.proposal else tool.spec.cancel_grace
-        stop = asyncio.Event() if left is not None else active.cancelled
-        work = tool.run(job, replace(call_context, cancelled=stop))
-        async with asyncio.TaskGroup() as timers:
-            timer = timers.create_task(_set_after(stop, active.cancelled, left))
-            result = await until_cancelled(stop, work, grace=grace)
-            timer.cancel()
-        cancelled = Outcome(Status.CANCELLED, why=say.CANCELLED_MIDWAY(language))
-        outcome = cancelled if isinstance(result, Interruption) else result
-    except Exception:
-        log.exception("a tool broke down", tool=job.tool)
-        outcome = Outcome(Status.UNKNOWN, why=say.INTERNAL_ERROR_AFTER_START(language))
-        if job.read_only:
-            outcome = Outcome(Status.FAILED, why=say.INTERNAL_ERROR(language))
+        began = context.clock()
+        outcome = await execute(
+            tool,
+            job,
+            call_context(
+                active,
+                place,
+                stop,
+                progress=lambda outcome: so_far.__setitem__(0, outcome),
+                attach=lambda file: active.files.__setitem__(place, file),
+            ),
+            context,
+        )
     now = context.clock()
-    await active.record(Ended(place, _masked(outcome, context.mask), shown, now, now - began))
+    await active.record(Ended(place, outcome, shown, now, now - began))
 
 
-async def _set_after(stop: asyncio.Event, cancelled: asyncio.Event, seconds: float | None) -> None:
-    """Tell a tool to stop once its turn is cancelled or its time is up."""
-    await wait_for(cancelled, seconds)
-    stop.set()
+async def _start(active: ActiveTurn, started: Started) -> bool:
+    """Record a job's start. If it must not start after all, record its end and return False."""
+    language, job = active.context.agent.language, started.job
+    try:
+        await active.record(started, closes=False)
+    except Claimed as claimed:
+        why = RUN_BY_ANOTHER(language, agent=claimed.agent, host=claimed.host, line=job.line[:200])
+    except codes.AlreadyResumed:
+        why = ALREADY_RESUMED(language, code=job.resumes)
+    else:
+        if started.code or not active.cancelled.is_set():
+            log.info("started", user=active.turn.user, call=job.line[:200])
+            return True
+        # The cancel was stored just before the start.
+        await active.record(Ended(started.place, cancellation(active.turn, language), job))
+        return False
+    await active.record(Ended(started.place, Outcome(Status.REFUSED, why=why), job))
+    return False
 
 
-def _as_shown(job: Job, mask: Mask) -> Job:
-    """Mask the job's line now. Messages shorten it, and half a secret would not be detected."""
-    return replace(job, line=mask(job.line))
-
-
-def _masked(outcome: Outcome, mask: Mask) -> Outcome:
-    hosts = tuple(replace(h, output=mask(h.output), why=mask(h.why)) for h in outcome.hosts)
-    return replace(outcome, text=mask(outcome.text), why=mask(outcome.why), hosts=hosts)
+@asynccontextmanager
+async def _stop_signal(active: ActiveTurn, seconds: float | None) -> AsyncIterator[asyncio.Event]:
+    """Provide an event that is set once the turn is cancelled or the time is up."""
+    if seconds is None:
+        yield active.cancelled
+        return
+    stop = asyncio.Event()
+    timer = asyncio.create_task(wait_for(active.cancelled, seconds))
+    timer.add_done_callback(lambda _: stop.set())
+    try:
+        yield stop
+    finally:
+        timer.cancel()

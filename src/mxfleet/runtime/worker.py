@@ -204,6 +204,8 @@ class Worker:
 
 
 def _has_left_its_lane(turn: Turn) -> bool:
+    if any(run.job.rollout for run in turn.open_runs):
+        return True
     return any(turn.find(Said, places.request(each.place)) for each in turn.every(Requested))
 
 

@@ -41,7 +41,7 @@ def encode_opening(turn: Turn) -> str:
 def decode_turn(turn_id: int, opening: str, entries: list[tuple[str, str]]) -> Turn:
     """Rebuild a turn from its stored trigger, plan and journal entries."""
     trigger, *plan = (_reader(kind).validate_python(part) for kind, part in json.loads(opening))
-    return Turn(trigger, tuple(plan), tuple(decode(*entry) for entry in entries), turn_id)
+    return Turn(trigger, tuple(plan), id=turn_id).after(*(decode(*entry) for entry in entries))
 
 
 @cache

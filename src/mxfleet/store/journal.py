@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.values.journal import Entry, Requested, Spent, Started, Turn
-from mxfleet.store import audit, claims, codec, inbox, spending
+from mxfleet.store import audit, claims, codec, codes, inbox, spending
 from mxfleet.store.database import Connection, Database
 
 
@@ -22,7 +22,8 @@ class Addition:
 async def append(database: Database, agent: str, additions: Sequence[Addition]) -> None:
     """Store the additions.
 
-    If another agent has claimed a job, store nothing and raise `Claimed`.
+    If a job may not start twice and has started before, store nothing and raise `Claimed` or
+    `AlreadyResumed`.
     """
 
     def work(db: Connection) -> None:
@@ -30,12 +31,6 @@ async def append(database: Database, agent: str, additions: Sequence[Addition]) 
             _add(db, agent, addition)
 
     await database.write(work)
-
-
-async def owner_of_code(database: Database, code: str) -> str | None:
-    """Return the agent that issued an approval code, or None."""
-    rows = await database.query("SELECT agent FROM approval_codes WHERE code = ?", code)
-    return str(rows[0][0]) if rows else None
 
 
 def _add(db: Connection, agent: str, addition: Addition) -> None:
@@ -46,13 +41,11 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
             " SELECT ?, coalesce(max(position) + 1, 0), ?, ? FROM entries WHERE turn = ?",
             (turn.id, codec.kind_of(entry), codec.encode(entry), turn.id),
         )
+        if isinstance(entry, Requested | Started) and entry.code:
+            codes.add(db, agent, turn, entry.code)
+        if isinstance(entry, Started) and entry.job.resumes:
+            codes.use_to_resume(db, entry.job.resumes)
         match entry:
-            case Requested():
-                db.execute(
-                    "INSERT INTO approval_codes"
-                    " VALUES (?, ?, (SELECT received_at FROM turns WHERE id = ?))",
-                    (entry.code, agent, turn.id),
-                )
             case Started() if turn.sender_type.in_matrix:
                 claims.claim(db, agent, turn, entry.job)
             case Spent():

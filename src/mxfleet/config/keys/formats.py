@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from mxfleet.config.keys.declare import Type, value_type
 from mxfleet.config.keys.types import SCALAR, list_of, matching
 from mxfleet.config.parsing.fields import Field
-from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS
+from mxfleet.core.planning.chat_commands import RESERVED
 from mxfleet.core.text.command_parser import COMMAND_NAME
 
 SERVER = r"(?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?"
@@ -80,7 +80,7 @@ def command_name(field: Field, written: str) -> str:
     name = written.strip().removeprefix("!").lower()
     if not COMMAND_NAME.fullmatch(name):
         field.report("a command's name is one word that starts with a letter; rename it")
-    elif name in BUILT_IN_COMMANDS:
+    elif name in RESERVED:
         field.report(f"!{name} is a built-in command; choose another name")
     return name
 

@@ -46,7 +46,7 @@ _NOT_RUN = Outcome(Status.SKIPPED)
 def is_remembered(turn: Turn) -> bool:
     """Whether a turn belongs in the history. Fixed replies to people, such as `pong`, do not."""
     kinds: tuple[type[Action], ...] = (Consult, ToolCall, Announce, Reset, Withdraw)
-    return any(isinstance(each, kinds) for each in turn.plan) or not turn.sender_type.in_matrix
+    return any(isinstance(each, kinds) for each in turn.actions) or not turn.sender_type.in_matrix
 
 
 def system(agent: Agent) -> str:
@@ -210,7 +210,7 @@ def _awaited(request: Requested) -> str:
 def _as_items(turn: Turn, language: Language, before: int | None = None) -> list[Item]:
     items: list[Item] = []
     typed = _speaker(turn) + turn.trigger.text if isinstance(turn.trigger, Message) else ""
-    for index, action in enumerate(turn.plan[:before]):
+    for index, action in enumerate(turn.actions[:before]):
         place = str(index)
         match action:
             case Announce(text) | Amend(_, text):

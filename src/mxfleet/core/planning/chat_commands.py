@@ -11,6 +11,7 @@ from mxfleet.core.planning import help, workspace_commands
 from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.render import results
 from mxfleet.core.text.command_parser import TypedCommand
+from mxfleet.core.values import rules
 from mxfleet.core.values.actions import (
     Action,
     BuiltInCommand,
@@ -57,10 +58,20 @@ class ChatCommand:
         return self.usage.split()[0].removeprefix("!")
 
 
+def built_in(agent: Agent, name: str) -> ChatCommand | None:
+    """Return the built-in command of this name, unless the agent's config hides it."""
+    command = BUILT_IN_COMMANDS.get(name)
+    if not command or command.name in RESERVED:
+        return command
+    own = name in agent.ssh.commands or any(rules.names(rule.when, name) for rule in agent.rules)
+    return None if own else command
+
+
 def listed(agent: Agent, message: Message) -> dict[str, str]:
     """Return the usage and description of each command that the sender can use."""
     user, language = message.sender.user, agent.language
     useful = (each for each in BUILT_IN_COMMANDS.values() if each.useful(agent, user))
+    useful = (each for each in useful if built_in(agent, each.name))
     return {each.usage: chat.HELP[each.name](language) for each in useful}
 
 
@@ -112,6 +123,10 @@ def _has_commands(agent: Agent, user: str) -> object:
     return agent.ssh.granted(user)
 
 
+def _has_hosts(agent: Agent) -> object:
+    return agent.ssh.targets
+
+
 def _has_repos(agent: Agent, user: str) -> object:
     return agent.workspace and agent.workspace.admits(user)
 
@@ -130,7 +145,7 @@ def _repo_command(usage: str, useful: Callable[[Agent, str], object] = _has_repo
 
 
 def _host_command(usage: str) -> ChatCommand:
-    return ChatCommand(usage, _has_commands, _on_hosts, applies=lambda agent: agent.ssh.targets)
+    return ChatCommand(usage, _has_commands, _on_hosts, applies=_has_hosts)
 
 
 _TABLE = (
@@ -151,8 +166,19 @@ _TABLE = (
         lambda *_: (Cancel(),),
         skips_queue=True,
     ),
+    ChatCommand("!stop [CODE]", _has_commands, skips_queue=True, applies=_has_hosts),
+    ChatCommand("!resume CODE", _has_commands, applies=_has_hosts),
+    ChatCommand(
+        "!status", lambda agent, user: _has_hosts(agent), skips_queue=True, applies=_has_hosts
+    ),
     ChatCommand("!reset", _has_model, lambda *_: (Reset(),)),
     ChatCommand("!usage", _has_model),
     ChatCommand("!help", lambda *_: True, _help),
 )
 BUILT_IN_COMMANDS = {command.name: command for command in _TABLE}
+# A config may not use these names. The other commands came after the first release, so a config's
+# own command of the same name hides them. Never add to this list.
+RESERVED = (
+    *("help", "ssh", "approve", "deny", "cancel", "reset", "usage", "hosts", "audit"),
+    *("repos", "repo", "ls", "read", "find", "plan"),
+)

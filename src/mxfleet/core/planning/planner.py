@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mxfleet.core.planning import help
-from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS, listed, refused
+from mxfleet.core.planning.chat_commands import built_in, listed, refused
 from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.text import command_parser
 from mxfleet.core.values import rules
@@ -69,10 +69,10 @@ def _command_actions(agent: Agent, message: Message) -> Plan:
     if message.text.strip("\ufe0f ") == STOP:
         return (Cancel(),)
     command = command_parser.read_command(message.text)
-    if command and (built_in := BUILT_IN_COMMANDS.get(command.name)):
+    if command and (found := built_in(agent, command.name)):
         # Another bot in the room may have what this agent lacks.
-        asked = built_in.applies(agent) or message.direct or _mentioned(agent, message)
-        return built_in.plan(agent, message, command) if asked else ()
+        asked = found.applies(agent) or message.direct or _mentioned(agent, message)
+        return found.plan(agent, message, command) if asked else ()
     named = (ssh_resolver.typed(command),) if command and command.name in agent.ssh.commands else ()
     matched = rules.matching(agent.rules, message, _mentioned(agent, message))
     return (*named, *(action for _, actions in matched for action in actions))

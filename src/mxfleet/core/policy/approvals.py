@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from mxfleet.core.policy.caller import Caller, check_access, check_age, check_trust
+from mxfleet.core.rollouts.state import fingerprint
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.journal import Requested, Turn, Voted
+from mxfleet.core.values.journal import Requested, Started, Turn, Voted
 from mxfleet.core.values.people import SenderType
-from mxfleet.core.values.tool_calls import Approval, Reason, Refuse
-from mxfleet.core.values.verdict import Allow, Verdict
+from mxfleet.core.values.tool_calls import Approval, Host, Reason, Refuse
+from mxfleet.core.values.verdict import Allow, Ask, Verdict
 from mxfleet.core.wording import approvals as say
 from mxfleet.core.wording.gate import CONFIG_CHANGED
+from mxfleet.core.wording.rollouts import CHANGED
 
 
 def approvers(approval: Approval, requester: str) -> tuple[str, ...]:
@@ -75,12 +77,29 @@ def revalidate(agent: Agent, turn: Turn, request: Requested, verdict: Verdict) -
     """
     if isinstance(verdict, Refuse):
         return verdict
-    standing = [
-        user
-        for user in agreed(turn, request.place)
-        if agent.access.admits(user) or not SenderType.of(user).in_matrix
-    ]
-    enough = isinstance(verdict, Allow) or not missing(verdict.approval, turn.user, standing)
+    enough = _is_approved(agent, turn, request.place, verdict)
     if enough and verdict.job == replace(request.job, proposal=None):
         return Allow(request.job)
     return Refuse(Reason.CONFIG_CHANGED, CONFIG_CHANGED(agent.language), request.job)
+
+
+def revalidate_host(
+    agent: Agent, turn: Turn, run: Started, host: Host, verdict: Verdict
+) -> Allow | Refuse:
+    """Check one host of a run against the current config. `verdict` is for that host alone."""
+    if isinstance(verdict, Refuse):
+        return verdict
+    same = verdict.job.hosts == (host,) and fingerprint(verdict.job) == run.fingerprint
+    if same and _is_approved(agent, turn, run.place, verdict):
+        return Allow(verdict.job)
+    return Refuse(Reason.CONFIG_CHANGED, CHANGED(agent.language), verdict.job)
+
+
+def _is_approved(agent: Agent, turn: Turn, place: str, verdict: Allow | Ask) -> bool:
+    """Whether the votes of those who still have access satisfy the verdict."""
+    standing = [
+        user
+        for user in agreed(turn, place)
+        if agent.access.admits(user) or not SenderType.of(user).in_matrix
+    ]
+    return isinstance(verdict, Allow) or not missing(verdict.approval, turn.user, standing)

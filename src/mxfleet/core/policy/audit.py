@@ -7,17 +7,28 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from mxfleet.core.policy import approvals
+from mxfleet.core.rollouts.state import step_job
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values import places
-from mxfleet.core.values.journal import Ended, Entry, Requested, Started, Turn, Voted
+from mxfleet.core.values.journal import (
+    Ended,
+    Entry,
+    Halted,
+    Requested,
+    Started,
+    StepEnded,
+    StepStarted,
+    Turn,
+    Voted,
+)
 from mxfleet.core.values.people import SYSTEM, Sender
 from mxfleet.core.values.tool_calls import Job, Status
 from mxfleet.core.wording import Language, status
 
 Event = Literal[
     "requested", "refused", "approved", "denied", "expired", "cancelled",
-    "started", "finished", "unknown",
+    "stopped", "started", "finished", "unknown",
 ]  # fmt: skip
 
 
@@ -42,6 +53,7 @@ class AuditRecord:
     duration: float | None = None
     reason: str = ""
     requester: str = ""  # Who asked for the call. `user` is who caused this event.
+    step: str = ""  # In a rollout, such as "step 2 for web1". `target` is where the line ran.
 
 
 def link(previous_hash: str, record: str) -> str:
@@ -51,11 +63,12 @@ def link(previous_hash: str, record: str) -> str:
 
 def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> list[AuditRecord]:
     """Return an entry's audit records, one per host and event. `turn` excludes the entry."""
-    request = turn.find(Requested, entry.place)
+    started, job = turn.find(Started, entry.place), None
     if isinstance(entry, Requested | Started | Ended):
         job = entry.job
-    else:
-        job = request.job if request and isinstance(entry, Voted) else None
+    elif isinstance(entry, Voted | StepStarted | StepEnded | Halted):
+        earlier = started or turn.find(Requested, entry.place)
+        job = earlier.job if earlier else None
     if not job or not job.audited:
         return []
     common = AuditRecord(
@@ -73,11 +86,44 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         approvers=tuple(approvals.agreed(turn, entry.place)),
         requester=(isinstance(entry, Ended) and entry.requester) or turn.user,
     )
-    return [
-        replace(record, reason=mask(record.reason))
-        for event in _events(turn, entry)
-        for record in _for_hosts(_with_actor(replace(common, event=event), turn, entry), job, entry)
-    ]
+    if isinstance(entry, StepStarted | StepEnded | Halted):
+        found = [_within_a_run(common, job, entry, mask)]
+    else:
+        events = (_with_actor(replace(common, event=e), turn, entry) for e in _events(turn, entry))
+        found = [record for each in events for record in _for_hosts(each, job, entry)]
+    if isinstance(entry, Ended) and started and started.code:
+        # The steps have their own records, so this adds only who cancelled and what never ran.
+        ok = {host.host for host in entry.outcome.hosts if host.status is Status.OK}
+        cancels = [each for each in found if each.event == "cancelled" and each.target not in ok]
+        found = cancels + [each for each in found if each.status is Status.SKIPPED]
+    return [replace(record, reason=mask(record.reason)) for record in found]
+
+
+def _within_a_run(
+    record: AuditRecord, job: Job, entry: StepStarted | StepEnded | Halted, mask: Mask
+) -> AuditRecord:
+    if isinstance(entry, Halted):
+        record = replace(record, reason=markdown.plain(entry.why))
+        if entry.refused:
+            return replace(record, event="refused", target=entry.refused, status=Status.REFUSED)
+        actor = entry.by or Sender(SYSTEM)
+        return replace(record, event="stopped", user=actor.user, device=actor.device)
+    step = step_job(job, entry)
+    record = replace(record, event="started", target=step.hosts[0].name, command=mask(step.line))
+    if job.rollout:
+        label = f"{'undo of step' if entry.undo else 'step'} {entry.step + 1} for {entry.host}"
+        record = replace(record, step=label)
+    if isinstance(entry, StepStarted):
+        return record
+    result = entry.result
+    return replace(
+        record,
+        event="unknown" if result.status is Status.UNKNOWN else "finished",
+        status=result.status,
+        exit_code=result.exit_code,
+        duration=None if entry.interrupted else round(result.seconds, 3),
+        reason=markdown.plain(result.why),
+    )
 
 
 def _with_actor(record: AuditRecord, turn: Turn, entry: Entry) -> AuditRecord:
@@ -101,7 +147,8 @@ def _events(turn: Turn, entry: Entry) -> list[Event]:
         case Voted():
             return ["approved" if entry.yes else "denied"]
         case Started():
-            return ["started"] if turn.find(Requested, entry.place) else ["requested", "started"]
+            asked: list[Event] = [] if turn.find(Requested, entry.place) else ["requested"]
+            return asked if entry.code else [*asked, "started"]
         case Ended() if turn.find(Started, entry.place):
             return ["cancelled", "finished"] if turn.interrupted else ["finished"]
         case Ended() if entry.outcome.status is Status.EXPIRED:
@@ -115,13 +162,14 @@ def _events(turn: Turn, entry: Entry) -> list[Event]:
 
 def _for_hosts(record: AuditRecord, job: Job, entry: Entry) -> Iterator[AuditRecord]:
     repo = job.proposal.repo if job.proposal else ""
+    results = {host.host: host for host in entry.outcome.hosts} if isinstance(entry, Ended) else {}
     for target in [host.name for host in job.hosts] or [repo]:
         each = replace(record, target=target)
         if isinstance(entry, Ended) and record.event == "cancelled":
             why = record.reason or ("" if entry.outcome.hosts else entry.outcome.why)
             each = replace(each, status=Status.CANCELLED, reason=markdown.plain(why))
         elif isinstance(entry, Ended):
-            host = next((host for host in entry.outcome.hosts if host.host == target), None)
+            host = results.get(target)
             result, ran = host or entry.outcome, record.event == "finished"
             each = replace(
                 each,

@@ -14,6 +14,7 @@ from mxfleet.core.text.command_parser import visible
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.people import SenderType
+from mxfleet.core.values.ssh_policy import fill
 from mxfleet.core.values.tool_calls import (
     Approval,
     Job,
@@ -118,9 +119,12 @@ def _approvers_can_see_it_all(case: Case) -> Refuse | None:
     job, language = case.job, case.agent.language
     if not case.approval:
         return None
-    if len(job.line.encode()) > LONGEST_SHOWN:
+    lines = [job.line]
+    for step in job.rollout.steps if job.rollout else ():
+        lines += [fill(template, job.arguments) for template in (step.run, step.undo)]
+    if len("".join(lines).encode()) > LONGEST_SHOWN:
         return Refuse(Reason.CANNOT_APPROVE, say.TOO_LONG_TO_SHOW(language, limit=LONGEST_SHOWN))
-    shown = " ".join([job.line, *(host.name for host in job.hosts)])
+    shown = " ".join([*lines, *(host.name for host in job.hosts)])
     if case.mask(shown) != shown:
         return Refuse(Reason.CANNOT_APPROVE, say.SECRET_IN_REQUEST(language))
     return None

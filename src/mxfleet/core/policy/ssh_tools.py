@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from mxfleet.core.policy import ssh_resolver
+from mxfleet.core.policy import resuming
 from mxfleet.core.text import markdown
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND
@@ -37,7 +37,7 @@ def specs(agent: Agent) -> Sequence[ToolSpec]:
         confirm_for_models=True,
         long_running=True,
         cancel_grace=CLEANUP_GRACE,
-        resolve=partial(ssh_resolver.resolve, agent.ssh, language=agent.language),
+        resolve=partial(resuming.resolve, agent),
     )
     for_models = replace(
         typed,

@@ -31,7 +31,8 @@ def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> S
     was_edit = results and turn.find(Drafted, results[-1].place)
     if not was_edit or turn.find(Said, places.LATE_NOTICE) or not _is_late(turn, now):
         return None
-    sentence = status.LATE_SUCCESS if outcome.status is Status.OK else status.LATE_FAILURE
+    clean = outcome.status is Status.OK and not outcome.code
+    sentence = status.LATE_SUCCESS if clean else status.LATE_FAILURE
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
     # A reply to the result would make clients show its whole output again.
     return Say(places.LATE_NOTICE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
@@ -43,11 +44,19 @@ def _is_late(turn: Turn, now: float) -> bool:
         return False
     withdrew = any(not vote.yes and vote.voter.user == turn.user for vote in turn.every(Voted))
     watching = withdrew or (turn.cancelled and turn.cancelled.how != "delete")
-    return now - trigger.sent_at > LATE and not watching
+    return (now - trigger.sent_at > LATE or _has_halted(turn)) and not watching
+
+
+def _has_halted(turn: Turn) -> bool:
+    """Whether a run has ended early. Someone must decide what happens to its other hosts."""
+    outcomes = (each.outcome for each in turn.every(Ended))
+    return any(
+        o.status is Status.HALTED or (o.status is Status.UNKNOWN and o.code) for o in outcomes
+    )
 
 
 def _is_unknown(turn: Turn) -> bool:
-    return any(each.outcome.status is Status.UNKNOWN for each in turn.every(Ended))
+    return any(each.outcome.unknown for each in turn.every(Ended))
 
 
 def _is_result(turn: Turn, place: str) -> bool:

@@ -40,9 +40,7 @@ def consult_step(agent: Agent, turn: Turn, place: str, prompt: str, now: float) 
 def _direct_results(turn: Turn, rounds: list[Round], language: Language, now: float) -> Say | None:
     """Post the results of approved or interrupted calls directly, not through the model."""
     for each in (call for step in rounds for call in step.calls):
-        if (ended := each.ended) and (
-            turn.find(Requested, each.place) or ended.outcome.status is Status.UNKNOWN
-        ):
+        if (ended := each.ended) and (turn.find(Requested, each.place) or ended.outcome.unknown):
             post = tool_step.result_post(turn, each.place, ended.job, ended.outcome, language)
             if step := tool_step.say_result(turn, each.place, post, now):
                 return step
@@ -62,7 +60,7 @@ def _advance(
     stopped, unanswered = turn.find(Ended, place), turn.find(Ended, following)
     if last and not last.calls:
         return _conclusion(last, stopped, language)
-    if last and any(c.ended and c.ended.outcome.status is Status.UNKNOWN for c in last.calls):
+    if last and any(c.ended and c.ended.outcome.unknown for c in last.calls):
         return Outcome(Status.STOPPED, why=say.AFTER_UNKNOWN(language))
     if unanswered:
         return stopped.outcome if stopped and not turn.cancelled else unanswered.outcome

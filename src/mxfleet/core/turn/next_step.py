@@ -10,9 +10,9 @@ from mxfleet.core.turn.llm_step import consult_step
 from mxfleet.core.turn.tool_step import close_interrupted, say_once
 from mxfleet.core.values.actions import Action, Announce, Consult, Reply
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.journal import Ended, Said, Turn
+from mxfleet.core.values.journal import Ended, Entry, Said, Turn
 from mxfleet.core.values.messages import Post, Reaction
-from mxfleet.core.values.steps import Finish, Perform, Record, RunTools, Step
+from mxfleet.core.values.steps import ContinueRun, Finish, Perform, Record, RunTools, Step
 from mxfleet.core.values.tool_calls import Outcome, Status, ToolCall
 from mxfleet.core.wording import Language, status
 
@@ -27,10 +27,12 @@ def next_step(agent: Agent, turn: Turn, now: float) -> Step:
         return Record(tuple(ends))
     if undelivered or (turn.cancelled and turn.cancelled.how == "drop"):
         return Finish()
+    if runs := turn.open_runs:
+        return ContinueRun(runs[0])
     if edit := tool_step.settle_step(turn, agent.language):
         return edit
     result: Step | Outcome = DONE
-    for index, action in enumerate(turn.plan):
+    for index, action in enumerate(turn.actions):
         result = _action_step(agent, turn, str(index), action, now)
         if not isinstance(result, Outcome) or result.status is not Status.OK:
             break
@@ -41,7 +43,7 @@ def next_step(agent: Agent, turn: Turn, now: float) -> Step:
 
 def succeeded(agent: Agent, turn: Turn, now: float) -> bool:
     """Whether every action of a finished turn succeeded."""
-    for index, action in enumerate(turn.plan):
+    for index, action in enumerate(turn.actions):
         result = _action_step(agent, turn, str(index), action, now)
         refused = isinstance(action, Reply) and action.refusal
         if refused or not isinstance(result, Outcome) or result.status is not Status.OK:
@@ -97,12 +99,12 @@ def _ending(turn: Turn, action: Action, ended: Ended, language: Language) -> Pos
     return tool_step.result_post(turn, ended.place, ended.job, ended.outcome, language)
 
 
-def quarantine(turn: Turn, language: Language) -> tuple[Post, list[Ended]]:
+def quarantine(turn: Turn, language: Language) -> tuple[Post, list[Entry]]:
     """Return the final post for a turn that keeps crashing, and the entries that close it."""
     trigger, ends = turn.trigger, close_interrupted(turn, language, giving_up=True)
     text = trigger.key if isinstance(trigger, Reaction) else trigger.text[:100]
     parts = [results.status_line(Status.FAILED, status.QUARANTINED(language, text=text), language)]
-    for ended in (*turn.every(Ended), *ends):
+    for ended in turn.after(*ends).every(Ended):
         if ended.job and ended.job.audited and not turn.find(Said, ended.place):
             outcome = Outcome(ended.outcome.status, why=ended.outcome.why)
             parts.append(results.describe(ended.job, outcome, language))

@@ -2,10 +2,12 @@
 
 from mxfleet.core.policy import approvals
 from mxfleet.core.render import results
+from mxfleet.core.rollouts import outcome as runs
+from mxfleet.core.rollouts.state import RunState
 from mxfleet.core.text.units import duration
 from mxfleet.core.turn import late_results, request_posts
 from mxfleet.core.values import places
-from mxfleet.core.values.journal import Ended, Requested, Said, Started, Turn
+from mxfleet.core.values.journal import Ended, Entry, Requested, Said, Started, Turn
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.steps import Record, Say, Step, Wait
@@ -25,18 +27,25 @@ def say_result(turn: Turn, place: str, post: Post, now: float) -> Say | None:
     return step and late_results.with_mention(turn, step, now)
 
 
-def close_interrupted(turn: Turn, language: Language, *, giving_up: bool) -> list[Ended]:
+def close_interrupted(turn: Turn, language: Language, *, giving_up: bool) -> list[Entry]:
     """Return the entries that end calls that a crash interrupted, so they never start again.
 
-    With `giving_up`, open requests for approval are ended too.
+    With `giving_up`, open requests for approval and runs are ended too. Otherwise a run continues.
     """
     unknown = Outcome(Status.UNKNOWN, why=status.INTERRUPTED(language))
     undelivered = any(not said.event for said in turn.every(Said))
     why = status.UNDELIVERED if undelivered and not turn.cancelled else status.NOT_STARTED
     withdrawn = Outcome(Status.CANCELLED, why=why(language))
     ends = {each.place: Ended(each.place, withdrawn, each.job) for each in turn.unended(Requested)}
-    cut_off = {each.place: Ended(each.place, unknown, each.job) for each in turn.unended(Started)}
-    return list((ends | cut_off if giving_up else cut_off).values())
+    entries: list[Entry] = []
+    for started in turn.unended(Started):
+        ends.pop(started.place, None)
+        if not started.code:
+            entries.append(Ended(started.place, unknown, started.job))
+        elif giving_up:
+            state = RunState.of(turn, started)
+            entries += runs.close(state, language, 0, cancelled=bool(turn.cancelled))
+    return [*ends.values(), *entries] if giving_up else entries
 
 
 def cancellation(turn: Turn, language: Language) -> Outcome:

@@ -12,7 +12,7 @@ from mxfleet.core.values.actions import Action, Amend, Announce
 from mxfleet.core.values.llm import Reasoning, Usage
 from mxfleet.core.values.messages import Conversation, Deletion, Message, Priority, Trigger
 from mxfleet.core.values.people import Sender, SenderType
-from mxfleet.core.values.tool_calls import Approval, Job, Outcome, ToolCall
+from mxfleet.core.values.tool_calls import Approval, HostResult, Job, Outcome, ToolCall
 
 
 @dataclass(frozen=True)
@@ -97,10 +97,61 @@ class Voted:
 
 @dataclass(frozen=True)
 class Started:
-    """Stored before a job with side effects starts, so that it never starts twice."""
+    """Stored before a job with side effects starts, so that it never starts twice.
+
+    A run also has the fields after `job`. Its steps have their own entries, so it can continue
+    after a crash.
+    """
 
     place: str
-    job: Job
+    job: Job  # With its secrets masked.
+    code: str = ""
+    call: ToolCall | None = None  # For the gate to judge again before each host.
+    fingerprint: str = ""  # Of the lines that it runs.
+    at: float = 0
+
+
+@dataclass(frozen=True)
+class StepStarted:
+    """Stored before one step of a run, or its undo, starts for one host."""
+
+    place: str
+    host: str
+    step: int  # Counted from 0.
+    undo: bool
+    at: float
+
+
+@dataclass(frozen=True)
+class StepEnded:
+    """One step of a run, or its undo, has ended for one host."""
+
+    place: str
+    host: str
+    step: int
+    undo: bool
+    result: HostResult
+    at: float = 0
+    interrupted: bool = False  # The process stopped while the step was running.
+
+
+@dataclass(frozen=True)
+class Halted:
+    """No more hosts of a run may begin."""
+
+    place: str
+    why: str  # Markdown, in the agent's language.
+    by: Sender | None = None  # None if no person did it.
+    at_once: bool = False  # The hosts in progress may not go on either.
+    refused: str = ""  # The host that the gate refused, if that is the cause.
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The tool call that a chat command has turned into, once it had read the store."""
+
+    place: str
+    call: ToolCall
 
 
 @dataclass(frozen=True)
@@ -137,6 +188,7 @@ class Identified:
 Entry = (
     Drafted | Said | Briefed | Summarised | Spent | Answered
     | Requested | Voted | Started | Ended | Cancelled | Identified
+    | StepStarted | StepEnded | Halted | Planned
 )  # fmt: skip
 E = TypeVar("E", bound=Entry)
 
@@ -153,10 +205,14 @@ class Turn:
     plan: tuple[Action, ...]
     entries: tuple[Entry, ...] = ()
     id: int = 0  # Given by the inbox, in the order of arrival.
+    # A run has thousands of these, so they are kept apart from the entries that are searched.
+    steps: tuple[StepStarted | StepEnded, ...] = ()
 
     def after(self, *entries: Entry) -> "Turn":
         """Return this turn with more entries appended."""
-        return replace(self, entries=(*self.entries, *entries))
+        steps = tuple(each for each in entries if isinstance(each, StepStarted | StepEnded))
+        others = tuple(each for each in entries if not isinstance(each, StepStarted | StepEnded))
+        return replace(self, entries=self.entries + others, steps=self.steps + steps)
 
     def every(self, kind: type[E], place: str | None = None) -> list[E]:
         """Return all entries of a kind, optionally only those at one place."""
@@ -173,6 +229,17 @@ class Turn:
     def unended(self, kind: type[E]) -> list[E]:
         """Return the entries of a kind whose place has no `Ended` yet."""
         return [entry for entry in self.every(kind) if not self.find(Ended, entry.place)]
+
+    @property
+    def actions(self) -> tuple[Action, ...]:
+        """The plan, with each chat command that has become a tool call replaced by that call."""
+        planned = {each.place: each.call for each in self.every(Planned)}
+        return tuple(planned.get(str(index), action) for index, action in enumerate(self.plan))
+
+    @property
+    def open_runs(self) -> list[Started]:
+        """The runs that have started and not ended."""
+        return [each for each in self.unended(Started) if each.code]
 
     @property
     def user(self) -> str:

@@ -119,6 +119,20 @@ def regexes_of(when: When) -> tuple[re.Pattern[str], ...]:
     return (when.regex, *inner) if when.regex else tuple(inner)
 
 
+def names(when: When, command: str) -> bool:
+    """Whether a rule is written for `!command`: by that name, or by a prefix or regex for it."""
+    typed = f"!{command}"
+    return (
+        when.command == command
+        or (when.prefix or "").lower().startswith(typed)
+        or bool(
+            when.regex
+            and re.search(rf"!(?:\((?:\?:)?[\w|]*)?\b{command}\b", when.regex.pattern, re.I)
+        )
+        or any(names(part, command) for part in (*when.all, *when.any))
+    )
+
+
 def matching(
     rules: tuple[Rule, ...], message: Message, mentioned: bool
 ) -> list[tuple[Rule, tuple[RuleAction, ...]]]:

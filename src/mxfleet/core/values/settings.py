@@ -65,6 +65,8 @@ class Target:
     known_hosts: Path | None = None
     jump: str = ""  # The name of the target to use as a jump host.
     tags: tuple[str, ...] = ()
+    local: bool = False  # Commands run on the launcher's machine, with only `env`.
+    env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     shell: str = ""  # The login shell's family. Empty: it could be any.
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from mxfleet.core.text import quoting
 from mxfleet.core.values.people import People
+from mxfleet.core.values.rollout import HOST, Rollout
 from mxfleet.core.values.settings import Target
 from mxfleet.core.values.tool_calls import Approval
 
@@ -34,6 +35,10 @@ class Command:
     timeout: float = 60
     parallel: int = 8
     help: str = ""
+    rollout: Rollout | None = None  # In place of `run`.
+    fetch: str = ""  # In place of `run`: the template of a file's path.
+    tty: bool = False
+    defaults: Mapping[str, str] = field(default_factory=dict)  # For arguments that are left out.
 
 
 @dataclass(frozen=True)
@@ -125,15 +130,24 @@ def _unsafe_context(before: str) -> str | None:
     return None
 
 
-def render(command: Command, values: Mapping[str, str]) -> str:
-    """The command line, with each value quoted so that every login shell reads it the same."""
-    run = command.run
+def fill_step(template: str, values: Mapping[str, str], host: str) -> str:
+    """The line of a rollout's step for one host."""
+    return fill(template, {**values, HOST: host})
 
-    def fill(found: re.Match[str]) -> str:
+
+def render(command: Command, values: Mapping[str, str]) -> str:
+    """The line of a plain command."""
+    return fill(command.run, values)
+
+
+def fill(run: str, values: Mapping[str, str]) -> str:
+    """The command line, with each value quoted so that every login shell reads it the same."""
+
+    def quoted(found: re.Match[str]) -> str:
         return quoting.quote(found[1] + values[found[2]], run[: found.start()], run[found.end() :])
 
     # A word's leading `=` or `%` is quoted with the value, or zsh or fish would expand it.
-    return re.sub(r"((?<!\S)[=%]|)" + _placeholders(command.args).pattern, fill, run)
+    return re.sub(r"((?<!\S)[=%]|)" + _placeholders(values).pattern, quoted, run)
 
 
 def read_values(command: Command, words: list[str]) -> dict[str, str] | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mxfleet.core.values.actions import Amend, BuiltInCommand, Cancel, React, Reset, Vote, Withdraw
-from mxfleet.core.values.journal import Entry
+from mxfleet.core.values.journal import Entry, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import ToolCall
 
@@ -32,6 +32,13 @@ class RunTools:
     calls: tuple[tuple[str, ToolCall], ...]
     consultation: str | None = None  # The place of the `Consult` action, if a model made the calls.
     seconds_left: float | None = None  # Until that consultation's deadline.
+
+
+@dataclass(frozen=True)
+class ContinueRun:
+    """Go on with a run that an earlier process started."""
+
+    started: Started
 
 
 @dataclass(frozen=True)
@@ -64,4 +71,4 @@ class Finish:
     """Close the turn."""
 
 
-Step = Say | Perform | RunTools | AskModel | Wait | Record | Finish
+Step = Say | Perform | RunTools | ContinueRun | AskModel | Wait | Record | Finish

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from mxfleet.core.values.people import People
+from mxfleet.core.values.rollout import Rollout
 
 Json = Mapping[str, Any]
 
@@ -75,6 +76,22 @@ class Job:
     audited: bool = True
     proposal: Proposal | None = None
     origin: str = ""  # The tool's origin. If it changes, an earlier approval no longer applies.
+    # With a rollout, `line` is the command's name and values, and `arguments` fill in the steps.
+    rollout: Rollout | None = None
+    step_hosts: tuple[Host, ...] = ()  # The hosts that steps name as their `target`.
+    tty: bool = False
+    fetch_from: str = ""  # If set, `line` is the path of a file to fetch, inside this folder.
+    resumes: str = ""  # The code of the run that this one continues.
+    left_out: tuple[str, ...] = ()  # That run's hosts whose outcome is unknown.
+
+    @property
+    def is_run(self) -> bool:
+        """Whether each host and step gets its own start and end in the journal."""
+        return bool(self.rollout or self.resumes) or len(self.hosts) > 1
+
+    def host(self, name: str) -> Host:
+        """Return the host of this name, among its own and those that its steps name."""
+        return next(each for each in (*self.step_hosts, *self.hosts) if each.name == name)
 
 
 class Reason(StrEnum):
@@ -149,6 +166,8 @@ class Status(StrEnum):
     STOPPED = "stopped"
     UNKNOWN = "unknown"  # It started, and nobody can say how it ended.
     SKIPPED = "skipped"  # The call or host was never started.
+    HALTED = "halted"  # A run ended before it had worked through all its hosts.
+    ROLLED_BACK = "rolled_back"  # A host whose steps were undone.
     RUNNING = "running"  # Only in progress reports.
     WAITING = "waiting"  # Only in progress reports, for a host that has not started yet.
 
@@ -174,6 +193,12 @@ class Outcome:
     why: str = ""  # Markdown, in the agent's language: the cause, then what to do next.
     hosts: tuple[HostResult, ...] = ()
     is_markdown: bool = False  # `text` is a whole message, to be shown as it is.
+    code: str = ""  # A run's code: for `!stop` while it runs, and for `!resume` if hosts are left.
+
+    @property
+    def unknown(self) -> bool:
+        """Whether nobody can say how it ended, as a whole or on any host."""
+        return Status.UNKNOWN in (self.status, *(host.status for host in self.hosts))
 
 
 def strictest(*approvals: Approval | None) -> Approval | None:

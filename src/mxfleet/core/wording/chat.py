@@ -55,6 +55,9 @@ HELP = {
         "Deny a request. A reason may follow", "Deniega una solicitud. Admite un motivo"
     ),
     "cancel": Sentence("Stop what I am doing for you", "Detén lo que estoy haciendo para ti"),
+    "stop": Sentence("Begin no more hosts of a run", "No empieces más máquinas de una ejecución"),
+    "resume": Sentence("Run the hosts that are left", "Ejecuta las máquinas que faltan"),
+    "status": Sentence("What runs and what waits", "Lo que está en marcha y lo que espera"),
     "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
     "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),
     "repos": Sentence("My repos", "Mis repositorios"),

@@ -14,6 +14,8 @@ WORD = {
     Status.STOPPED: Sentence("Stopped", "Detenido"),
     Status.UNKNOWN: Sentence("Outcome unknown", "Resultado desconocido"),
     Status.SKIPPED: Sentence("Not run", "No ejecutado"),
+    Status.HALTED: Sentence("Halted", "Interrumpido"),
+    Status.ROLLED_BACK: Sentence("Rolled back", "Revertido"),
     Status.RUNNING: Sentence("Running", "En curso"),
     Status.WAITING: Sentence("Waiting", "En espera"),
 }
@@ -68,6 +70,7 @@ EVENT = {
     "approved": Sentence("approved", "aprobado"),
     "denied": Sentence("denied", "denegado"),
     "cancelled": Sentence("cancelled", "cancelado"),
+    "stopped": Sentence("stopped", "detenido"),
     "expired": Sentence("expired", "caducado"),
     "started": Sentence("started", "iniciado"),
     "finished": Sentence("finished", "terminado"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from mxfleet.core.planning.chat_commands import name_of
-from mxfleet.core.values.actions import Action
+from mxfleet.core.values.actions import Action, BuiltInCommand
 from mxfleet.core.values.journal import Ended
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState
@@ -24,6 +24,16 @@ class Invocation:
     place: str
     action: Action
     shared: SharedState
+
+    @property
+    def args(self) -> str:
+        """What was typed after the command's name."""
+        return self.action.args if isinstance(self.action, BuiltInCommand) else ""
+
+    @property
+    def code(self) -> str:
+        """The first word that was typed after the name, without a phone's capitals and marks."""
+        return "".join(self.args.split()[:1]).strip("`'\".,:;!").lower()[:32]
 
 
 async def perform(call: Invocation) -> None:

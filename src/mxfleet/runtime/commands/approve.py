@@ -8,14 +8,12 @@ from mxfleet.core.text.command_parser import one_line
 from mxfleet.core.values import places
 from mxfleet.core.values.actions import Vote
 from mxfleet.core.values.journal import Ended, Requested, Said, Voted
-from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import approvals as say
 from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import identify, note_device
 from mxfleet.runtime.commands import QUIET, Invocation
-from mxfleet.store import activity
-from mxfleet.store.journal import owner_of_code
+from mxfleet.runtime.commands.addressing import should_refuse
 
 LONGEST_REASON = 500  # Characters.
 
@@ -69,30 +67,8 @@ def _find_request(
 
 async def _no_such_request(active: ActiveTurn, place: str, action: Vote) -> Ended:
     context = active.context
-    if action.event or not await _should_refuse(active, action.code):
+    if action.event or not await should_refuse(active, action.code):
         return Ended(place, QUIET)
     why = say.UNKNOWN_CODE(context.agent.language, code=action.code)
     line = f"{'!approve' if action.yes else '!deny'} {action.code}"
     return Ended(place, Outcome(Status.REFUSED, why=why), Job("approval", line))
-
-
-async def _should_refuse(active: ActiveTurn, code: str) -> bool:
-    """Whether this agent is the one that should refuse an unknown code.
-
-    One agent must refuse it, or the sender will think that the approval worked.
-    """
-    agent, database, trigger = active.context.agent, active.context.database, active.turn.trigger
-    if not isinstance(trigger, Message) or not trigger.bots:
-        return True
-    if owner := await owner_of_code(database, code):
-        return owner == agent.id
-    if agent.user_id in trigger.mentions:
-        return True
-    if any(bot in agent.access.bots or bot in trigger.mentions for bot in trigger.bots):
-        return False
-    askers = [
-        asker
-        for asker, turn in await activity.asking(database)
-        if turn.conversation.room == trigger.conversation.room
-    ]
-    return not askers or askers[-1] == agent.id

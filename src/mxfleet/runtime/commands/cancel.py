@@ -6,7 +6,7 @@ from mxfleet.core.llm.deletions import quoted_by, without_deleted
 from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.text import markdown
 from mxfleet.core.text.command_parser import one_line
-from mxfleet.core.values.actions import Cancel, Reply, Withdraw
+from mxfleet.core.values.actions import BuiltInCommand, Cancel, Reply, Withdraw
 from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said, Started
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Outcome, Status
@@ -14,6 +14,7 @@ from mxfleet.core.wording import chat
 from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import look_up_device
 from mxfleet.runtime.commands import QUIET, Invocation
+from mxfleet.runtime.commands.addressing import could_be_for_another_bot
 
 MOST_DROPPED_SHOWN = 10
 LONGEST_DROPPED_SHOWN = 80  # Characters.
@@ -29,12 +30,15 @@ async def run(call: Invocation) -> None:
 
 
 def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> ActiveTurn | None:
-    """Find a cancel or deletion in the backlog that has not run yet and may target this turn."""
+    """Find a cancel, stop or deletion that has not run yet and may target this turn."""
     turn, deletion = active.turn, Withdraw(active.turn.trigger.id)
-    for other in others if turn.sender_type.in_matrix else ():
+    for other in others if turn.sender_type.in_matrix or turn.open_runs else ():
+        if not other.turn.plan:
+            continue
         action, later = other.turn.plan[0], other.turn.user == turn.user and other.turn.id > turn.id
         meant = action == deletion or (later and isinstance(action, Cancel))
-        if meant and not other.released.is_set():
+        stop = isinstance(action, BuiltInCommand) and action.subject == "stop" and turn.open_runs
+        if (meant or stop) and not other.released.is_set():
             return other
     return None
 
@@ -68,7 +72,7 @@ async def _cancel(call: Invocation, action: Cancel) -> None:
             chosen = list(dict.fromkeys([*chosen, *behind]))
         dropped = [other for other in chosen if other.queued]
         text = _dropped_text(active, dropped)
-        if not (chosen or action.event or _could_be_for_another_bot(active)):
+        if not (chosen or action.event or could_be_for_another_bot(active)):
             text = chat.NOTHING_TO_CANCEL(active.context.agent.language)
         changes: list[tuple[ActiveTurn, list[Entry]]] = [
             (active, [Ended(place, Outcome(Status.OK, text))])
@@ -129,13 +133,6 @@ def _history_contains(active: ActiveTurn, event: str) -> bool:
 
 def _is_audited(active: ActiveTurn) -> bool:
     return bool(active.turn.unended(Requested) or active.turn.unended(Started))
-
-
-def _could_be_for_another_bot(active: ActiveTurn) -> bool:
-    trigger = active.turn.trigger
-    if not isinstance(trigger, Message) or not trigger.bots:
-        return False
-    return active.context.agent.user_id not in trigger.mentions
 
 
 def _events_of(active: ActiveTurn) -> set[str]:

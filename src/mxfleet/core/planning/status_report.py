@@ -1,0 +1,79 @@
+"""The answer to `!status`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from mxfleet.core.policy import approvals, audit_report
+from mxfleet.core.rollouts.state import RunState
+from mxfleet.core.text import markdown
+from mxfleet.core.text.command_parser import one_line
+from mxfleet.core.text.units import duration
+from mxfleet.core.values.actions import Consult
+from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.journal import Started, Turn
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import Job
+from mxfleet.core.wording import Language, Sentence
+from mxfleet.core.wording import rollouts as say
+from mxfleet.core.wording.chat import MORE_DROPPED
+
+MOST_ROWS = 8  # Under each heading.
+LONGEST_LINE = 80
+
+
+def report(
+    agent: Agent, asking: Turn, turns: Iterable[tuple[Turn, bool]], now: float, *, private: bool
+) -> str:
+    """List the open turns that the asker may see. Each comes with whether it is still queued.
+
+    That is this room's turns. If `private`, it is also the asker's own, and the commands on hosts
+    that they may reach.
+    """
+    language, room = agent.language, asking.conversation.room
+    reach = audit_report.viewer(agent, asking.user, room, private).hosts
+    rows: dict[Sentence, list[str]] = defaultdict(list)
+    for turn, queued in turns:
+        here = turn.conversation.room == room
+        for heading, job, details in _rows(turn, language, now, queued=queued, here=here):
+            on_own_hosts = job and job.hosts and all(host.name in reach for host in job.hosts)
+            if here or (private and (turn.user == asking.user or on_own_hosts)):
+                parts = [_summary(job) if job else "", markdown.escape(turn.user), *details]
+                rows[heading].append(f"- {' · '.join(filter(None, parts))}")
+    sections = []
+    for heading in filter(rows.get, (say.IN_PROGRESS, say.FOR_APPROVAL, say.IN_LINE)):
+        shown, more = rows[heading][:MOST_ROWS], len(rows[heading]) - MOST_ROWS
+        shown += [f"- {MORE_DROPPED(language, count=more)}"] if more > 0 else []
+        sections.append("\n".join([f"**{heading(language)}**", *shown]))
+    return "\n\n".join(sections) or say.IDLE(language)
+
+
+def _rows(
+    turn: Turn, language: Language, now: float, *, queued: bool, here: bool
+) -> Iterator[tuple[Sentence, Job | None, list[str]]]:
+    if queued and isinstance(turn.trigger, Message) and turn.sender_type.is_person:
+        # Only a command's first words: the rest has not been masked, and could be cut mid-secret.
+        words = turn.trigger.text.split()[:2] if turn.trigger.text.startswith("!") else ["…"]
+        yield say.IN_LINE, None, [markdown.code(" ".join(words))]
+    elif request := approvals.waiting(turn, now):
+        left = say.EXPIRES_IN(language, time=duration(request.expires_at - now))
+        yield say.FOR_APPROVAL, request.job, [left, f"`!approve {request.code}`" if here else ""]
+    elif calls := turn.unended(Started):
+        for started in calls:
+            yield say.IN_PROGRESS, started.job, _progress(turn, started, language)
+    elif not queued and any(isinstance(action, Consult) for action in turn.plan):
+        yield say.IN_PROGRESS, None, [say.ANSWERING(language)]
+
+
+def _progress(turn: Turn, started: Started, language: Language) -> list[str]:
+    if not started.code:
+        return []
+    state = RunState.of(turn, started)
+    ended = sum(bool(h.last) and h.name not in state.in_progress for h in state.hosts.values())
+    stop = say.BEING_STOPPED(language) if state.halt else f"`!stop {started.code}`"
+    return [say.HOSTS_ENDED(language, count=ended, total=len(state.hosts)), stop]
+
+
+def _summary(job: Job) -> str:
+    names = [host.name for host in job.hosts]
+    hosts = ", ".join(names[:3]) + (f" +{len(names) - 3}" if names[3:] else "")
+    return f"{markdown.code(one_line(job.line, LONGEST_LINE))} {markdown.escape(hosts)}".strip()

@@ -1,0 +1,102 @@
+"""Runs on several hosts: why a step or a run ended, and `!stop`, `!resume` and `!status`."""
+
+from mxfleet.core.wording import Sentence
+
+AT_STEP = Sentence("step {step} of {total}", "paso {step} de {total}")
+UNDOING = Sentence("undoing step {step}", "deshaciendo el paso {step}")
+EXITED = Sentence("It exited with {code}.", "Terminó con el código {code}.")
+STEP_FAILED = Sentence(
+    "Step {step}: {line:markdown}\n{how:markdown}", "Paso {step}: {line:markdown}\n{how:markdown}"
+)
+UNDO_FAILED = Sentence(
+    "Undoing step {step} did not work, so I undid no more: {line:markdown}\n{how:markdown}",
+    "No pude deshacer el paso {step}, así que no deshice más: {line:markdown}\n{how:markdown}",
+)
+LEFT_HALFWAY = Sentence(
+    "It stopped after step {step} of {total}, and nothing was undone.",
+    "Se detuvo tras el paso {step} de {total}, y no se deshizo nada.",
+)
+NOT_UNDONE = Sentence("Its rollback did not finish.", "Su reversión no terminó.")
+CUT_OFF = Sentence(
+    "I was interrupted while this ran. It may have finished, failed or still be running. "
+    "I will not run it again or undo it: check the host.",
+    "Me interrumpieron mientras se ejecutaba. Pudo terminar, fallar o seguir en marcha. "
+    "No lo repetiré ni lo desharé: revisa la máquina.",
+)
+CHECK_CUT_OFF = Sentence(
+    "I was interrupted during this check.", "Me interrumpieron durante esta comprobación."
+)
+
+AFTER_A_CRASH = Sentence(
+    "I was interrupted in the middle of a step.", "Me interrumpieron a mitad de un paso."
+)
+AFTER_A_FAILURE = Sentence("{host} did not succeed.", "{host} no terminó bien.")
+TOO_MANY_FAILURES = Sentence(
+    "{count} hosts did not succeed, and the limit is {limit}.",
+    "{count} máquinas no terminaron bien, y el límite es {limit}.",
+)
+WITHIN_THE_LIMIT = Sentence(
+    "Some hosts did not succeed, within the limit of {limit}.",
+    "Algunas máquinas no terminaron bien, dentro del límite de {limit}.",
+)
+STOPPED_BY = Sentence("{user} stopped it.", "{user} lo detuvo.")
+PAUSED_TOO_LONG = Sentence(
+    "It was held up for {age}, and I only continue by myself within {limit}.",
+    "Estuvo parado {age}, y solo continúo por mi cuenta dentro de {limit}.",
+)
+HOST_REFUSED = Sentence(
+    "I may no longer run it on {host}: {why:markdown}",
+    "Ya no puedo ejecutarlo en {host}: {why:markdown}",
+)
+CHANGED = Sentence(
+    "The command, its approval or that host has changed in my config.",
+    "El comando, su aprobación o esa máquina han cambiado en mi configuración.",
+)
+
+STOPPING = Sentence(
+    "Stopping {line:code}. The hosts in progress will finish, and no more will begin.",
+    "Deteniendo {line:code}. Las máquinas en curso terminarán, y no empezará ninguna más.",
+)
+NO_RUN_HERE = Sentence(
+    "No run on several hosts is in progress in this room. `!cancel` ends your own commands.",
+    "En esta sala no hay ninguna ejecución en varias máquinas. `!cancel` termina tus comandos.",
+)
+NO_SUCH_RUN = Sentence(
+    "No run with the code {code:code} is in progress. `!status` lists the runs.",
+    "No hay ninguna ejecución en curso con el código {code:code}. `!status` las muestra.",
+)
+WHICH_RUN = Sentence(
+    "Several runs are in progress here. Name one:", "Aquí hay varias ejecuciones. Indica una:"
+)
+MAY_NOT_STOP = Sentence(
+    "{user} may not stop this run. Its requester, its approvers and the command's `users` may.",
+    "{user} no puede detener esta ejecución. Pueden quien la pidió, quienes la aprueban y los "
+    "`users` del comando.",
+)
+NO_CODE = Sentence(
+    "Give the code that the run shows: `!resume CODE`.",
+    "Escribe el código que muestra la ejecución: `!resume CÓDIGO`.",
+)
+CANNOT_RESUME = Sentence(
+    "I have no run to resume with the code {code:code}.",
+    "No tengo ninguna ejecución que reanudar con el código {code:code}.",
+)
+STILL_RUNNING = Sentence("That run has not ended yet.", "Esa ejecución aún no ha terminado.")
+ALREADY_RESUMED = Sentence(
+    "The run {code:code} has already been resumed. If that run halted too, use its own code.",
+    "La ejecución {code:code} ya se reanudó. Si esa también se interrumpió, usa su propio código.",
+)
+STEPS_CHANGED = Sentence(
+    "The command's lines have changed since that run, so I cannot resume it. Ask for it again.",
+    "Las líneas del comando han cambiado desde esa ejecución, así que no puedo reanudarla. "
+    "Pídelo de nuevo.",
+)
+
+IDLE = Sentence("Nothing is running or waiting.", "No hay nada en marcha ni en espera.")
+IN_PROGRESS = Sentence("In progress", "En marcha")
+FOR_APPROVAL = Sentence("Waiting for approval", "Esperando aprobación")
+IN_LINE = Sentence("In the queue", "En la cola")
+HOSTS_ENDED = Sentence("{count} of {total} hosts ended", "{count} de {total} máquinas terminadas")
+BEING_STOPPED = Sentence("stopping", "deteniéndose")
+EXPIRES_IN = Sentence("{time} left", "quedan {time}")
+ANSWERING = Sentence("a question to the model", "una pregunta al modelo")
