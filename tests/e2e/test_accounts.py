@@ -80,7 +80,7 @@ async def test_a_token_with_no_place_of_its_own_is_printed_on_request(fleet, hom
     user = configure(fleet, f"@{unique('shown')}:test.local")
     configure(fleet, "@twin:test.local", "twin")
     refused = await fleet.cli("register", "ops")
-    assert refused.returncode == 2 and "account of twin too" in refused.stderr
+    assert refused.returncode == 2 and "also used by twin" in refused.stderr
     configure(fleet, user, access_token="written-out")
     refused = await fleet.cli("register", "ops")
     assert refused.returncode == 2 and "${MATRIX_TOKEN_OPS}" in refused.stderr

@@ -75,7 +75,7 @@ MAY_NOT_STOP = Sentence(
 )
 NO_CODE = Sentence(
     "Give the code that the run shows: `!resume CODE`.",
-    "Escribe el código que muestra la ejecución: `!resume CÓDIGO`.",
+    "Escribe el código que muestra la ejecución: `!resume CODE`.",
 )
 CANNOT_RESUME = Sentence(
     "I have no run to resume with the code {code:code}.",
