@@ -46,7 +46,6 @@ def test_a_bare_placeholder_is_valid(run):
         "echo ${X:-{word}}",
         "cat <<END\n{word}\nEND",
         "true # it's\necho 'a {word} '",
-        "echo nothing",
     ],
 )
 def test_a_placeholder_that_quoting_cannot_protect_is_an_error(run):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from mxfleet.config.keys import formats, types
@@ -11,9 +10,9 @@ from mxfleet.config.keys.types import SCALAR, either, list_of, mapping_of
 from mxfleet.config.parsing.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.sections import grants
-from mxfleet.config.sections.ssh import target_name, target_or_tag
-from mxfleet.core.regex import patterns
-from mxfleet.core.text import guesses
+from mxfleet.config.sections.commands import check_value
+from mxfleet.config.sections.ssh import target_or_tag
+from mxfleet.config.sections.steps import target_name
 from mxfleet.core.values.actions import Consult, React, Reply, RuleAction
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.rules import Rule, When
@@ -75,7 +74,7 @@ class SshActionKeys(Keys):
     target = Key(target_name, required=True)
     """A target's name or a tag."""
     args = Key(mapping_of(types.text.later))
-    """A value for each argument of the command."""
+    """A value for each argument of the command that has no default."""
 
 
 class ToolActionKeys(Keys):
@@ -172,24 +171,18 @@ def _ssh(field: Field, policy: SshPolicy) -> ToolCall | None:
         return None
     if not _PLACEHOLDER.search(target):
         hosts = policy.hosts(target_or_tag(field["target"], policy))
-        if hosts and set(hosts).isdisjoint(policy.reach(command)):
+        if hosts and not any(policy.allows(command, host) for host in hosts):
             field["target"].report(f"!{name} may not run there; add it to that command's targets")
     given = field["args"].keys(*command.args)
-    args = {key: _argument(given[key], kind) for key, kind in command.args.items()}
+    needed = (key for key in command.args if given[key] or key not in command.defaults)
+    args = {key: _argument(given[key], command.args[key]) for key in needed}
     return ToolCall(SSH, {"name": name, "target": target, "args": args})
 
 
 def _argument(field: Field, kind: Argument) -> str:
     value = field.required("a value for this argument")
-    if _PLACEHOLDER.search(value):
-        return value
-    if isinstance(kind, tuple) and value not in kind:
-        fix = suggest(value, kind, guesser=guesses.name)
-        field.report(f"is not one of the command's choices; {fix}")
-    elif isinstance(kind, re.Pattern):
-        with suppress(patterns.TooSlow):  # Then the gate refuses it, with the reason.
-            if not patterns.fits(kind, value):
-                field.report("does not match the command's regex for it; change one of the two")
+    if not _PLACEHOLDER.search(value):
+        check_value(field, value, kind)
     return value
 
 

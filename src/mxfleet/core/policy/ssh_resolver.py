@@ -5,20 +5,26 @@ line (`command`). Either way the line that runs is the operator's own, with each
 Only `ssh.shell` runs what was typed.
 """
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import command_parser, guesses, inline_code, quoting
+from mxfleet.core.values.settings import Target
 from mxfleet.core.values.ssh_policy import (
     SSH,
     Argument,
     Command,
     SshPolicy,
+    fetch_folder,
+    is_glob,
     misread_arguments,
     read_values,
     render,
+    target_parts,
     usage,
 )
 from mxfleet.core.values.tool_calls import (
@@ -35,13 +41,16 @@ from mxfleet.core.wording import Language
 from mxfleet.core.wording import gate as say
 
 LONGEST_REQUEST = 4000
+LONGEST_GLOBS = 255  # Characters. Each glob is compared with every host.
 SSH_USAGE = "!ssh TARGET COMMAND"
 
 
 def typed(command: command_parser.TypedCommand) -> ToolCall:
     """The call for `!ssh ...`, or for a command typed by its name."""
-    target, rest = [*inline_code.unwrap(command.args).split(maxsplit=1), "", ""][:2]
-    target = inline_code.unwrap(target)
+    # A phone puts a space after each comma of a list.
+    words = re.split(r"(?<![,\s])\s+", inline_code.unwrap(command.args).strip(), maxsplit=1)
+    target, rest = [*words, ""][:2]
+    target = ",".join(map(inline_code.unwrap, target_parts(inline_code.unwrap(target))))
     if command.name == "ssh":
         return ToolCall(SSH, {"target": target, "command": rest})
     return ToolCall(SSH, {"target": target, "name": command.name, "words": rest})
@@ -69,9 +78,17 @@ class _Request:
     user: str
     language: Language
 
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        return () if self._too_many_globs else self.policy.hosts(self.target)
+
+    @property
+    def _too_many_globs(self) -> bool:
+        return is_glob(self.target) and len(self.target) > LONGEST_GLOBS
+
     def by_name(self, name: str, given: str | Mapping[str, str]) -> Resolved | Refuse:
         text = given if isinstance(given, str) else " ".join(given.values())
-        line = f"!{name} {self.target} {text}".strip()
+        line = f"!{name} {self.target[:LONGEST_GLOBS]} {text}".strip()
         if not (command := self.policy.commands.get(name)):
             return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=f"!{name}"))
         if self.user not in command.users:
@@ -79,21 +96,17 @@ class _Request:
             return self._refuse(line, why, reason=Reason.NOT_GRANTED)
         if len(line) > LONGEST_REQUEST:
             return self._refuse(line, say.TOO_LONG(self.language, limit=LONGEST_REQUEST))
+        hint = say.USAGE(self.language, usage=usage(command))
         if isinstance(given, str):
-            values = command_parser.split(inline_code.unwrap_words(given))
-            if values and len(values) < len(command.args):  # One span may hold several values.
-                values = command_parser.split(inline_code.unwrap_words(given, str))
-        else:
-            values = [given[each] for each in command.args if each in given]
-        if values is None:
-            return self._refuse(line, say.OPEN_QUOTE(self.language))
-        if not self.target or len(values) != len(command.args):
-            error = (
-                say.EXTRA_ARGUMENTS if len(values) > len(command.args) else say.MISSING_ARGUMENTS
-            )
-            hint = say.USAGE(self.language, usage=usage(command))
-            return self._refuse(line, error(self.language), hint)
-        named = dict(zip(command.args, values, strict=True))
+            if (words := _words(command, given)) is None:
+                return self._refuse(line, say.OPEN_QUOTE(self.language))
+            if len(words) > len(command.args):
+                return self._refuse(line, say.EXTRA_ARGUMENTS(self.language), hint)
+            given = _by_position(command, words)
+        values = {**command.defaults, **given}
+        if not self.target or any(each not in values for each in command.args):
+            return self._refuse(line, say.MISSING_ARGUMENTS(self.language), hint)
+        named = {each: values[each] for each in command.args}
         return self._with_values(command, named, self._check_values(command, named))
 
     def by_line(self, line: str) -> Resolved | Refuse:
@@ -111,13 +124,16 @@ class _Request:
             # A command whose regex timed out might have matched, and might be the strictest.
             fitting = [each for each in checked if not each[2] or each[2].timed_out]
             return _strictest_of([self._with_values(*each) for each in fitting or checked])
+        name, _, words = line.removeprefix("!").partition(" ")
+        if (command := self.policy.commands.get(name.lower())) and not command.run:
+            return self.by_name(command.name, words)
         if self.policy.shell and self.user in self.policy.shell.users:
             if inline_code.runs_output(line):
                 return self._refuse(line, say.AMBIGUOUS_BACKTICKS(self.language))
             return self._on_targets(self.policy.shell, line)
         if command_parser.split(line) is None:
             return self._refuse(line, say.OPEN_QUOTE(self.language))
-        mine = [each.run for each in self.policy.commands.values() if self.user in each.users]
+        mine = [each.run for each in self.policy.granted(self.user) if each.run]
         hint = self._hint(guesses.line(line, mine)) or say.SEE_HELP(self.language)
         return self._refuse(line, say.NO_SUCH_COMMAND(self.language, line=line), hint)
 
@@ -139,42 +155,81 @@ class _Request:
             return self._refuse(line, why, reason=Reason.NOT_GRANTED)
         if error:
             return self._refuse(line, error.why)
-        for target in {each.shell: each for each in self.policy.hosts(self.target)}.values():
+        targets = (*self.targets, *self._step_targets(command).values())
+        for target in {each.shell: each for each in targets}.values():
             for name, shell in misread_arguments(command, target).items():
                 if not quoting.is_plain(values[name]):
                     why = say.CANNOT_QUOTE(
                         self.language, value=values[name], shell=shell, target=target.name
                     )
                     return self._refuse(line, why)
-        return self._on_targets(command, line)
+        resolved = self._on_targets(command, line)
+        if isinstance(resolved, Refuse) or command.run:
+            return resolved
+        if command.fetch:
+            return self._as_fetch(command, resolved)
+        return replace(resolved, job=self._with_steps(command, resolved.job, values))
+
+    def _step_targets(self, command: Command) -> dict[str, Target]:
+        names = (step.target for step in command.rollout.steps) if command.rollout else ()
+        return {name: target for name in names if (target := self.policy.target(name))}
+
+    def _with_steps(self, command: Command, job: Job, values: Mapping[str, str]) -> Job:
+        rollout = command.rollout
+        assert rollout
+        others = self._step_targets(command)
+        steps = (replace(s, target=others[s.target].name) if s.target else s for s in rollout.steps)
+        return replace(
+            job,
+            arguments=dict(values),
+            rollout=replace(rollout, steps=tuple(steps)),
+            step_hosts=tuple(dict.fromkeys(map(_as_host, others.values()))),
+        )
+
+    def _as_fetch(self, command: Command, resolved: Resolved) -> Resolved | Refuse:
+        path, folder = resolved.job.line, fetch_folder(command)
+        if len(self.targets) > 1:
+            return self._refuse(path, say.ONE_HOST_ONLY(self.language, name=f"!{command.name}"))
+        inside = path.removeprefix(folder.rstrip("/") + "/")
+        if inside.startswith("/") or ".." in inside.split("/"):
+            return self._refuse(path, say.OUTSIDE_THE_FOLDER(self.language, folder=folder))
+        return replace(resolved, job=replace(resolved.job, fetch_from=folder))
 
     def _on_targets(self, command: Command, line: str) -> Resolved | Refuse:
-        targets, reach = self.policy.hosts(self.target), self.policy.reach(command)
-        if not targets:
-            # Guess among all hosts, or a forbidden host's name could look like a typo of another.
-            names = (n for each in self.policy.targets.values() for n in (each.name, *each.tags))
-            guess = guesses.host(self.target, names)
-            usable = any(guess in (each.name, *each.tags) for each in reach)
-            typed_name = command_parser.visible(self.target[:100])
-            why = say.NO_SUCH_TARGET(self.language, target=typed_name)
-            hint = self._hint(guess if usable else None) or say.SEE_HOSTS(self.language)
-            return self._refuse(line, why, hint)
-        if outside := [each.name for each in targets if each not in reach]:
+        if not self.targets:
+            return self._refuse(line, *self._no_such_target(command))
+        if outside := [each for each in self.targets if not self.policy.allows(command, each)]:
             name, allowed = command.name or "!ssh", ", ".join(command.targets)
-            why = say.WRONG_TARGET(self.language, name=name, target=outside[0], allowed=allowed)
+            wrong = say.LOCAL_NOT_NAMED if outside[0].local else say.WRONG_TARGET
+            why = wrong(self.language, name=name, target=outside[0].name, allowed=allowed)
             return self._refuse(line, why)
         job = Job(
             SSH,
             line,
-            hosts=tuple(Host(t.name, f"{t.user}@{t.host}:{t.port}") for t in targets),
+            hosts=tuple(map(_as_host, self.targets)),
             read_only=command.read_only,
             timeout=command.timeout,
             parallel=command.parallel,
+            tty=command.tty,
         )
         return Resolved(job, command.approval)
 
+    def _no_such_target(self, command: Command) -> list[str]:
+        if self._too_many_globs:
+            return [say.TOO_LONG(self.language, limit=LONGEST_GLOBS)]
+        parts = target_parts(self.target)
+        missing = next((part for part in parts if not self.policy.hosts(part)), self.target)
+        # Guess among all hosts, or a forbidden host's name could look like a typo of another.
+        names = (n for each in self.policy.targets.values() for n in (each.name, *each.tags))
+        guess = None if is_glob(missing) else guesses.host(missing, dict.fromkeys(names))
+        usable = any(self.policy.allows(command, each) for each in self.policy.hosts(guess or ""))
+        why = say.NO_SUCH_TARGET(self.language, target=command_parser.visible(missing[:100]))
+        return [why, self._hint(guess if usable else None) or say.SEE_HOSTS(self.language)]
+
     def _check_values(self, command: Command, values: Mapping[str, str]) -> _BadValue | None:
         for name, kind in command.args.items():
+            if values[name] == command.defaults.get(name):  # The operator wrote it.
+                continue
             try:
                 if why := self._check_value(name, kind, values[name]):
                     return _BadValue(why)
@@ -200,9 +255,32 @@ class _Request:
         return say.DID_YOU_MEAN(self.language, guess=guess) if guess else ""
 
     def _refuse(self, line: str, *why: str, reason: Reason = Reason.BAD_REQUEST) -> Refuse:
-        names = [each.name for each in self.policy.hosts(self.target)] or [self.target[:100]]
+        names = [each.name for each in self.targets] or [self.target[:100]]
         job = Job(SSH, line[:LONGEST_REQUEST], hosts=tuple(Host(name, "") for name in names))
         return Refuse(reason, " ".join(why), job)
+
+
+def _words(command: Command, typed: str) -> list[str] | None:
+    """Split the typed values. One span of inline code may hold one value, or several."""
+    words = command_parser.split(inline_code.unwrap_words(typed))
+    if words and len(words) < len(command.args) - len(command.defaults):
+        return command_parser.split(inline_code.unwrap_words(typed, str))
+    return words
+
+
+def _by_position(command: Command, words: list[str]) -> dict[str, str]:
+    """Name the typed values. If there are too few, the last arguments with defaults get none."""
+    optional = [name for name in reversed([*command.args]) if name in command.defaults]
+    skipped = optional[: len(command.args) - len(words)]
+    return dict(zip((name for name in command.args if name not in skipped), words, strict=False))
+
+
+def _as_host(target: Target) -> Host:
+    if not target.local:
+        return Host(target.name, f"{target.user}@{target.host}:{target.port}")
+    # The environment decides what a local command acts on, as an address does for SSH.
+    digest = hashlib.sha256(repr(sorted(target.env)).encode()).hexdigest()
+    return Host(target.name, f"local:{digest[:8]}")
 
 
 def _strictest_of(matches: list[Resolved | Refuse]) -> Resolved | Refuse:

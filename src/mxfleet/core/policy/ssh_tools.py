@@ -7,15 +7,17 @@ from functools import partial
 from mxfleet.core.policy import resuming
 from mxfleet.core.text import markdown
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND
+from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND, Command, by_name
 from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, ToolSpec
+
+MAX_HOSTS_LISTED = 50  # For each command, so that a large inventory does not fill the prompt.
 
 MODEL_ARGUMENTS: Json = {
     "type": "object",
     "properties": {
         "target": {
             "type": "string",
-            "description": "A host's name, or a tag for all hosts that have it.",
+            "description": "A host's name, a tag, a list such as a,b or a glob such as web0*.",
             "maxLength": 255,
         },
         "command": {"type": "string", "description": "The whole command line.", "maxLength": 8000},
@@ -58,13 +60,25 @@ def _manual(agent: Agent, user: str) -> str:
         "is shown to people for approval first, so call the tool instead of asking for permission."
     ]
     for command in agent.ssh.granted(user):
-        targets = (name for each in agent.ssh.reach(command) for name in (each.name, *each.tags))
+        reach = agent.ssh.reach(command)
+        names = (each.name for each in reach[:MAX_HOSTS_LISTED])
+        targets = [*names, *dict.fromkeys(tag for each in reach for tag in each.tags)]
         values = (
             f"{name}: {' or '.join(kind) if isinstance(kind, tuple) else f'/{kind.pattern}/'}"
             for name, kind in command.args.items()
         )
-        facts = [command.help, *values, f"targets: {', '.join(dict.fromkeys(targets))}"]
+        usual = (f"{name} is usually {value}" for name, value in command.defaults.items())
+        listed = ", ".join(targets[: 2 * MAX_HOSTS_LISTED])
+        more = f", of {len(reach)} hosts" if len(reach) > MAX_HOSTS_LISTED else ""
+        facts = [command.help, _kind(command), *values, *usual, f"targets: {listed}{more}"]
         facts.append("read-only" if command.read_only else "changes something")
-        line = markdown.code(command.run) if command.run else "any other shell line"
+        template = markdown.code(command.run or by_name(command))
+        line = template if command.name else "any other shell line"
         lines.append(f"- {line} ({'; '.join(filter(None, facts))})")
     return "\n".join(lines) if lines[1:] else "The person who asks may run no commands."
+
+
+def _kind(command: Command) -> str:
+    if command.rollout:
+        return f"a rollout of {len(command.rollout.steps)} steps, which goes host by host"
+    return f"sends the file {command.fetch} from one host to the room" if command.fetch else ""

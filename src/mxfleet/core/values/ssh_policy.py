@@ -2,8 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase, translate
+from functools import cached_property
 from typing import Literal
 
 from mxfleet.core.text import quoting
@@ -40,6 +42,19 @@ class Command:
     tty: bool = False
     defaults: Mapping[str, str] = field(default_factory=dict)  # For arguments that are left out.
 
+    @property
+    def templates(self) -> list[str]:
+        """Every shell line that it may run."""
+        steps = self.rollout.steps if self.rollout else ()
+        lines = (with_host(line, HOST) for step in steps for line in (step.run, step.undo))
+        return list(filter(None, [self.run, *lines]))
+
+    @cached_property
+    def listed_targets(self) -> tuple[frozenset[str], tuple[str, ...]]:
+        """The entries of `targets` in lower case, and the globs among them."""
+        listed = frozenset(target_parts(",".join(self.targets).lower()))
+        return listed, tuple(filter(is_glob, listed))
+
 
 @dataclass(frozen=True)
 class SshPolicy:
@@ -51,14 +66,21 @@ class SshPolicy:
     targets: Mapping[str, Target] = field(default_factory=dict)
     commands: Mapping[str, Command] = field(default_factory=dict)  # By lower-case name.
     shell: Command | None = None
+    imports_hosts: bool = False  # The config has an `inventory` or a `config_file`.
 
-    def hosts(self, name: str) -> tuple[Target, ...]:
-        """The target of that name, or all with that tag, in any letter case."""
-        return tuple(
-            target
-            for target in self.targets.values()
-            if name.lower() in (each.lower() for each in (target.name, *target.tags))
-        )
+    def target(self, name: str) -> Target | None:
+        """The target of that name, in any letter case."""
+        found = self._by_name_or_tag.get(name.lower(), ())
+        return next((each for each in found[:1] if each.name.lower() == name.lower()), None)
+
+    def hosts(self, typed: str) -> tuple[Target, ...]:
+        """The targets that names, tags and globs select, in the order typed.
+
+        Commas separate them, and letter case is ignored. If one selects nothing, so does the whole.
+        """
+        found = [self._select(part) for part in target_parts(typed)]
+        unique = {target.name: target for targets in found for target in targets}
+        return tuple(unique.values()) if all(found) else ()
 
     def granted(self, user: str) -> list[Command]:
         """The commands that this user may run, the shell included."""
@@ -68,9 +90,48 @@ class SshPolicy:
 
     def reach(self, command: Command) -> tuple[Target, ...]:
         """The targets on which a command may run."""
-        named = {target.name for name in command.targets for target in self.hosts(name)}
-        everywhere = not command.targets
-        return tuple(each for each in self.targets.values() if everywhere or each.name in named)
+        return tuple(each for each in self.targets.values() if self.allows(command, each))
+
+    def allows(self, command: Command, target: Target) -> bool:
+        """Whether a command may run on a target.
+
+        A local target sits beside the fleet's secrets, so no command reaches it by accident.
+        """
+        name, (listed, globs) = target.name.lower(), command.listed_targets
+        if target.local and not command.name:
+            return name in listed
+        named = name in listed or any(tag.lower() in listed for tag in target.tags)
+        if named or (target.local and not self._all_local):
+            return named
+        return not listed or any(fnmatchcase(name, glob) for glob in globs)
+
+    def _select(self, part: str) -> Sequence[Target]:
+        if not is_glob(part):
+            return self._by_name_or_tag.get(part.lower(), ())
+        matches = re.compile(translate(part.lower())).match
+        return [each for each in self.targets.values() if matches(each.name.lower())]
+
+    @cached_property
+    def _by_name_or_tag(self) -> Mapping[str, Sequence[Target]]:
+        tagged: dict[str, list[Target]] = {}
+        for target in self.targets.values():
+            for tag in {each.lower() for each in target.tags}:
+                tagged.setdefault(tag, []).append(target)
+        return tagged | {each.name.lower(): [each] for each in self.targets.values()}
+
+    @cached_property
+    def _all_local(self) -> bool:
+        return not self.imports_hosts and all(each.local for each in self.targets.values())
+
+
+def target_parts(typed: str) -> list[str]:
+    """Split a list of targets at its commas."""
+    return [part for part in dict.fromkeys(map(str.strip, typed.split(","))) if part]
+
+
+def is_glob(part: str) -> bool:
+    """Whether a target is a pattern, such as `web0*`, `web?` or `web[1-3]`."""
+    return not set(part).isdisjoint("*?[")
 
 
 def _placeholders(names: Collection[str]) -> re.Pattern[str]:
@@ -78,11 +139,8 @@ def _placeholders(names: Collection[str]) -> re.Pattern[str]:
 
 
 def template_error(run: str, names: Collection[str]) -> str | None:
-    """Return an error if a template has an unused argument, or one that quoting cannot protect."""
-    found = list(_placeholders(names).finditer(run))
-    if unused := [name for name in names if name not in {each[1] for each in found}]:
-        return f"{{{unused[0]}}} is declared in args but not used; use it or remove it"
-    for placeholder in found:
+    """Return an error if a template has an argument that quoting cannot protect."""
+    for placeholder in _placeholders(names).finditer(run):
         if context := _unsafe_context(run[: placeholder.start()]):
             return (
                 f"{placeholder[0]} is {context}, where a value could become code; "
@@ -99,9 +157,10 @@ def misread_arguments(command: Command, target: Target) -> dict[str, str]:
     """
     return {
         found[1]: shell
-        for found in _placeholders(command.args).finditer(command.run)
+        for line in command.templates
+        for found in _placeholders(command.args).finditer(line)
         for shell in ([target.shell] if target.shell else quoting.SHELLS)
-        if quoting.misreads(shell, command.run[: found.start()])
+        if quoting.misreads(shell, line[: found.start()])
     }
 
 
@@ -132,12 +191,30 @@ def _unsafe_context(before: str) -> str | None:
 
 def fill_step(template: str, values: Mapping[str, str], host: str) -> str:
     """The line of a rollout's step for one host."""
-    return fill(template, {**values, HOST: host})
+    return fill(with_host(template, host), values)
+
+
+def with_host(template: str, host: str) -> str:
+    """Put a host's name in for `{host}`. A name needs no quotes, so it may stand anywhere."""
+    return re.sub(rf"(?<!\$)\{{{HOST}\}}", lambda _: host, template)
 
 
 def render(command: Command, values: Mapping[str, str]) -> str:
-    """The line of a plain command."""
-    return fill(command.run, values)
+    """The line of a job: a shell line, a file's path, or a rollout's name and values."""
+    if command.fetch:
+        return _placeholders(values).sub(lambda found: values[found[1]], command.fetch)
+    return fill(command.run or by_name(command), values)
+
+
+def by_name(command: Command) -> str:
+    """The template with which `!ssh` and a model ask for a command that has no `run`."""
+    return " ".join([command.name, *(f"{{{name}}}" for name in command.args)])
+
+
+def fetch_folder(command: Command) -> str:
+    """The folder that a fetch cannot leave: the part of its path that no value changes."""
+    fixed = _placeholders(command.args).split(command.fetch)[0]
+    return fixed.rpartition("/")[0] or "/"
 
 
 def fill(run: str, values: Mapping[str, str]) -> str:
@@ -175,13 +252,12 @@ def read_values(command: Command, words: list[str]) -> dict[str, str] | None:
 
 def usage(command: Command) -> str:
     """Return how the command is typed in chat, such as `!restart TARGET nginx|redis`."""
-    shown = (
-        "|".join(map(shlex.quote, kind))
-        if isinstance(kind, tuple) and len(kind) <= 6
-        else name.upper()
-        for name, kind in command.args.items()
-    )
-    return " ".join([f"!{command.name}", "TARGET", *shown])
+    words = [f"!{command.name}", "TARGET"]
+    for name, kind in command.args.items():
+        choices = kind if isinstance(kind, tuple) and len(kind) <= 6 else ()
+        word = "|".join(map(shlex.quote, choices)) or name.upper()
+        words.append(f"[{word}]" if name in command.defaults else word)
+    return " ".join(words)
 
 
 def runs_on_hosts(tool: str) -> bool:

@@ -87,6 +87,20 @@ WRONG_TARGET = Sentence(
     "{name:code} may not run on {target:code}. It runs on: {allowed}.",
     "{name:code} no puede ejecutarse en {target:code}. Se ejecuta en: {allowed}.",
 )
+LOCAL_NOT_NAMED = Sentence(
+    "{name:code} may not run on {target:code}, which is the agent's own machine. An operator can "
+    "allow it by naming it in the command's `targets`.",
+    "{name:code} no puede ejecutarse en {target:code}, que es la máquina del propio agente. Un "
+    "operador puede permitirlo si la nombra en los `targets` del comando.",
+)
+ONE_HOST_ONLY = Sentence(
+    "{name:code} fetches a file from one host at a time. Name one host.",
+    "{name:code} trae un archivo de una sola máquina cada vez. Nombra una máquina.",
+)
+OUTSIDE_THE_FOLDER = Sentence(
+    "The file must be inside {folder:code}. Give its name without `..` or a leading `/`.",
+    "El archivo debe estar dentro de {folder:code}. Escribe su nombre sin `..` ni `/` inicial.",
+)
 NO_SUCH_COMMAND = Sentence(
     "{line:code} is not an allowed command.", "{line:code} no es un comando permitido."
 )
