@@ -66,7 +66,7 @@ class Key:
 
 
 class Keys:
-    """The keys of one mapping. Write `not_` for a key whose name is a Python keyword or a method."""
+    """The keys of one mapping. Write `not_` or `check_` for a key whose name is taken."""
 
     core_value: ClassVar[Any]
     declared: ClassVar[dict[str, Key]] = {}
