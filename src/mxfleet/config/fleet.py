@@ -30,6 +30,8 @@ from mxfleet.core.values.people import SCHEDULE, TERMINAL
 AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 AGENT_ID_FORM = "up to 64 ASCII letters, digits, _ and -, starting with a letter or digit"
 
+_LOGIN_FILES = ("key_file", "known_hosts")
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -162,9 +164,9 @@ def _open_config(agent_id: str, shared: LoadContext, defaults: Node) -> Field:
 
 def _named_files(config: Node, shared: LoadContext) -> list[Path]:
     """The key files and prompts that a config names. No tool may read them."""
-    nodes = (*config.find("ssh", "targets", "*", "key_file"), *config.find("lines", "key_file"))
-    nodes += (*config.find("ssh", "targets", "*", "known_hosts"),)
-    nodes += (*config.find("llm", "system_prompt_file"),)
+    logins = (*config.find("ssh", "targets", "*"), *config.find("ssh", "defaults"))
+    nodes = [node for each in logins for key in _LOGIN_FILES for node in each.find(key)]
+    nodes += (*config.find("lines", "key_file"), *config.find("llm", "system_prompt_file"))
     fields = (Field(shared.fresh(), node) for node in nodes)
     return [formats.path(each) for each in fields if each.text().strip()]
 

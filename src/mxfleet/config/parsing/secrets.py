@@ -24,14 +24,15 @@ def secrets_in(config: Node, variables: Mapping[str, str]) -> set[str]:
             found |= {text, text.strip()}
         for password in _URL_PASSWORD.findall(text):
             found |= {password, unquote(password)}
-        if path[:1] == ("mcp",):  # A token may be part of a URL or of an argument.
+        # A token may be part of a URL, an argument or a longer value.
+        if path[:1] == ("mcp",) or (path[:2], path[3:4]) == (("ssh", "targets"), ("env",)):
             found |= {variables.get(x, "") for x in names_in(written) if _SECRET_NAME.search(x)}
     return found - {""}
 
 
 def _is_secret(path: tuple[str, ...]) -> bool:
     match path:
-        case ("mcp", _, "env", name) | ("lines", name):
+        case ("mcp", _, "env", name) | ("ssh", "targets", _, "env", name) | ("lines", name):
             return bool(_SECRET_NAME.search(name))
         case (*parents, name):
             return name in (*_SECRET_FIELDS, "passphrase") and "args" not in parents

@@ -6,7 +6,7 @@ from mxfleet.config.parsing.fields import Field
 from mxfleet.config.problems import suggest
 from mxfleet.config.sections.commands import commands, shell
 from mxfleet.config.sections.steps import target_name
-from mxfleet.config.sections.targets import targets
+from mxfleet.config.sections.targets import TargetDefaultsKeys, TargetKeys, read_targets
 from mxfleet.core.text import guesses
 from mxfleet.core.values.ssh_policy import SshPolicy
 
@@ -20,8 +20,10 @@ class SshKeys(Keys, of=SshPolicy):
     """A request or an approval that is older than this is refused."""
     rooms = Key(formats.rooms)
     """The rooms in which commands may be requested. The default is any room."""
-    targets = Key(targets)
+    targets = Key(types.mapping_of(TargetKeys.type()))
     """The hosts."""
+    defaults = Key(TargetDefaultsKeys.type())
+    """Values for every SSH target that lacks its own."""
     commands = Key(commands)
     """The allowed commands. Each is typed as `!NAME`."""
     shell = Key(shell)
@@ -31,7 +33,7 @@ class SshKeys(Keys, of=SshPolicy):
 @SshKeys.type
 def ssh(field: Field) -> SshPolicy:
     """Read the section, and check that its commands name targets that exist."""
-    policy = SshPolicy(**SshKeys.read(field))
+    policy = SshPolicy(**SshKeys.read(field), targets=read_targets(field))
     if (policy.commands or policy.shell) and not policy.targets:
         field["targets"].expected("a host for the commands to run on")
     for command in (*field["commands"].entries().values(), field["shell"]):
