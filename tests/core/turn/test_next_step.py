@@ -202,9 +202,9 @@ def test_many_hosts_are_grouped_with_the_failures_first():
     )
     job = Job("ssh", "uptime", hosts=tuple(Host(each.host, "") for each in hosts))
     assert results.describe(job, Outcome(Status.FAILED, hosts=hosts), "en") == (
-        "**Failed** · 1 of 3 hosts\n`uptime`\n\n"
-        "**Failed** · web2\nNo route.\n\n"
-        "**exit 0** · web1, web3\n```\nup\n```"
+        "❌ **Failed** · 1 of 3 hosts\n`uptime`\n\n"
+        "❌ **Failed** · web2\nNo route.\n\n"
+        "✅ **exit 0** · web1, web3\n```\nup\n```"
     )
 
 

@@ -13,7 +13,7 @@ from mxfleet.matrix.outgoing.split import split
 
 def code_in(parts):
     blocks = (re.findall(r"<code[^>]*>(.*?)</code>", part.html, re.DOTALL) for part in parts)
-    return "".join(unescape(block) for found in blocks for block in found)
+    return "\n".join(unescape(block) for found in blocks for block in found)
 
 
 def squeezed(text):
@@ -30,7 +30,7 @@ def squeezed(text):
         ("a\nb", "<p>a<br>b</p>"),
         (
             "| a | b |\n|-|-|\n| 日本 | `<c>` |",
-            "<pre><code>a     b\n----  ---\n日本  &lt;c&gt;\n</code></pre>",
+            "<pre><code>a     b\n----  ---\n日本  &lt;c&gt;</code></pre>",
         ),
     ],
 )

@@ -79,7 +79,7 @@ def _call(turn: Turn, each: Call, language: Language, *, over: bool) -> str:
     known = each.ended or turn.find(Started, each.place) or turn.find(Requested, each.place)
     job = known.job if known else None
     what = results.call_line(job) if job else markdown.code(each.call.tool[:100])
-    parts = [what, results.host_names(job) if job else ""]
+    parts = [what, results.host_names(job, language) if job else ""]
     if each.ended:
         outcome = each.ended.outcome
         parts += [results.verdict(outcome, language), outcome.why]

@@ -1,50 +1,55 @@
 """Builds the messages of a request for approval, while it is open and once it is decided.
 
-The request is one event, so that a single edit can remove its code. A diff or a list of hosts that
-does not fit goes in a separate message just above it.
+The request is one event, so that a single edit can remove its code. A diff, steps or hosts that do
+not fit go in a separate message just above it.
 """
 
 from collections.abc import Sequence
 
 from mxfleet.core.policy import approvals
 from mxfleet.core.policy.gate import LONGEST_SHOWN
+from mxfleet.core.render import plan
 from mxfleet.core.text import markdown
 from mxfleet.core.text.units import duration
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Requested, Turn, Voted
-from mxfleet.core.values.messages import Post
+from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.tool_calls import Job, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import approvals as say
 
 MOST_ABSENT_NAMED = 5
+LONGEST_TYPED = 200
 
 
 def details(turn: Turn, request: Requested, language: Language) -> Post:
     """Build the post for what is too long for the request itself. It is empty if all fits."""
-    job = request.job
-    if _fits(turn, job):
-        return Post("")
-    return Post(f"{say.DETAILS(language)}\n{_diff(job) or _hosts(job, language)}")
+    above = _subject(turn, request.job, language)[1]
+    return Post("\n".join([say.DETAILS(language), *above]) if above else "")
 
 
 def waiting(turn: Turn, request: Requested, language: Language) -> Post:
-    """Build the open request, with its code. It mentions the approvers who are in the room."""
+    """Build the open request, with its code. It mentions the approvers who are in the room.
+
+    The command and how to approve it come first, because a notification shows only the start.
+    """
     job, by_model = request.job, places.is_by_model(request.place)
     if job.proposal:
-        asks = say.MODEL_CHANGES if by_model else say.CHANGES
-        opening = asks(language, user=turn.user, repo=job.proposal.repo)
+        sentence = say.MODEL_CHANGES if by_model else say.CHANGES
+        asks = sentence(language, user=turn.user, repo=job.proposal.repo)
     else:
-        opening = (say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)
-    lines = [opening, *_subject(turn, job, language)]
+        asks = (say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)
+    opening = f"{say.NEEDED(language)} {_command(turn, request)}".strip()
+    subject = "\n".join([asks, *_subject(turn, job, language)[0]])
     if turn.sender_type is SenderType.TERMINAL:  # The terminal shows its own prompt.
-        return Post("\n".join(lines))
+        return Post(f"{opening}\n{subject}")
     people = approvals.approvers(request.approval, turn.user)
     present = [user for user in people if user not in request.absent]
-    lines += _who(turn, request, present, language)
-    approve, deny = f"!approve {request.code}", f"!deny {request.code}"
-    lines.append(say.HOW_TO_VOTE(language, approve=approve, deny=deny))
+    how = say.HOW_TO_VOTE(
+        language, approve=f"!approve {request.code}", deny=f"!deny {request.code}"
+    )
+    lines = [opening, how, *_who(turn, request, present, language), "", subject]
     return Post("\n".join(lines), mentions=tuple(present))
 
 
@@ -53,8 +58,9 @@ def settled(turn: Turn, request: Requested, language: Language) -> Post | None:
     if not (heading := _settlement(turn, request, language)):
         return None
     asked = say.MODEL_ASKED if places.is_by_model(request.place) else say.ASKED
-    subject = _subject(turn, request.job, language)
-    return Post("\n".join([heading, asked(language, user=turn.user), *subject]))
+    command = _command(turn, request) if request.job.rollout else ""
+    opening = f"{asked(language, user=turn.user)} {command}".strip()
+    return Post("\n".join([heading, opening, *_subject(turn, request.job, language)[0]]))
 
 
 def reason(denial: Voted, language: Language) -> str:
@@ -93,25 +99,34 @@ def _who(turn: Turn, request: Requested, present: Sequence[str], language: Langu
     return [*lines, say.PRESENT(language, people=", ".join(present))] if present else lines
 
 
-def _subject(turn: Turn, job: Job, language: Language) -> list[str]:
-    """What would run, and where."""
+def _command(turn: Turn, request: Requested) -> str:
+    """The command as its requester typed it, or else a rollout's name and values, as code.
+
+    A long message is left out rather than cut, because half a secret would not be masked.
+    """
+    job, trigger = request.job, turn.trigger
+    by_person = turn.sender_type.is_person and not places.is_by_model(request.place)
+    typed = trigger.text.strip() if by_person and isinstance(trigger, Message) else ""
+    # Showing `!resume CODE` again would invite people to send it again.
+    for text in ("" if job.resumes or job.proposal else typed, job.line if job.rollout else ""):
+        if text and text.isprintable() and len(text) <= LONGEST_TYPED:
+            return markdown.code(text)
+    return ""
+
+
+def _subject(turn: Turn, job: Job, language: Language) -> tuple[list[str], list[str]]:
+    """What would run, and where: the lines of the request, and those of the message above it."""
+
+    def fits(*parts: str) -> bool:
+        in_terminal = turn.sender_type is SenderType.TERMINAL
+        return in_terminal or len("".join(parts).encode()) <= LONGEST_SHOWN
+
     if job.proposal:
-        return [_diff(job) if _fits(turn, job) else say.CHANGE_ABOVE(language)]
-    if not job.hosts:
-        return [markdown.block(job.line)]
-    if _fits(turn, job):
-        return [markdown.block(job.line), _hosts(job, language)]
-    return [markdown.block(job.line), say.HOSTS_ABOVE(language, count=len(job.hosts))]
-
-
-def _fits(turn: Turn, job: Job) -> bool:
-    parts = [job.proposal.diff] if job.proposal else [job.line, *(each.name for each in job.hosts)]
-    return turn.sender_type is SenderType.TERMINAL or len(" ".join(parts).encode()) <= LONGEST_SHOWN
-
-
-def _diff(job: Job) -> str:
-    return markdown.block(job.proposal.diff, "diff") if job.proposal else ""
-
-
-def _hosts(job: Job, language: Language) -> str:
-    return say.ON_HOSTS(language, hosts=", ".join(host.name for host in job.hosts))
+        diff = markdown.block(job.proposal.diff, "diff")
+        return ([diff], []) if fits(job.proposal.diff) else ([say.CHANGE_ABOVE(language)], [diff])
+    lines, hosts, above = plan.lines(job, language), plan.hosts(job, language), []
+    if job.rollout and not fits(lines):
+        above, lines = [lines], say.STEPS_ABOVE(language)
+    if hosts and not fits(lines, hosts):
+        above, hosts = [*above, hosts], say.HOSTS_ABOVE(language, count=len(job.hosts))
+    return list(filter(None, [lines, hosts, plan.rules(job, language)])), above

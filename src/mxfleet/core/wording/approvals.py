@@ -2,24 +2,19 @@
 
 from mxfleet.core.wording import Sentence
 
-ASKS = Sentence(
-    "**Approval needed.** {user} asks to run this:",
-    "**Hace falta aprobación.** {user} pide ejecutar esto:",
-)
+NEEDED = Sentence("**Approval needed.**", "**Hace falta aprobación.**")
+ASKS = Sentence("{user} asks to run this:", "{user} pide ejecutar esto:")
 MODEL_ASKS = Sentence(
-    "**Approval needed.** The model, working for {user}, asks to run this:",
-    "**Hace falta aprobación.** El modelo, en nombre de {user}, pide ejecutar esto:",
+    "The model, working for {user}, asks to run this:",
+    "El modelo, en nombre de {user}, pide ejecutar esto:",
 )
 CHANGES = Sentence(
-    "**Approval needed.** {user} asks for this change in {repo:code}:",
-    "**Hace falta aprobación.** {user} pide este cambio en {repo:code}:",
+    "{user} asks for this change in {repo:code}:", "{user} pide este cambio en {repo:code}:"
 )
 MODEL_CHANGES = Sentence(
-    "**Approval needed.** The model, working for {user}, proposes this change in {repo:code}:",
-    "**Hace falta aprobación.** El modelo, en nombre de {user}, propone este cambio en "
-    "{repo:code}:",
+    "The model, working for {user}, proposes this change in {repo:code}:",
+    "El modelo, en nombre de {user}, propone este cambio en {repo:code}:",
 )
-ON_HOSTS = Sentence("On: {hosts}", "En: {hosts}")
 CONFIRM = Sentence(
     "Only {user} can confirm it, within {time}.", "Solo {user} puede confirmarlo, en {time}."
 )
@@ -42,6 +37,7 @@ PRESENT = Sentence("Approvers who are here: {people}", "Pueden aprobarlo y está
 AND_MORE = Sentence("{people} and {count} more", "{people} y {count} más")
 DETAILS = Sentence("For the request below:", "Para la solicitud de abajo:")
 HOSTS_ABOVE = Sentence("On the {count} hosts above.", "En las {count} máquinas de arriba.")
+STEPS_ABOVE = Sentence("The steps are shown above.", "Los pasos se muestran arriba.")
 CHANGE_ABOVE = Sentence("The change is shown above.", "El cambio se muestra arriba.")
 ASKED = Sentence("{user} asked for this:", "{user} pidió esto:")
 MODEL_ASKED = Sentence(

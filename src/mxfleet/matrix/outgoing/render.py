@@ -50,7 +50,11 @@ def to_html(markdown: str) -> str:
     tokens = parse(markdown)
     if too_deep(tokens):
         return f"<pre><code>{escape(markdown)}</code></pre>"
-    return str(_MARKDOWN.renderer.render(_preformat_tables(tokens), _MARKDOWN.options, {})).strip()
+    tokens = _preformat_tables(tokens)
+    for token in tokens:
+        if token.type in ("fence", "code_block"):  # Some clients show it as an empty line.
+            token.content = token.content.removesuffix("\n")
+    return str(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})).strip()
 
 
 def _preformat_tables(tokens: list[Token]) -> list[Token]:
