@@ -48,3 +48,32 @@ def test_it_names_the_tools_that_a_model_is_offered(configs):
     configs.agent(f"{MATRIX}\n{model}\ntools: {{ask_agent: {{agents: [coder]}}}}\n")
     command = ["-C", str(configs.folder), "explain", "ops", "--as", "@ana:example.org", "hello"]
     assert "offered: ask_agent" in CliRunner().invoke(app, command).output
+
+
+def test_it_prints_a_rollouts_whole_plan(configs):
+    hosts = ", ".join(f"web{n}: {TARGET}" for n in range(1, 6))
+    configs.agent(f"""{MATRIX}
+ssh:
+  targets: {{{hosts}}}
+  commands:
+    deploy:
+      args: {{version: 'v\\d+'}}
+      users: ["@ana:example.org"]
+      batches: [1, 2]
+      steps:
+        - {{run: "push {{host}} {{version}}", undo: revert}}
+        - {{check: healthy, tries: 3, target: web1}}
+""")
+    command = ["-C", str(configs.folder), "explain", "ops", "--as", "@ana:example.org"]
+    assert CliRunner().invoke(app, [*command, "!deploy web* v2"]).output.splitlines() == [
+        "allow: `deploy v2` on web1–web5",
+        "  1. `push {host} v2`",
+        "  ↳ Undo: `revert`",
+        "  2. Check: `healthy` (on web1, 3 tries, 3 s apart)",
+        "  ",
+        "  On 5 hosts, in order: web1–web5",
+        "  Batches: 1, then 2 of 2",
+        "  Halts: at the first failure",
+        "  Rollback: a host that fails",
+        "Verdict: allow",
+    ]

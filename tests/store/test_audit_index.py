@@ -116,3 +116,11 @@ async def test_a_database_of_format_4_is_indexed_and_keeps_its_chain(opening, mo
         assert list(await new.read(lambda db: db.execute("SELECT * FROM audit ORDER BY 1"))) == rows
         claims = await new.read(lambda db: db.execute("SELECT * FROM claims"))
         assert list(claims) == [("hash", "ops", 50)]
+
+
+async def test_one_hosts_entries_are_found_behind_any_number_of_others(database):
+    reachable, gone = record(1, user="@bo:x", target="db1"), record(2, target="old1")
+    hidden = record(3, user="@bo:x", target="old1")
+    await store(database, [reachable, gone, hidden, *[record()] * 2500])
+    ana = Viewer("ops", "@ana:x", frozenset(["db1", "web1"]), None, frozenset(["db1", "old1"]))
+    assert await audit_index.latest(database, ana, 10) == [reachable, gone]

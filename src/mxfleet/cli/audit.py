@@ -110,7 +110,8 @@ def _as_text(record: "AuditRecord") -> str:
     from mxfleet.core.text.command_parser import visible
 
     result = record.status if record.event == "finished" else ""
-    notes = [result if record.exit_code is None else f"exit {record.exit_code}", record.reason]
+    ending = result if record.exit_code is None else f"exit {record.exit_code}"
+    notes = [record.step, ending, record.reason]
     note = "; ".join(filter(None, notes))
     cells = [f"{record.time[:19]}Z", record.agent, f"{record.event:9}", record.user]
     cells += [record.target or "-", record.command, f"({note})" if note else ""]

@@ -27,7 +27,7 @@ def explain(
     ] = None,
     folder: Folder = Path(),
 ) -> None:
-    """Show, offline, the rules that a message matches and the verdict on each action.
+    """Show, offline, the rules that a message matches, each action's verdict, and its plan.
 
     Exits 0 if it would be done, at once or after approval, and 1 if it is refused or ignored.
 

@@ -97,6 +97,7 @@ class SnapshotReader:
             return AuditEntry(number, "", "", "damaged", command="run `mxfleet audit verify`")
         result = (record.status or "").replace("_", " ") if record.event == "finished" else ""
         more = {
+            **({"Step": record.step} if record.step else {}),
             "Room": record.room,
             "Device": record.device,
             "Tool": record.tool + ", called by the model" * record.by_model,

@@ -128,15 +128,20 @@ async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRe
     if viewer.room is not None:
         where += f" AND room = {_key(viewer.room)}"
     own = _key(viewer.user)
-    on_hosts = f"ssh = 1 AND target IN ({', '.join(str(_key(host)) for host in viewer.hosts)})"
+    hosts = viewer.hosts if viewer.only is None else viewer.hosts & viewer.only
 
     def work(db: Connection) -> dict[int, AuditRecord | None]:
         def newest(way: str, order: str = "number") -> list[Row]:
             return _entries(f"{where} AND {way} ORDER BY {order} DESC LIMIT {limit}", db)
 
         # Run one query for each reason to be visible, because an OR would use no index.
-        rows = newest(f"actor = {own}") + newest(f"requester = {own}")
-        if viewer.hosts:
+        rows = []
+        if viewer.only is None:
+            rows += newest(f"actor = {own}") + newest(f"requester = {own}")
+        elif others := viewer.only - hosts:  # `+ 0` leaves only the index of hosts to use.
+            rows += newest(f"{_on(others)} AND {own} IN (actor + 0, requester + 0)", "number + 0")
+        if hosts:
+            on_hosts = _on(hosts)
             recent = newest(f"{on_hosts} AND number > {_LAST_INDEXED} - {RECENT}")
             # For older entries, sorting the hosts' entries is faster than scanning all others.
             rows += recent if len(recent) == limit else newest(on_hosts, "number + 0")
@@ -144,6 +149,10 @@ async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRe
 
     found = await database.read(work)
     return [each for at in sorted(found) if (each := found[at]) and viewer.sees(each)][-limit:]
+
+
+def _on(hosts: Iterable[str]) -> str:
+    return f"ssh = 1 AND target IN ({', '.join(str(_key(host)) for host in hosts)})"
 
 
 def _entries(where: str, db: Connection) -> list[Row]:

@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mxfleet.core.planning import help, workspace_commands
+from mxfleet.core.planning import help, host_list, workspace_commands
 from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.render import results
+from mxfleet.core.text import inline_code
 from mxfleet.core.text.command_parser import TypedCommand
 from mxfleet.core.values import rules
 from mxfleet.core.values.actions import (
@@ -25,7 +26,8 @@ from mxfleet.core.values.actions import (
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Reason, Status
-from mxfleet.core.wording import approvals, chat, gate
+from mxfleet.core.wording import Sentence, approvals, chat, gate
+from mxfleet.core.wording.help import APPROVALS, CHAT, CODE, HOSTS, RUNS
 
 _CODE_AND_REASON = re.compile(
     r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
@@ -46,6 +48,7 @@ class ChatCommand:
     """One built-in command. Its line in `!help` is `wording.chat.HELP[name]`."""
 
     usage: str
+    group: Sentence  # The heading under which `!help` lists it.
     useful: Callable[[Agent, str], object]  # Whether `!help` lists it for this user.
     plan: Callable[[Agent, Message, TypedCommand], Plan] = _in_runtime
     skips_queue: bool = False  # It does not wait behind the sender's other messages.
@@ -67,12 +70,12 @@ def built_in(agent: Agent, name: str) -> ChatCommand | None:
     return None if own else command
 
 
-def listed(agent: Agent, message: Message) -> dict[str, str]:
-    """Return the usage and description of each command that the sender can use."""
+def listed(agent: Agent, message: Message) -> list[help.Entry]:
+    """Return the built-in commands that the sender can use."""
     user, language = message.sender.user, agent.language
     useful = (each for each in BUILT_IN_COMMANDS.values() if each.useful(agent, user))
     useful = (each for each in useful if built_in(agent, each.name))
-    return {each.usage: chat.HELP[each.name](language) for each in useful}
+    return [help.Entry(each.usage, chat.HELP[each.name](language), each.group) for each in useful]
 
 
 def name_of(action: Action) -> str:
@@ -90,6 +93,8 @@ def skips_queue(plan: Plan) -> bool:
 
 
 def _help(agent: Agent, message: Message, command: TypedCommand) -> Plan:
+    if command.args.strip():
+        return _in_runtime(agent, message, command)
     return (Reply(help.commands(agent, message, listed(agent, message))),)
 
 
@@ -97,7 +102,8 @@ def _on_hosts(agent: Agent, message: Message, command: TypedCommand) -> Plan:
     if not agent.ssh.targets:
         return refused(agent, gate.NO_HOSTS(agent.language))
     if command.name == "hosts":
-        return (Reply(help.hosts(agent, message.sender.user)),)
+        typed = inline_code.unwrap(command.args)
+        return (Reply(host_list.report(agent, message.sender.user, typed)),)
     return (ssh_resolver.typed(command),)
 
 
@@ -141,11 +147,11 @@ def _may_ask(agent: Agent, user: str) -> object:
 
 
 def _repo_command(usage: str, useful: Callable[[Agent, str], object] = _has_repos) -> ChatCommand:
-    return ChatCommand(usage, useful, _in_repo, applies=lambda agent: agent.workspace)
+    return ChatCommand(usage, CODE, useful, _in_repo, applies=lambda agent: agent.workspace)
 
 
 def _host_command(usage: str) -> ChatCommand:
-    return ChatCommand(usage, _has_commands, _on_hosts, applies=_has_hosts)
+    return ChatCommand(usage, HOSTS, _has_commands, _on_hosts, applies=_has_hosts)
 
 
 _TABLE = (
@@ -156,24 +162,25 @@ _TABLE = (
     _repo_command("!find TASK"),
     _repo_command("!plan TASK", lambda agent, user: agent.llm and _has_repos(agent, user)),
     _host_command(ssh_resolver.SSH_USAGE),
-    _host_command("!hosts"),
-    ChatCommand("!audit", _has_commands),
-    ChatCommand("!approve CODE", _may_ask, _vote, skips_queue=True),
-    ChatCommand("!deny CODE", _may_ask, _vote, skips_queue=True),
+    _host_command("!hosts [TARGET]"),
+    ChatCommand("!audit [TARGET]", HOSTS, _has_commands),
+    ChatCommand("!approve CODE", APPROVALS, _may_ask, _vote, skips_queue=True),
+    ChatCommand("!deny CODE", APPROVALS, _may_ask, _vote, skips_queue=True),
     ChatCommand(
         "!cancel",
+        RUNS,
         lambda agent, user: agent.llm or _has_commands(agent, user),
         lambda *_: (Cancel(),),
         skips_queue=True,
     ),
-    ChatCommand("!stop [CODE]", _has_commands, skips_queue=True, applies=_has_hosts),
-    ChatCommand("!resume CODE", _has_commands, applies=_has_hosts),
+    ChatCommand("!stop [CODE]", RUNS, _has_commands, skips_queue=True, applies=_has_hosts),
+    ChatCommand("!resume CODE", RUNS, _has_commands, applies=_has_hosts),
     ChatCommand(
-        "!status", lambda agent, user: _has_hosts(agent), skips_queue=True, applies=_has_hosts
+        "!status", RUNS, lambda agent, user: _has_hosts(agent), skips_queue=True, applies=_has_hosts
     ),
-    ChatCommand("!reset", _has_model, lambda *_: (Reset(),)),
-    ChatCommand("!usage", _has_model),
-    ChatCommand("!help", lambda *_: True, _help),
+    ChatCommand("!reset", CHAT, _has_model, lambda *_: (Reset(),)),
+    ChatCommand("!usage", CHAT, _has_model),
+    ChatCommand("!help [NAME]", CHAT, lambda *_: True, _help),
 )
 BUILT_IN_COMMANDS = {command.name: command for command in _TABLE}
 # A config may not use these names. The other commands came after the first release, so a config's

@@ -1,28 +1,35 @@
 """Explains what an agent would do with a message, without doing it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mxfleet.core.planning import planner
 from mxfleet.core.planning.help import offered
 from mxfleet.core.policy import approvals, gate
 from mxfleet.core.policy.caller import Caller, check_access
+from mxfleet.core.render import plan as plan_text
 from mxfleet.core.text import markdown
-from mxfleet.core.text.mask import Mask
+from mxfleet.core.text.host_ranges import fold
+from mxfleet.core.text.mask import Mask, mask_json
 from mxfleet.core.values import rules
 from mxfleet.core.values.actions import Action, Consult, React, Reply
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Message
-from mxfleet.core.values.tool_calls import Reason, Refuse, ToolCall, ToolSpec
+from mxfleet.core.values.tool_calls import Job, Reason, Refuse, ToolCall, ToolSpec
 from mxfleet.core.values.verdict import Allow
 
 Verdict = Literal["allow", "ask", "refuse", "ignore"]
 
+_BOLD_LABEL_OR_BLOCK = re.compile(
+    r"^\*\*(?P<label>[^*\n]+)\*\*|^(`{3,})\n(?s:.*?)\n\2$", re.MULTILINE
+)
+
 
 @dataclass(frozen=True)
 class Explanation:
-    """The overall verdict on a message, and a line for each rule and action."""
+    """The overall verdict on a message, a line for each rule and action, and any plan."""
 
     verdict: Verdict  # The strictest among the actions.
     lines: tuple[str, ...]
@@ -46,7 +53,7 @@ def explain(
             lines.append(f"Rule {number} matches: {about.strip(', ')}".strip(": "))
     for action in plan:
         own, line = _explained(agent, specs, action, caller, mask)
-        lines.append(mask(f"{own}: {markdown.plain(line)}"))
+        lines += mask(f"{own}: {markdown.plain(line)}").replace("\n", "\n  ").split("\n")
         verdict = verdict if own == "allow" else own
         if own == "refuse":
             break
@@ -67,13 +74,23 @@ def _explained(
             return "allow", f"ask the model, which is offered: {', '.join(tools) or 'no tools'}"
         case ToolCall():
             verdict = gate.judge(agent, specs, action, caller, mask)
-            hosts = ", ".join(host.name for host in verdict.job.hosts)
+            hosts = markdown.escape(fold(host.name for host in verdict.job.hosts))
             what = markdown.code(verdict.job.line) + (f" on {hosts}" if hosts else "")
             if isinstance(verdict, Refuse):
                 return "refuse", f"{what}. Refused: {verdict.why}"
+            whole = _whole_plan(verdict.job, mask)
             if isinstance(verdict, Allow):
-                return "allow", what
+                return "allow", what + whole
             people = ", ".join(approvals.approvers(verdict.approval, caller.user)) or "nobody"
             count = max(1, verdict.approval.count)
-            return "ask", f"{what}, with the approval of {count} of: {people}"
+            return "ask", f"{what}, with the approval of {count} of: {people}{whole}"
     return "allow", "a built-in command"
+
+
+def _whole_plan(job: Job, mask: Mask) -> str:
+    """The plan as a request shows it, on lines of its own, if it says more than the job's line."""
+    if not (job.is_run or job.fetch_from or (job.hosts and "\n" in job.line.strip())):
+        return ""
+    # Quoting could hide a secret from the mask.
+    text = plan_text.describe(replace(job, arguments=mask_json(job.arguments, mask)), "en")
+    return "\n" + _BOLD_LABEL_OR_BLOCK.sub(lambda found: found["label"] or found[0], text)

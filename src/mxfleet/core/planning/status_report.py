@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from mxfleet.core.policy import approvals, audit_report
+from mxfleet.core.render.labels import names
 from mxfleet.core.rollouts.state import RunState
 from mxfleet.core.text import markdown
 from mxfleet.core.text.command_parser import one_line
@@ -16,9 +17,11 @@ from mxfleet.core.values.tool_calls import Job
 from mxfleet.core.wording import Language, Sentence
 from mxfleet.core.wording import rollouts as say
 from mxfleet.core.wording.chat import MORE_DROPPED
+from mxfleet.core.wording.help import FAILURES
 
-MOST_ROWS = 8  # Under each heading.
-LONGEST_LINE = 80
+MOST_ROWS = 12  # Shared among the headings.
+LONGEST_LINE = 60
+LONGEST_NAMES = 30
 
 
 def report(
@@ -32,16 +35,23 @@ def report(
     language, room = agent.language, asking.conversation.room
     reach = audit_report.viewer(agent, asking.user, room, private).hosts
     rows: dict[Sentence, list[str]] = defaultdict(list)
-    for turn, queued in turns:
+    # If some must be left out, keep the asker's own, and then this room's.
+    nearest = sorted(
+        turns, key=lambda t: (t[0].user != asking.user, t[0].conversation.room != room)
+    )
+    for turn, queued in nearest:
         here = turn.conversation.room == room
         for heading, job, details in _rows(turn, language, now, queued=queued, here=here):
             on_own_hosts = job and job.hosts and all(host.name in reach for host in job.hosts)
             if here or (private and (turn.user == asking.user or on_own_hosts)):
-                parts = [_summary(job) if job else "", markdown.escape(turn.user), *details]
-                rows[heading].append(f"- {' · '.join(filter(None, parts))}")
+                facts = " · ".join(filter(None, [markdown.escape(turn.user), *details]))
+                rows[heading].append(
+                    f"- {_summary(job, language)}\n  {facts}" if job else f"- {facts}"
+                )
+    most = MOST_ROWS // max(1, len(rows))
     sections = []
     for heading in filter(rows.get, (say.IN_PROGRESS, say.FOR_APPROVAL, say.IN_LINE)):
-        shown, more = rows[heading][:MOST_ROWS], len(rows[heading]) - MOST_ROWS
+        shown, more = rows[heading][:most], len(rows[heading]) - most
         shown += [f"- {MORE_DROPPED(language, count=more)}"] if more > 0 else []
         sections.append("\n".join([f"**{heading(language)}**", *shown]))
     return "\n\n".join(sections) or say.IDLE(language)
@@ -53,6 +63,7 @@ def _rows(
     if queued and isinstance(turn.trigger, Message) and turn.sender_type.is_person:
         # Only a command's first words: the rest has not been masked, and could be cut mid-secret.
         words = turn.trigger.text.split()[:2] if turn.trigger.text.startswith("!") else ["…"]
+        words = [word if len(word) <= LONGEST_NAMES else "…" for word in words]
         yield say.IN_LINE, None, [markdown.code(" ".join(words))]
     elif request := approvals.waiting(turn, now):
         left = say.EXPIRES_IN(language, time=duration(request.expires_at - now))
@@ -70,10 +81,10 @@ def _progress(turn: Turn, started: Started, language: Language) -> list[str]:
     state = RunState.of(turn, started)
     ended = sum(bool(h.last) and h.name not in state.in_progress for h in state.hosts.values())
     stop = say.BEING_STOPPED(language) if state.halt else f"`!stop {started.code}`"
-    return [say.HOSTS_ENDED(language, count=ended, total=len(state.hosts)), stop]
+    failed = FAILURES(language, count=len(state.failures)) if state.failures else ""
+    return [say.HOSTS_ENDED(language, count=ended, total=len(state.hosts)), failed, stop]
 
 
-def _summary(job: Job) -> str:
-    names = [host.name for host in job.hosts]
-    hosts = ", ".join(names[:3]) + (f" +{len(names) - 3}" if names[3:] else "")
-    return f"{markdown.code(one_line(job.line, LONGEST_LINE))} {markdown.escape(hosts)}".strip()
+def _summary(job: Job, language: Language) -> str:
+    hosts = names((host.name for host in job.hosts), language, LONGEST_NAMES)
+    return f"{markdown.code(one_line(job.line, LONGEST_LINE))} {hosts}".strip()

@@ -190,6 +190,8 @@ def line(record: AuditRecord, language: Language) -> str:
     elif record.event == "finished" and record.status:
         what = status.WORD[record.status](language)
     when = f"{record.time[5:10]} {record.time[11:19]} UTC"
-    who = command_parser.visible(" · ".join(filter(None, [record.user, record.target])))
+    who = command_parser.visible(
+        " · ".join(filter(None, [record.user, record.target, record.step]))
+    )
     command = markdown.code(command_parser.visible(record.command))
     return f"{when} · **{what}** · {markdown.escape(who)} · {command}"

@@ -16,6 +16,7 @@ from mxfleet.core.values.messages import File
 from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Status
 from mxfleet.core.wording import Language, status
 from mxfleet.core.wording import results as say
+from mxfleet.core.wording.rollouts import HOSTS_ENDED
 
 ROOM = 24  # Lines for the hosts. With the heading, that is one screen of a phone.
 MOST_ROWS = 8  # Up to this many hosts get a row each.
@@ -141,7 +142,7 @@ def _title(job: Job, outcome: Outcome, language: Language) -> str:
     total = len(statuses)
     if outcome.status is Status.RUNNING:
         ended = total - statuses.count(Status.RUNNING) - statuses.count(Status.WAITING)
-        share = say.ENDED(language, count=ended, total=total)
+        share = HOSTS_ENDED(language, count=ended, total=total)
     elif job.rollout or outcome.status is Status.OK or outcome.status not in statuses:
         share = say.HOSTS_SUCCEEDED(language, count=statuses.count(Status.OK), total=total)
     else:

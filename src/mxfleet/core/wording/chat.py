@@ -66,7 +66,7 @@ HELP = {
     "read": Sentence("Show a file", "Muestra un archivo"),
     "find": Sentence("The files that matter for a task", "Los archivos que importan en una tarea"),
     "plan": Sentence("Plan a task from those files", "Planifica una tarea con esos archivos"),
-    "help": Sentence("This list", "Esta lista"),
+    "help": Sentence("List your commands, or explain one", "Muestra tus comandos, o explica uno"),
 }
 NO_HOSTS_FOR_YOU = Sentence(
     "There is no host on which you may run a command.",

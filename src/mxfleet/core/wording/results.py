@@ -4,7 +4,6 @@ from mxfleet.core.wording import Sentence
 
 SUCCEEDED = Sentence("OK", "Correcto")
 HOSTS = Sentence("{count} hosts", "{count} máquinas")
-ENDED = Sentence("{count} of {total} hosts ended", "{count} de {total} máquinas terminadas")
 HOSTS_SUCCEEDED = Sentence("{count} of {total} hosts succeeded", "{count} de {total} máquinas bien")
 AND_MORE = Sentence("{names} and {count} more", "{names} y {count} más")
 HOW_TO_STOP = Sentence("To stop it: {command:code}", "Para detenerlo: {command:code}")
