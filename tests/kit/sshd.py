@@ -79,6 +79,8 @@ class Sshd:
             "PidFile none",
             "StrictModes no",
         ]
+        if not any(option.startswith("Subsystem") for option in self._options):
+            lines.append("Subsystem sftp internal-sftp")
         config.write_text("\n".join(lines) + "\n")
         if os.geteuid() == 0:
             Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)

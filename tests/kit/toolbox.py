@@ -33,9 +33,9 @@ class Toolbox:
         job = Job(tool, tool, arguments)
         return await (await self.available())[tool].run(job, call_context or context())
 
-    async def ssh(self, line, hosts=("web1",), call_context=None, **fields):
-        """Run a command line on these hosts."""
-        job = Job(SSH, line, hosts=tuple(Host(name, "") for name in hosts), **fields)
+    async def ssh(self, line, host="web1", call_context=None, **fields):
+        """Run a command line on a host."""
+        job = Job(SSH, line, hosts=(Host(host, ""),), **fields)
         return await (await self.available(wait=False))[SSH].run(job, call_context or context())
 
 
@@ -56,6 +56,11 @@ def target(server, name="web1", **changes):
     fields = dict(server.target)
     fields |= {"key_file": Path(fields["key_file"]), "host_keys": (fields.pop("host_key"),)}
     return Target(name, **fields | changes)
+
+
+def local_target(name="web1", **env):
+    """A `Target` on this machine."""
+    return Target(name, "", "", local=True, env=tuple(env.items()))
 
 
 async def eventually(condition):

@@ -75,12 +75,12 @@ async def test_a_cancel_stored_just_before_the_start_calls_no_tool(ops, monkeypa
             await record(self, Cancelled(), closes=False)
         await record(self, *entries, **options)
 
-    async def run(self, job, context):
+    async def execute(tool, job, call, context):
         called.append(job)
 
     monkeypatch.setattr(ActiveTurn, "record", overtaken)
     async with ops.running() as agent:
-        monkeypatch.setattr(type((await agent.worker.context.tools())["ssh"]), "run", run)
+        monkeypatch.setattr("mxfleet.runtime.tool_runner.execute", execute)
         (task,) = await agent.take(message("!note web1 x"))
         await agent.idle()
     assert not called and task.turn.find(Ended, "0").outcome.status is Status.CANCELLED

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from kit.toolbox import SECRET
 
 from mxfleet.core.text.mask import Mask
-from mxfleet.tools.ssh.output import EDGE, ByteBudget, Output
+from mxfleet.tools.ssh.output import EDGE, Output
 from mxfleet.tools.text import MAX_RESULT, Ends, clean, result_text
 
 MASK = Mask([SECRET])
@@ -16,7 +16,7 @@ TERMINAL_TEXT = st.lists(
 
 
 def collect(data, chunk=32768, budget=0, mask=MASK):
-    output = Output(ByteBudget(budget), mask)
+    output = Output(budget, mask)
     for start in range(0, len(data), chunk):
         output.add(data[start : start + chunk])
     return output

@@ -38,7 +38,6 @@ class CallContext:
     trigger: Trigger
     key: str  # Identifies this call, even across restarts.
     cancelled: Event = field(default_factory=Event)
-    closing: Event = field(default_factory=Event)  # The agent is stopping: start nothing new.
     progress: Callable[[Outcome], None] = lambda so_far: None
     attach: Callable[[File], None] = lambda file: None  # Sent after the call's message.
     check: Callable[[], None] = lambda: None  # Raises if another launcher may now own the agent.

@@ -40,7 +40,7 @@ async def open_tools(
             await preload(declared.preload)
         if declared.run:
             tools.append(BuiltInTool(declared, settings, chat, mask, agent.language, private))
-    async with open_ssh(agent, mask) as ssh:
+    async with open_ssh(agent, mask, private) as ssh:
         own = {tool.spec.name: tool for tool in (*tools, *ssh)}
         async with open_servers(agent, mask, {*own, *BUILT_IN, SSH}) as servers:
 

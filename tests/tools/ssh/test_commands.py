@@ -6,19 +6,19 @@ from itertools import pairwise
 
 import pytest
 from kit.processes import has_ended
-from kit.programs import free_port
-from kit.toolbox import SECRET, context, eventually, target, toolbox
+from kit.sshd import Sshd
+from kit.toolbox import SECRET, context, eventually, local_target, target, toolbox
 
 from mxfleet.core.values.tool_calls import Status
-from mxfleet.tools.ssh.fan_out import MAX_FILE
+from mxfleet.tools.ssh.reporting import MAX_FILE
 
-THREE = ("web1", "web2", "web3")
+either_kind = pytest.mark.parametrize("tools", ["ssh", "local"], indirect=True)
 
 
 @pytest.fixture
-async def tools(host):
-    targets = [*(target(host, name) for name in THREE), target(host, "down", port=free_port())]
-    async with toolbox(targets=targets) as box:
+async def tools(host, request):
+    local = getattr(request, "param", "") == "local"
+    async with toolbox(targets=[local_target() if local else target(host)]) as box:
         yield box
 
 
@@ -27,6 +27,7 @@ def wait_for_file(path):
     return f"for i in $(seq 1200); do [ -e {path} ] && break; sleep 0.05; done"
 
 
+@either_kind
 async def test_the_line_runs_once_and_as_it_is(tools, host):
     outcome = await tools.ssh(f"{host.record} 'a b' c")
     (result,) = outcome.hosts
@@ -45,18 +46,21 @@ async def test_the_line_runs_once_and_as_it_is(tools, host):
         ("true", 0, ""),
     ],
 )
+@either_kind
 async def test_output_and_exit_code(tools, line, code, output):
     (result,) = (await tools.ssh(line)).hosts
     assert (result.exit_code, result.output.strip()) == (code, output)
     assert result.status is (Status.FAILED if code else Status.OK)
 
 
+@either_kind
 async def test_a_command_that_is_killed_names_the_signal(tools):
     (result,) = (await tools.ssh("kill -KILL $$")).hosts
     assert (result.status, result.exit_code) == (Status.FAILED, None)
     assert "KILL" in result.why
 
 
+@either_kind
 async def test_a_daemon_holds_up_no_answer_and_survives_printing(tools, host, tmp_path):
     daemon = f"({wait_for_file(tmp_path / 'go')}; echo late; {host.record} alive) &"
     (result,) = (await tools.ssh(f"{daemon} seq 50000; printf started; exit 3")).hosts
@@ -66,6 +70,7 @@ async def test_a_daemon_holds_up_no_answer_and_survives_printing(tools, host, tm
     await eventually(host.ran)
 
 
+@either_kind
 async def test_long_output_comes_whole_as_a_file(tools):
     files = []
     (result,) = (await tools.ssh("seq 100000", call_context=context(attach=files.append))).hosts
@@ -86,6 +91,7 @@ async def test_a_flood_keeps_its_ends_within_the_limits(tools):
     assert file.data.startswith(b"first\n") and file.data.endswith(b"\nlast\n")
 
 
+@either_kind
 async def test_an_endless_flood_leaves_room_for_other_commands_and_can_be_cancelled(tools):
     reports = []
     call = context(progress=reports.append)
@@ -96,6 +102,7 @@ async def test_an_endless_flood_leaves_room_for_other_commands_and_can_be_cancel
     assert (await flood).status is Status.CANCELLED
 
 
+@either_kind
 async def test_progress_is_paced_and_shows_no_half_of_a_secret(tools, tmp_path):
     reports, times = [], []
 
@@ -163,61 +170,51 @@ async def test_a_command_outlives_the_launcher(host, tmp_path):
     assert "session_signal_req" not in host.log.read_text()[logged:]
 
 
-async def test_hosts_run_together_and_a_failure_hides_nothing(tools, host):
-    meet = f"until [ $(grep -ao here {host.folder}/runs | wc -l) = 3 ]; do sleep 0.05; done"
-    outcome = await tools.ssh(f"{host.record} here; {meet}", ["web1", "down", "web2", "web3"])
-    assert outcome.status is Status.FAILED
-    assert [(each.host, each.exit_code) for each in outcome.hosts] == [
-        ("web1", 0),
-        ("down", None),
-        ("web2", 0),
-        ("web3", 0),
-    ]
-    assert "nothing ran" in outcome.hosts[1].why
-
-
-async def test_no_more_hosts_run_at_once_than_allowed(tools, host):
-    await tools.ssh(f"{host.record} 1; sleep 0.3; {host.record} -1", THREE, parallel=2)
-    steps = [int(step) for (step,) in host.ran()]
-    assert len(steps) == 6
-    assert max(sum(steps[:end]) for end in range(6)) <= 2
-
-
-async def test_going_in_turn_stops_at_a_failure(tools, host):
-    outcome = await tools.ssh(str(host.record), ["web1", "down", "web2"], parallel=1)
-    assert [each.status for each in outcome.hosts] == [Status.OK, Status.FAILED, Status.SKIPPED]
-    assert outcome.status is Status.FAILED
-    assert len(host.ran()) == 1
-
-
-async def test_hosts_wait_their_turn_which_a_stop_takes_away(tools, host, tmp_path):
-    reports = []
-    call, line = (
-        context(progress=reports.append),
-        f"{host.record}; {wait_for_file(tmp_path / 'go')}",
-    )
-    running = asyncio.create_task(tools.ssh(line, THREE, call, parallel=1))
-    await eventually(host.ran)
-    assert [each.status for each in reports[-1].hosts] == ["running", "waiting", "waiting"]
-    call.closing.set()
-    (tmp_path / "go").touch()
-    assert [each.status for each in (await running).hosts] == ["ok", "skipped", "skipped"]
-    assert len(host.ran()) == 1
-
-
+@either_kind
 async def test_nothing_starts_once_cancelled(tools, host):
     call = context()
     call.cancelled.set()
-    outcome = await tools.ssh(str(host.record), THREE, call)
-    assert outcome.status is Status.CANCELLED
-    assert {each.status for each in outcome.hosts} == {Status.SKIPPED}
+    outcome = await tools.ssh(str(host.record), call_context=call)
+    assert (outcome.status, outcome.hosts[0].status) == (Status.CANCELLED, Status.SKIPPED)
     assert host.ran() == []
 
 
-async def test_outputs_that_differ_only_in_what_is_left_out_do_not_look_equal(tools, tmp_path):
-    files = []
-    line = f"seq 100; mkdir {tmp_path}/once 2>/dev/null; echo $?; seq 100"
-    outcome = await tools.ssh(line, THREE, context(attach=files.append), parallel=1)
-    first, second, third = (each.output for each in outcome.hosts)
+async def test_outputs_that_differ_only_in_what_is_left_out_do_not_look_equal(tools):
+    runs = [tools.ssh(f"seq 99; echo {x}; seq 99", call_context=context(hosts=3)) for x in "abb"]
+    first, second, third = [(await run).hosts[0].output for run in runs]
     assert first != second == third
-    assert re.findall(r"==> (\w+) <==", files[0].data.decode()) == list(THREE)
+
+
+async def test_one_of_many_hosts_keeps_only_its_share(tools):
+    files = []
+    call = context(attach=files.append, hosts=1000)
+    (result,) = (await tools.ssh("seq 100000", call_context=call)).hosts
+    (file,) = files
+    assert len(result.output) < 600 and 7000 < len(file.data) <= MAX_FILE // 1000
+    assert file.data.startswith(b"1\n2\n") and file.data.endswith(b"\n100000\n")
+
+
+@either_kind
+async def test_a_terminal_is_given_only_on_request_and_its_output_is_plain(tools):
+    line = rf"test -t 0 -a -t 1 && printf '1%%\r\033[32m99%%\033[0m\n{SECRET}\n'$TERM >/dev/tty"
+    assert (await tools.ssh(line)).hosts[0].exit_code == 1
+    (result,) = (await tools.ssh(line, tty=True)).hosts
+    assert (result.exit_code, result.output) == (0, "99%\n•••\ndumb")
+
+
+@either_kind
+async def test_a_prompt_on_a_terminal_ends_with_the_timeout(tools, tmp_path):
+    await tools.ssh("true")
+    line = f"echo $$ > {tmp_path}/pid; printf Password:; read answer"
+    (result,) = (await tools.ssh(line, tty=True, timeout=1)).hosts
+    assert (result.status, result.output) == (Status.TIMED_OUT, "Password:")
+    assert "did not see" not in result.why
+    assert has_ended(int((tmp_path / "pid").read_text()))
+
+
+async def test_a_host_that_gives_no_terminal_runs_nothing(tmp_path):
+    with Sshd(tmp_path, options=["PermitTTY no"]) as server:
+        async with toolbox(targets=[target(server)]) as tools:
+            (result,) = (await tools.ssh(str(server.record), tty=True)).hosts
+        assert (result.status, server.ran()) == (Status.FAILED, [])
+        assert "PermitTTY" in result.why

@@ -219,6 +219,16 @@ async def test_keepalives_notice_silence_during_a_command(host, monkeypatch):
     assert len(host.ran()) == 1
 
 
+async def test_only_the_latest_idle_connections_are_kept(host, monkeypatch):
+    monkeypatch.setattr("mxfleet.tools.ssh.connections.MAX_IDLE", 2)
+    before, logins = host.logins(), []
+    async with toolbox(targets=[target(host, name) for name in "abc"]) as tools:
+        for name in "abacab":
+            assert (await tools.ssh("true", name)).status is Status.OK
+            logins.append(host.logins() - before)
+    assert logins == [1, 2, 2, 3, 3, 4]
+
+
 async def test_a_host_that_never_greets_times_out_with_nothing_run(host):
     writers = []
     async with await asyncio.start_server(lambda _, w: writers.append(w), "127.0.0.1", 0) as mute:
@@ -241,8 +251,8 @@ async def test_hosts_share_a_jump_host_and_each_key_is_checked(host, tmp_path):
             target(host, "cut_off", jump="broken"),
         ]
         async with toolbox(targets=targets) as tools:
-            outcome = await tools.ssh(str(host.record), [each.name for each in targets[2:]])
-        web1, far, forged, down, cut_off = outcome.hosts
+            ran = await asyncio.gather(*(tools.ssh(str(host.record), t.name) for t in targets[2:]))
+        web1, far, forged, down, cut_off = (outcome.hosts[0] for outcome in ran)
         assert (web1.exit_code, far.exit_code, len(host.ran()), gate.logins()) == (0, 0, 2, 1)
         assert "SHA256:" in forged.why
         assert "could not connect" in down.why

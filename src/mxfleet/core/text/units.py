@@ -1,4 +1,4 @@
-"""Formats durations and amounts of money, the same way in every language."""
+"""Formats durations, sizes and amounts of money, the same way in every language."""
 
 
 def duration(seconds: float) -> str:
@@ -7,6 +7,17 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def file_size(size: int) -> str:
+    """Format a number of bytes, such as `512 B` or `1.5 MiB`.
+
+    It rounds up, so that a size above a limit never looks equal to it.
+    """
+    for unit, step in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if size >= step:
+            return f"{-(-size * 10 // step) / 10:g} {unit}"
+    return f"{size} B"
 
 
 def dollars(usd: float) -> str:

@@ -226,11 +226,3 @@ NOT_STARTED = Sentence(
     "The command had not started, so nothing ran.",
     "El comando no había empezado, así que no se ejecutó nada.",
 )
-AGENT_STOPPING = Sentence(
-    "Nothing ran here, because I was being stopped. Ask again for this host.",
-    "Aquí no se ejecutó nada, porque me estaban deteniendo. Pídelo de nuevo para esta máquina.",
-)
-AFTER_A_FAILURE = Sentence(
-    "Nothing ran here, because {name:code} did not succeed. Fix that first.",
-    "Aquí no se ejecutó nada, porque {name:code} no terminó bien. Resuélvelo primero.",
-)

@@ -1,6 +1,7 @@
 """Runs every check. A check that hangs or raises becomes a finding, and the others still run."""
 
 import asyncio
+import resource
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from mxfleet.store.database import StoreError, open_database
 from mxfleet.tools.text import cause
 
 CHECK_TIMEOUT = 60
+MAX_LOGINS = 350
 MAX_PARALLEL_AGENTS = 4
 
 # The ID is empty for findings about the whole fleet.
@@ -58,6 +60,7 @@ class _AgentChecks:
     mask: Mask
     owner: asyncio.TaskGroup
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PARALLEL_AGENTS))
+    logins: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_max_logins()))
     models: list[tuple[object, asyncio.Task[list[Finding]]]] = field(default_factory=list)
 
     async def run(self, agent_id: str) -> list[Finding]:
@@ -79,7 +82,8 @@ class _AgentChecks:
             in_dollars = llm.budget.usd is not None or llm.budget_per_person.usd is not None
             checks += [self._model(each, in_dollars) for each in llm.models]
         if agent.ssh.targets:  # Each login has its own timeout.
-            checks.append(_guarded("ssh", services.check_targets(agent, mask), mask, None))
+            logins = services.check_targets(agent, mask, self.logins)
+            checks.append(_guarded("ssh", logins, mask, None))
         checks += [_guarded(f"mcp {s.name}", services.check_mcp(s, mask), mask) for s in agent.mcp]
         modes = asyncio.to_thread(files.check_agent_files, agent, self.fleet)
         return [*checks, _guarded(files.CHECK, modes, mask)]
@@ -93,6 +97,12 @@ class _AgentChecks:
         findings = self.owner.create_task(_guarded(f"model {settings.model}", asking, self.mask))
         self.models.append(((settings, needs_price), findings))
         return findings
+
+
+def _max_logins() -> int:
+    """How many logins run at once. Each holds a file descriptor, for 15 s if its host is silent."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MAX_LOGINS if files == resource.RLIM_INFINITY else min(MAX_LOGINS, files // 2)
 
 
 async def _guarded(

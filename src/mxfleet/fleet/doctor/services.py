@@ -1,7 +1,9 @@
 """Checks an agent's models, SSH targets and MCP servers, connecting as the agent would."""
 
 import asyncio
+import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Any
@@ -14,7 +16,7 @@ from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.findings import Finding
 from mxfleet.core.values.llm import Failure, Request, UserItem
-from mxfleet.core.values.settings import McpServer, ModelSettings
+from mxfleet.core.values.settings import McpServer, ModelSettings, Target
 from mxfleet.llm import build_model
 from mxfleet.tools.mcp import SHUTDOWN_TIMEOUT
 from mxfleet.tools.mcp.names import Namer
@@ -37,29 +39,50 @@ async def check_model(
     return [Finding(check, "ok", f"answered in {time.monotonic() - began:.1f} s")]
 
 
-async def check_targets(agent: Agent, mask: Mask) -> list[Finding]:
-    """Log in to each SSH target, without running a command."""
+async def check_targets(agent: Agent, mask: Mask, slots: asyncio.Semaphore) -> list[Finding]:
+    """Log in to each SSH target, without running a command. Each login takes one of `slots`."""
     await preload("mxfleet.tools.ssh.connections")
     from mxfleet.tools.ssh.connections import Connections
     from mxfleet.tools.ssh.login import NotConnected, address
 
-    async def check(name: str) -> Finding:
-        async with slots:
-            with connections.borrow(name) as (link, _):
+    targets = agent.ssh.targets.values()
+    connections, jumps = Connections(agent.ssh.targets, mask, "en"), {t.jump for t in targets}
+    # OpenSSH starts to drop connections when ten are waiting to log in.
+    servers: dict[tuple[str, str], asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(8))
+
+    async def check(target: Target) -> Finding:
+        if target.local:
+            return _check_local(target)
+        async with servers[target.jump, address(target)], slots:
+            with connections.borrow(target.name) as (link, _):
                 try:
                     key = (await link.connection()).get_server_host_key()
                 except NotConnected as error:
-                    return Finding(f"ssh {name}", "failed", markdown.plain(error.why))
-        target, fingerprint = agent.ssh.targets[name], key.get_fingerprint("sha256") if key else ""
+                    return Finding(f"ssh {target.name}", "failed", markdown.plain(error.why))
+                if target.name not in jumps:
+                    link.retire()
+        fingerprint = key.get_fingerprint("sha256") if key else ""
         text = f"logged in as {target.user} at {address(target)}, host key {fingerprint}"
-        return Finding(f"ssh {name}", "ok", text)
+        return Finding(f"ssh {target.name}", "ok", text)
 
-    # OpenSSH starts to drop connections when ten are waiting to log in, for example at a jump host.
-    connections, slots = Connections(agent.ssh.targets, mask, "en"), asyncio.Semaphore(8)
     try:
-        return list(await asyncio.gather(*map(check, agent.ssh.targets)))
+        return list(await asyncio.gather(*map(check, targets)))
     finally:
         await connections.close()
+
+
+def _check_local(target: Target) -> Finding:
+    from mxfleet.tools.ssh.local import SHELL, working_directory
+
+    check, env = f"local {target.name}", dict(target.env)
+    if not os.access(SHELL, os.X_OK):
+        return Finding(check, "failed", f"This machine has no {SHELL} to run its commands.")
+    if "HOME" in env and working_directory(target) != env["HOME"]:
+        return Finding(check, "warning", "Its HOME is not a folder's full path. Fix it in env.")
+    if "PATH" in env and not any(map(os.path.isdir, env["PATH"].split(os.pathsep))):
+        return Finding(check, "warning", "No folder in its PATH exists. Fix it in env.")
+    given = f"only {', '.join(env)}" if env else "no variables"
+    return Finding(check, "ok", f"runs {SHELL} in {working_directory(target)}, with {given}")
 
 
 async def check_mcp(server: McpServer, mask: Mask) -> list[Finding]:

@@ -6,8 +6,6 @@ A path is checked after its symlinks are resolved, and is then opened without fo
 import asyncio
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from mxfleet.core.values import schema
 from mxfleet.core.values.tool_calls import Json, Outcome, Status
 from mxfleet.core.wording import tools as say
 from mxfleet.tools.builtin.base import BuiltInTool, Declaration
+from mxfleet.tools.paths import is_private, open_without_symlinks, real_path
 from mxfleet.tools.text import MAX_RESULT, Ends, cause, clean, result_text
 from mxfleet.tools.waiting import run_with_timeout
 
@@ -34,7 +33,7 @@ def _answer(tool: BuiltInTool, asked: str) -> Outcome:
         path = _locate(tool, asked)
         if path is None:
             return tool.error(Status.REFUSED, say.PATH_NOT_LISTED, path=asked, paths=tool.allowed)
-        if _is_private(tool, path):
+        if is_private(path, tool.private):
             return tool.error(Status.REFUSED, say.PATH_PRIVATE, path=asked)
         text = _read(tool, path)
     except (FileNotFoundError, NotADirectoryError):
@@ -48,35 +47,24 @@ def _answer(tool: BuiltInTool, asked: str) -> Outcome:
 
 def _locate(tool: BuiltInTool, asked: str) -> Path | None:
     """Both `disk.md` and `runbooks/disk.md` find a file in the allowed folder `runbooks`."""
-    roots = [_real(root) for root in tool.settings.paths]
+    roots = [real_path(root) for root in tool.settings.paths]
 
     def allowed(path: Path) -> bool:
         return any(map(path.is_relative_to, roots))
 
-    inside = [_real(root / asked) for root in tool.settings.paths]
-    above = [_real(start / asked) for root in tool.settings.paths for start in root.parents]
+    inside = [real_path(root / asked) for root in tool.settings.paths]
+    above = [real_path(start / asked) for root in tool.settings.paths for start in root.parents]
     for path in (*inside, *above):
         if allowed(path) and os.path.lexists(path):
             return path
     return inside[0] if inside and all(map(allowed, inside)) else None
 
 
-def _is_private(tool: BuiltInTool, path: Path) -> bool:
-    for private in tool.private:
-        if path.is_relative_to(_real(private)):
-            return True
-        # A hard link, a bind mount or a file system that ignores case gives it other names.
-        with suppress(OSError):
-            if any(map(private.samefile, (path, *path.parents))):
-                return True
-    return False
-
-
 def _read(tool: BuiltInTool, path: Path) -> str | None:
     kind = path.lstat().st_mode
     if not (stat.S_ISREG(kind) or stat.S_ISDIR(kind)):
         return None  # Even opening a device or a FIFO can have side effects.
-    with _opened(path) as descriptor:
+    with open_without_symlinks(path) as descriptor:
         if stat.S_ISDIR(kind):
             return _list(tool, descriptor)
         size = os.fstat(descriptor).st_size
@@ -101,26 +89,6 @@ def _list(tool: BuiltInTool, folder: int) -> str:
     if len(names) > MAX_ENTRIES:
         names[-1] = say.REST_LEFT_OUT(tool.language)
     return result_text("\n".join(names), tool.mask, tool.language)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    """Open the path. Fails if any part of it has become a symlink since it was checked."""
-    passing = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-    steps = [(part, passing) for part in path.parent.parts[1:]]
-    steps.append((path.name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
-    descriptor = os.open("/", passing)
-    try:
-        for name, flags in steps:
-            above, descriptor = descriptor, os.open(name, flags, dir_fd=descriptor)
-            os.close(above)
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 TOOL = Declaration(

@@ -1,8 +1,12 @@
-"""The SSH tool. asyncssh is imported when the first command runs."""
+"""The SSH tool, which runs one job on one target: over SSH, or as a local process.
+
+`runtime/host_runner.py` calls it once for each host and step. asyncssh is imported on first use.
+"""
 
 import warnings
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mxfleet.core.policy import ssh_tools
@@ -13,7 +17,7 @@ from mxfleet.core.values.tool_calls import Job, Outcome
 from mxfleet.tools.waiting import preload
 
 if TYPE_CHECKING:
-    from mxfleet.tools.ssh.connections import Connections
+    from mxfleet.tools.ssh.executor import Executor
 
 # Importing asyncssh triggers this warning, which would end up in the log. The filter is set now,
 # because a filter that is added while another thread imports a module can get lost.
@@ -21,21 +25,24 @@ warnings.filterwarnings("ignore", "DSA is deprecated", module="asyncssh")
 
 
 @asynccontextmanager
-async def open_ssh(agent: Agent, mask: Mask) -> AsyncIterator[list[Tool]]:
-    """Build one SSH tool for people and rules, and one for the model if the config lists it."""
-    pool: Connections | None = None
+async def open_ssh(agent: Agent, mask: Mask, private: Sequence[Path]) -> AsyncIterator[list[Tool]]:
+    """Build one SSH tool for people and rules, and one for the model if the config lists it.
+
+    `private` are the fleet's own files, which a `fetch` on a local target must not reach.
+    """
+    executor: Executor | None = None
 
     async def run(job: Job, context: CallContext) -> Outcome:
-        nonlocal pool
-        if pool is None:
-            await preload("mxfleet.tools.ssh.fan_out")
-        from mxfleet.tools.ssh import connections, fan_out
+        nonlocal executor
+        if executor is None:
+            await preload("mxfleet.tools.ssh.executor")
+        from mxfleet.tools.ssh.executor import Executor
 
-        pool = pool or connections.Connections(agent.ssh.targets, mask, agent.language)
-        return await fan_out.Rollout(job, context, pool).run()
+        executor = executor or Executor(agent, mask, private)
+        return await executor.run(job, context)
 
     try:
         yield [FunctionTool(spec, run) for spec in ssh_tools.specs(agent) if agent.ssh.targets]
     finally:
-        if pool:
-            await pool.close()
+        if executor:
+            await executor.close()

@@ -10,35 +10,26 @@ from mxfleet.concurrency import Interruption, until_cancelled, wait_for
 from mxfleet.core.ports import CallContext
 from mxfleet.core.values.tool_calls import HostResult, Job, Status
 from mxfleet.core.wording import tools as say
-from mxfleet.tools.ssh.connections import Connections, Link
+from mxfleet.core.wording.targets import NO_TERMINAL
+from mxfleet.tools.ssh.connections import STALE_AFTER, Connections, Link
 from mxfleet.tools.ssh.login import NotConnected, address
 from mxfleet.tools.ssh.output import Output
+from mxfleet.tools.ssh.process import COLUMNS, ROWS, TERM_GRACE, TERMINAL, Process
 from mxfleet.tools.text import cause, clean
 
-STALE_AFTER = 5  # A reused connection is dropped if it opens no channel within this time.
-TERM_GRACE = 1.5  # Seconds that a command gets to exit after SIGTERM.
-QUIET_SECONDS = 2  # After the exit, output that pauses this long counts as finished.
-TRICKLE_BYTES = 8192  # Fewer bytes than this in that time come from a daemon, not from a backlog.
-MAX_BACKLOG = 8 * 1024 * 1024  # More than sshd and its pipes can hold when a command exits.
+_CTRL_C = b"\x03"
 
 
-class _Session(asyncssh.SSHClientSession[bytes]):
-    def __init__(self, output: Output) -> None:
-        self._output = output
-        # asyncssh sends the command in the same step of the loop in which this is set.
-        self.channel: SSHClientChannel[bytes] | None = None
-        self.closed = asyncio.Event()
-        self.ended = asyncio.Event()  # The command has exited, or the channel has closed.
-        self.detached = False  # The result has been reported, and further output is dropped.
-        self.exit_code: int | None = None
-        self.signal = ""
+class _Session(Process, asyncssh.SSHClientSession[bytes]):
+    # Once this is set, the command counts as sent. Without a terminal, asyncssh sends it in the
+    # same step of the loop.
+    channel: SSHClientChannel[bytes] | None = None
 
     def connection_made(self, chan: SSHClientChannel[bytes]) -> None:
         self.channel = chan
 
     def data_received(self, data: bytes, datatype: asyncssh.DataType) -> None:
-        if not self.detached:
-            self._output.add(data, stderr=datatype is not None)
+        self.printed(data, stderr=datatype is not None)
 
     def exit_status_received(self, status: int) -> None:
         self.exit_code = status
@@ -52,22 +43,6 @@ class _Session(asyncssh.SSHClientSession[bytes]):
         self.closed.set()
         self.ended.set()
 
-    async def drain(self) -> None:
-        """Wait for the exit and the last output, but not for a daemon that keeps the output open.
-
-        sshd reports the exit immediately, before output that it has not sent yet.
-        """
-        await self.ended.wait()
-        at_exit, trickles = self._output.received, 0
-        while not self.closed.is_set():
-            before = self._output.received
-            await wait_for(self.closed, QUIET_SECONDS)
-            new = self._output.received - before
-            trickles += new < TRICKLE_BYTES
-            if not new or trickles > 1 or self._output.received - at_exit > MAX_BACKLOG:
-                self.detached = not self.closed.is_set()
-                return
-
 
 class Command:
     """One run of a command line on one host."""
@@ -77,7 +52,7 @@ class Command:
     ) -> None:
         self._host, self._job, self._connections, self._call = host, job, connections, call
         self._mask, self._language = connections.mask, connections.language
-        self._session = _Session(output)
+        self._session = _Session(host, output, self._language)
         self._link: Link | None = None
 
     async def run(self) -> HostResult:
@@ -110,17 +85,14 @@ class Command:
             except NotConnected as error:
                 return self._result(Status.FAILED, error.why)
             except (asyncssh.Error, OSError) as error:
+                if getattr(error, "code", None) == asyncssh.OPEN_REQUEST_PTY_FAILED:
+                    return self._result(Status.FAILED, NO_TERMINAL(self._language))
                 # With no channel, the connection was stale or had reached the host's limit.
                 self._link.retire()
                 if not session.closed.is_set() and (fresh or session.channel):
                     why = say.NO_SESSION(self._language, cause=cause(error, self._mask))
                     return self._result(Status.FAILED, why)
-        await session.drain()
-        if session.exit_code is not None:
-            return self._exited(session.exit_code)
-        if session.signal:
-            return self._result(Status.FAILED, say.KILLED(self._language, signal=session.signal))
-        return self._result(Status.UNKNOWN, say.COMMAND_LOST(self._language))
+        return await session.wait()
 
     async def _start(self, connection: SSHClientConnection, timeout: float | None) -> None:
         async with asyncio.timeout(timeout) as limit:
@@ -131,10 +103,17 @@ class Command:
                 return self._session
 
             channel, _ = await connection.create_session(
-                opened, self._job.line, encoding=None, request_pty=False
+                opened,
+                self._job.line,
+                encoding=None,
+                request_pty=self._job.tty,
+                term_type=TERMINAL,
+                term_size=(COLUMNS, ROWS),
+                term_modes={asyncssh.PTY_ECHO: 0},
             )
-        with suppress(OSError):  # A quick command has closed the channel already.
-            channel.write_eof()
+        if not self._job.tty:  # A terminal's input stays open, for Ctrl-C.
+            with suppress(OSError):  # A quick command has closed the channel already.
+                channel.write_eof()
 
     async def _stop(self, how: Interruption, where: str) -> HostResult:
         session, language = self._session, self._language
@@ -144,15 +123,16 @@ class Command:
             return self._result(status, why(language, address=where))
         if session.exit_code is not None:
             # The command has exited, but a background process keeps its output open.
-            return self._exited(session.exit_code)
+            return session.result()
         with suppress(OSError):
             session.channel.send_signal("TERM")
-            await wait_for(session.closed, TERM_GRACE)
+            if not await wait_for(session.closed, TERM_GRACE) and self._job.tty:
+                # This also reaches a command that sshd may not signal, such as one under sudo.
+                session.channel.write(_CTRL_C)
+                await wait_for(session.closed, TERM_GRACE)
         ended = session.signal or session.exit_code is not None
         then = (say.SIGNALLED_AND_ENDED if ended else say.SIGNALLED_BUT_NOT_ENDED)(language)
-        if how is Interruption.TIMEOUT:
-            then = say.RAN_TOO_LONG(language, seconds=self._job.timeout, then=then)
-        return self._result(status, then)
+        return session.interrupted(how, self._job.timeout, then)
 
     def _release(self) -> None:
         if self._link and not self._session.closed.is_set():
@@ -160,9 +140,6 @@ class Command:
             self._link.retire()
             if self._session.channel:
                 self._session.channel.abort()
-
-    def _exited(self, code: int) -> HostResult:
-        return HostResult(self._host, Status.FAILED if code else Status.OK, code)
 
     def _result(self, status: Status, why: str) -> HostResult:
         return HostResult(self._host, status, why=why)

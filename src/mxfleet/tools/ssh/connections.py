@@ -1,4 +1,4 @@
-"""Keeps one connection to each target for reuse.
+"""Keeps one connection to each recently used target for reuse.
 
 A connection that is full, stale or old is retired: it accepts no new command, and closes when its
 last command ends. Each connection is owned by a task, so a caller that is cancelled does not affect
@@ -6,8 +6,10 @@ other callers that share it.
 """
 
 import asyncio
+import resource
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from asyncssh import SSHClientConnection
 
@@ -19,6 +21,14 @@ from mxfleet.core.wording import tools as say
 from mxfleet.tools.ssh.login import NotConnected, log_in
 
 MAX_AGE = 600  # Seconds. This makes a revoked key or certificate stop working soon.
+MAX_IDLE = 256  # Each idle connection holds memory and a file descriptor.
+STALE_AFTER = 5  # A reused connection is dropped if it opens no channel within this time.
+
+
+def _idle_limit() -> int:
+    """Return `MAX_IDLE`, or a quarter of the files that this process may open if that is less."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MAX_IDLE if files == resource.RLIM_INFINITY else min(MAX_IDLE, files // 4)
 
 
 class Link:
@@ -64,6 +74,8 @@ class Connections:
         self.targets = targets
         self.mask, self.language = mask, language
         self._links: dict[str, Link] = {}
+        self._idle: dict[Link, None] = {}  # The one that has been idle longest is first.
+        self._max_idle = _idle_limit()
         self._owners: set[asyncio.Task[None]] = set()
 
     @contextmanager
@@ -77,7 +89,8 @@ class Connections:
             link = self._links[name] = Link()
             owner = asyncio.create_task(self._own(link, self.targets[name]))
             self._owners.add(owner)
-            owner.add_done_callback(self._owners.discard)
+            owner.add_done_callback(partial(self._forget, name, link))
+        self._idle.pop(link, None)
         link.users += 1
         try:
             yield link, fresh
@@ -85,12 +98,28 @@ class Connections:
             link.users -= 1
             if link.retired:
                 link.retire()
+            elif not link.users:
+                self._keep_idle(link)
 
     async def close(self) -> None:
         """Abort every connection."""
         for owner in self._owners:
             owner.cancel()
         await asyncio.gather(*self._owners, return_exceptions=True)
+
+    def _keep_idle(self, link: Link) -> None:
+        self._idle[link] = None
+        if len(self._idle) > self._max_idle:
+            oldest = next(iter(self._idle))
+            del self._idle[oldest]
+            oldest.retire()
+
+    def _forget(self, name: str, link: Link, owner: asyncio.Task[None]) -> None:
+        link.retire()
+        self._owners.discard(owner)
+        self._idle.pop(link, None)
+        if self._links.get(name) is link:
+            del self._links[name]
 
     async def _own(self, link: Link, target: Target) -> None:
         with ExitStack() as held:

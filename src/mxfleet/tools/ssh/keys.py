@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ Trust = tuple[list[SSHKey], list[SSHKey], list[SSHKey]]  # Host keys, CA keys an
 
 _PUBLIC = re.compile(rb"\s*(?:(?:ssh|ecdsa|sk)-\S+ AAAA|-+ ?BEGIN [A-Z0-9 ]*PUBLIC KEY)")
 _MAX_LISTED = 10
+# Logins that start together would otherwise all miss the cache, and each parse the same file.
+_parsing_hosts, _unlocking = threading.Lock(), threading.Lock()
 
 
 class BadSetting(Exception):
@@ -82,7 +85,7 @@ def trusted_keys(target: Target) -> Trust:
         pinned = [asyncssh.import_public_key(line) for line in target.host_keys]
     if not target.known_hosts:
         return pinned, [], []
-    with reading("known_hosts"):
+    with reading("known_hosts"), _parsing_hosts:
         known = _parse_known_hosts(target.known_hosts.read_bytes())
     host, port = target.host.lower(), None if target.port == 22 else target.port
     hosts, authorities, *_ = known.trusted.match(host, "", port)
@@ -94,7 +97,7 @@ def own_keys(target: Target) -> list[SSHKeyPair]:
     """Load the target's `key_file`, with its certificate if it has one."""
     if not target.key_file:
         return []
-    with reading("key_file"):
+    with reading("key_file"), _unlocking:
         key = _unlock(target.key_file.read_bytes(), target.passphrase)
     if not (certificate := own_certificate(target)):
         return list(asyncssh.load_keypairs([key]))

@@ -1,7 +1,5 @@
 """Collects a command's output in bounded memory, cleaning it as it arrives."""
 
-from dataclasses import dataclass
-
 from mxfleet.core.text.mask import Mask
 from mxfleet.tools.ssh.screen import Stream
 from mxfleet.tools.text import MARGIN, Ends
@@ -9,24 +7,12 @@ from mxfleet.tools.text import MARGIN, Ends
 EDGE = 2 * MARGIN  # Every host keeps this many bytes of each end, regardless of the other hosts.
 
 
-@dataclass
-class ByteBudget:
-    """A byte budget that the hosts of one call share, for output beyond their two ends."""
-
-    size: int
-
-    def take(self, wanted: int) -> int:
-        """Take up to `wanted` bytes from the budget, and return how many were available."""
-        given = max(0, min(wanted, self.size))
-        self.size -= given
-        return given
-
-
 class Output:
     """One host's stdout and stderr, merged. If it is too long, the middle is dropped."""
 
-    def __init__(self, budget: ByteBudget, mask: Mask) -> None:
-        self._budget, self._mask = budget, mask
+    def __init__(self, extra: int, mask: Mask) -> None:
+        """Keep up to `extra` bytes more than the two ends."""
+        self._head_size, self._mask = EDGE + max(0, extra), mask
         self._rows: list[str] = []
         self._stdout, self._stderr = Stream(self._rows, mask), Stream(self._rows, mask)
         self._head, self._tail = bytearray(), bytearray()
@@ -38,8 +24,7 @@ class Output:
         self.received += len(data)
         data = (self._stderr if stderr else self._stdout).feed(data).encode()
         if not self._tail:
-            free = max(0, EDGE - len(self._head))
-            space = free + self._budget.take(len(data) - free)
+            space = self._head_size - len(self._head)
             self._head += data[:space]
             data = data[space:]
         self._tail += data
