@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import math
 import re
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -10,6 +12,7 @@ from mautrix.crypto.attachments import decrypt_attachment, encrypt_attachment
 from mautrix.errors import DecryptionError
 
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.values import pictures
 from mxfleet.core.values.messages import File
 from mxfleet.matrix.api import Api, Refused, path
 from mxfleet.matrix.fields import Json, mapping, text
@@ -18,12 +21,16 @@ log = structlog.get_logger()
 
 TIMEOUT = 120.0
 _MXC = re.compile(r"mxc://([A-Za-z0-9.:\[\]-]+)/([A-Za-z0-9_-]+)")
-_MEDIA = "/_matrix/media/v3"
+_MEDIA, _CLIENT_MEDIA = "/_matrix/media/v3", "/_matrix/client/v1/media"
+_SMALL = 2**20  # Bytes. Up to this size, a file is uploaded without asking for the limit.
 
 
 async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
     """Upload a file, and return the content of a message that links to it."""
     data, secret = file.data, None
+    # Asking first matters, because a server may drop the connection, which looks like an outage.
+    if len(data) > _SMALL and len(data) > (limit := await _upload_limit(api)):
+        raise Undeliverable(f"{file.name} is over the homeserver's upload limit of {limit} bytes")
     if encrypt:
         data, secret = await asyncio.to_thread(encrypt_attachment, data)
     where = path("upload", under=_MEDIA)
@@ -34,14 +41,27 @@ async def upload(api: Api, file: File, *, encrypt: bool) -> Json:
     except Refused as error:
         raise Undeliverable(f"the homeserver does not take {file.name}: {error}") from None
     url = {"url": text(stored, "content_uri")}
+    info: Json = {"mimetype": file.media_type, "size": len(file.data)}
+    if size := pictures.dimensions(file.data):
+        info |= {"w": size[0], "h": size[1]}
     return {
         "msgtype": "m.image" if file.media_type.startswith("image/") else "m.file",
         "body": file.name,
         "filename": file.name,
-        "info": {"mimetype": file.media_type, "size": len(file.data)},
+        "info": info,
         "m.mentions": {},
         **({"file": secret.serialize() | url} if secret else url),
     }
+
+
+async def _upload_limit(api: Api) -> float:
+    for under in (_CLIENT_MEDIA, _MEDIA):
+        with suppress(Refused):
+            attempt = partial(api.once, "GET", path("config", under=under))
+            config = await api.retry_until_answered(attempt)
+            limit = config.get("m.upload.size") if isinstance(config, dict) else None
+            return limit if isinstance(limit, int) and limit > 0 else math.inf
+    return math.inf
 
 
 def source_of(content: Json) -> str:
@@ -80,7 +100,7 @@ async def download(api: Api, source: str, max_bytes: int) -> bytes | None:
 
 async def _fetch(api: Api, address: re.Match[str], max_bytes: int) -> bytes | None:
     try:
-        where = path("download", *address.groups(), under="/_matrix/client/v1/media")
+        where = path("download", *address.groups(), under=_CLIENT_MEDIA)
         return await _read(api, where, max_bytes)
     except Refused as error:
         if error.code != "M_UNRECOGNIZED":

@@ -8,10 +8,12 @@ import structlog
 
 from mxfleet.concurrency import wait_for
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.text.units import file_size
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import Status
+from mxfleet.core.wording.targets import FILE_NOT_SENT
 from mxfleet.runtime.active_turn import ActiveTurn
 
 FIRST_PAUSE = 1.2  # Seconds after the first words. Faster work gets one message and no edit.
@@ -70,6 +72,10 @@ class LiveMessage:
                 await chat.send_file(where, file, key, priority=priority)
             except Undeliverable as error:
                 log.warning("the room will not take my file", room=where.room, cause=str(error))
+                language, size = active.context.agent.language, file_size(len(file.data))
+                notice = Post(FILE_NOT_SENT(language, name=file.name, size=size))
+                with suppress(Undeliverable):
+                    await chat.send(where, active.outgoing(notice), key)
         return Said(place, replaces or event)
 
     async def _send_draft(self, draft: Drafted) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mxfleet.core.llm import context_window, prompts
 from mxfleet.core.planning import help
+from mxfleet.core.values import pictures
 from mxfleet.core.values.journal import Answered, Briefed, Summarised, Turn
 from mxfleet.core.values.llm import Request, UserItem
 from mxfleet.core.values.messages import Attachment, File, Message
@@ -19,13 +20,6 @@ LARGEST_FILE_MIB = 5
 LONGEST_FILE_TEXT = 40_000  # Characters. A longer file keeps its head and its tail.
 CONTEXT_SHARE = 0.7  # The repo's share of the free context window. Tool results get the rest.
 LONGEST_TASK = 4000  # How many characters of a question are used to rank a repo's files.
-
-_IMAGE_SIGNATURES = {
-    b"\x89PNG\r\n": "png",
-    b"\xff\xd8\xff": "jpeg",
-    b"GIF87a": "gif",
-    b"GIF89a": "gif",
-}
 
 
 async def gather(
@@ -127,10 +121,8 @@ async def _download(active: ActiveTurn, attachment: Attachment) -> bytes | None:
 
 def _image(name: str, data: bytes) -> File | None:
     """Detect an image from its bytes, because providers reject a wrong declared type."""
-    kind = next((kind for sign, kind in _IMAGE_SIGNATURES.items() if data.startswith(sign)), None)
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        kind = "webp"
-    return File(name, f"image/{kind}", data) if kind else None
+    kind = pictures.media_type(data)
+    return File(name, kind, data) if kind else None
 
 
 def _text(data: bytes) -> str | None:

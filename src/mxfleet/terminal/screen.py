@@ -4,10 +4,12 @@ Output is only appended, so scrollback and pipes get the same text. Control char
 so no message can control the terminal.
 """
 
+import asyncio
 import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -76,7 +78,13 @@ class Screen(NullChat):
     async def send_file(
         self, to: Conversation, file: File, key: str, *, priority: Priority = Priority.PERSON
     ) -> None:
-        """Print a file's content as text."""
+        """Print a text file. Save any other in a new temporary folder, and say where."""
+        if not file.media_type.startswith("text/"):
+            try:
+                self.note(f"Saved as {await asyncio.to_thread(_save, file)}")
+            except OSError as error:
+                raise Undeliverable(f"cannot save {file.name}: {error.strerror}") from None
+            return
         self._write(sys.stdout, f"{_escape(file.data.decode(errors='replace')).rstrip()}\n")
 
     @asynccontextmanager
@@ -127,6 +135,12 @@ class Screen(NullChat):
                 os.dup2(nowhere.fileno(), stream.fileno())
             if stream is sys.stdout:
                 self.error = error
+
+
+def _save(file: File) -> Path:
+    saved = Path(tempfile.mkdtemp(prefix="mxfleet-"), Path(file.name).name)
+    saved.write_bytes(file.data)
+    return saved
 
 
 def _escape(text: str) -> str:

@@ -79,6 +79,20 @@ async def test_files_travel_both_ways(proxied, proxy, ana, encrypted):
     assert (quote.text, await bot.chat.download(quote.attachment, 5)) == ("", b"lines")
 
 
+async def test_a_picture_has_its_dimensions_and_an_oversized_file_is_not_uploaded(
+    proxied, proxy, ana
+):
+    bot, room = proxied, await ana.dm(proxied.id)
+    to, gif = Conversation(room.id), b"GIF89a\x03\x00\x02\x00"
+    await bot.chat.send_file(to, File("a.gif", "image/gif", gif), "f")
+    content = (await room.expect("a.gif")).content
+    assert content["msgtype"] == "m.image" and "url" not in content
+    assert content["info"] == {"mimetype": "image/gif", "size": 10, "w": 3, "h": 2}
+    with pytest.raises(Undeliverable, match="upload limit of 52428800 bytes"):
+        await bot.chat.send_file(to, File("big", "text/plain", bytes(50 * 2**20 + 1)), "g")
+    assert all(len(data) < 2**20 for _, data in proxy.requests)
+
+
 async def test_a_file_that_is_not_what_it_claims_is_not_handed_over(bot, ana):
     room = await ana.dm(bot.id)
     real = (await bot.got(await room.send_file("a", "text/plain", b"x" * 100))).attachment

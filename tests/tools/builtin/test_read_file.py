@@ -76,7 +76,7 @@ async def test_a_folder_that_becomes_a_link_after_the_check_is_not_followed(
         (tmp_path / "notes").symlink_to(tmp_path / "moved")
         return False
 
-    monkeypatch.setattr(read_file, "_is_private", swap)
+    monkeypatch.setattr(read_file, "is_private", swap)
     assert (await read("todo.md")).status is Status.FAILED
 
 

@@ -11,6 +11,7 @@ from mxfleet.concurrency import Interruption, until_cancelled
 from mxfleet.core.ports import CallContext
 from mxfleet.core.text.mask import WITHHELD, Mask
 from mxfleet.core.text.units import file_size
+from mxfleet.core.values import pictures
 from mxfleet.core.values.messages import File
 from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Status
 from mxfleet.core.wording import Language, Sentence
@@ -21,12 +22,6 @@ from mxfleet.tools.waiting import interrupted
 
 MAX_SIZE = 16 * 1024 * 1024
 
-_PICTURES = {
-    b"\x89PNG\r\n\x1a\n": "png",
-    b"\xff\xd8\xff": "jpeg",
-    b"GIF87a": "gif",
-    b"GIF89a": "gif",
-}
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # Bytes that text does not use. NUL is not one, because a crash or a rotation leaves many in a log.
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
@@ -107,12 +102,8 @@ def _prepare(data: bytes, mask: Mask) -> tuple[bytes, str]:
     if is_text:
         with _masking:
             data = _masked(data, mask)
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return data, "image/webp"
-    for start, kind in _PICTURES.items():
-        if data.startswith(start):
-            return data, f"image/{kind}"
-    return data, "text/plain" if is_text and 0 not in data else "application/octet-stream"
+    other = "text/plain" if is_text and 0 not in data else "application/octet-stream"
+    return data, pictures.media_type(data) or other
 
 
 def _masked(data: bytes, mask: Mask) -> bytes:
