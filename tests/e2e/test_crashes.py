@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
+from kit.deploys import deploy, done, rolled_back
 from kit.fleet import settle
 from kit.models import Reply
 from kit.person import eventually
@@ -53,6 +54,7 @@ class Trial:
     chat: RecordingChat
     runs: list
     events: list  # Of the audit log.
+    arguments: list  # Of each run.
 
     @property
     def unknown(self):
@@ -100,7 +102,7 @@ def sweep(tmp_path, host, monkeypatch):
                 assert await agent.query("SELECT id FROM turns WHERE open") == []
                 assert (await audit.verify(agent.database)).error is None
                 events = [row.record.event for row in await audit.after(agent.database, 0, 100)]
-            trials.append(Trial(agent.chat, [run[0] for run in host.ran()], events))
+            trials.append(Trial(agent.chat, [run[0] for run in host.ran()], events, host.ran()))
         raise AssertionError("the count never ends")
 
     return every_crash
@@ -147,6 +149,24 @@ async def test_a_command_with_approval(sweep, ssh):
         assert BO in answer
         assert trial.unknown or ("exit 0" in answer and trial.runs == ["one"])
         assert trial.events[:-1] == ["requested", "approved", "started"]
+
+
+async def test_a_rollout_with_a_rollback(sweep, host, tmp_path):
+    (tmp_path / "broken.web2").touch()
+    trials = await sweep("!deploy web v2", ssh=deploy(host, tmp_path, approval="second_person"))
+
+    whole = done("web1") + rolled_back("web2")
+    for trial in trials:
+        _, answer = trial.chat.texts
+        assert trial.arguments == (whole[: len(trial.arguments)] if trial.unknown else whole)
+        assert "Halted" in answer
+        assert all(name in answer for name in ("web1", "web2", "web3"))
+        assert trial.events.count("unknown") == trial.unknown
+        ended = trial.events.count("finished") + trial.events.count("unknown")
+        assert ended >= trial.events.count("started")
+    # Each line is unknown twice: if its start is stored and it has not run, and if its end is not.
+    cut_off = [len(trial.arguments) for trial in trials if trial.unknown]
+    assert cut_off == [ran for line in range(len(whole)) for ran in (line, line + 1)]
 
 
 async def test_a_models_tool_loop(sweep, ssh, host, model):

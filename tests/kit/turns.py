@@ -106,23 +106,27 @@ class LocalAgent:
         """On exit, anything that is still running is cancelled."""
         import aiohttp
 
-        from mxfleet.fleet.assembly.agent_context import open_agent_context
-        from mxfleet.fleet.assembly.fleet_context import FleetContext
         from mxfleet.runtime.worker import open_worker
         from mxfleet.store.database import open_database
 
         async with (
-            aiohttp.ClientSession() as http,
+            aiohttp.ClientSession() as self._http,
             open_database(self.fleet.data) as self.database,
-            open_agent_context(
-                self.agent, self.chat, FleetContext(self.fleet, self.database, http)
-            ) as context,
+            self.context_of(self.agent) as context,
             open_worker(context, "matrix") as self.worker,
         ):
             await self.worker.resume()
             if begin:
                 self.worker.open()
             yield self
+
+    def context_of(self, agent):
+        """Open the context that a running worker would get from a reload to this config."""
+        from mxfleet.fleet.assembly.agent_context import open_agent_context
+        from mxfleet.fleet.assembly.fleet_context import FleetContext
+
+        fleet = FleetContext(self.fleet, self.database, self._http)
+        return open_agent_context(agent, self.chat, fleet)
 
     async def take(self, *triggers):
         from mxfleet.runtime.intake import Intake
