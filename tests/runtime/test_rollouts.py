@@ -32,7 +32,7 @@ async def say(agent, text, user=ANA, **more):
     """Send a message, wait for its turn to close, and return the newest message."""
     (active,) = await agent.take(message(text, user, **more))
     await eventually(lambda: active.closed, lambda: f"an end to {agent.chat.texts}")
-    return agent.chat.texts[-1]
+    return "".join(agent.chat.texts[-1:])
 
 
 async def records(agent):
