@@ -76,7 +76,9 @@ def test_a_command_must_name_a_local_target(listed, others, imports, allowed):
     assert bool(hosts("!note here x", ssh)) == allowed
 
 
-@pytest.mark.parametrize(("listed", "allowed"), [((), False), (("kube",), False), (("here",), True)])
+@pytest.mark.parametrize(
+    ("listed", "allowed"), [((), False), (("kube",), False), (("here",), True)]
+)
 def test_the_shell_must_always_name_a_local_target(listed, allowed):
     ssh = policy(targets={"here": HERE}, shell=command("", "", targets=listed))
     assert bool(hosts("!ssh here env", ssh)) == allowed
@@ -96,7 +98,9 @@ def test_a_local_targets_environment_is_part_of_what_is_approved():
 )
 def test_arguments_that_are_left_out_get_their_defaults(words, line):
     args = {"lines": r"\d+", "unit": r"\w+", "since": ".+"}
-    logs = command("logs", "logs {lines} {unit} {since}", args, defaults={"lines": "50", "since": "-1h"})
+    logs = command(
+        "logs", "logs {lines} {unit} {since}", args, defaults={"lines": "50", "since": "-1h"}
+    )
     assert resolve(f"!logs web1 {words}", policy(logs)).job.line == line
     assert "[LINES] UNIT [SINCE]" in resolve("!logs web1", policy(logs)).why
 
