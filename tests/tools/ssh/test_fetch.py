@@ -22,9 +22,19 @@ def logs(tmp_path):
     return tmp_path / "logs"
 
 
-@pytest.fixture(params=["ssh", "local"])
-async def tools(host, request):
-    async with toolbox(targets=[target(host) if request.param == "ssh" else local_target()]) as box:
+NO_SFTP = "Subsystem other true"
+
+
+@pytest.fixture(scope="module")
+def without_sftp(tmp_path_factory):
+    with Sshd(tmp_path_factory.mktemp("sshd"), options=[NO_SFTP]) as server:
+        yield server
+
+
+@pytest.fixture(params=["sftp", "shell", "local"])
+async def tools(host, without_sftp, request):
+    targets = {"sftp": target(host), "shell": target(without_sftp), "local": local_target()}
+    async with toolbox(targets=[targets[request.param]]) as box:
         yield box
 
 
@@ -55,6 +65,12 @@ async def test_files_without_secrets_arrive_byte_for_byte(tools, logs):
         assert (status, file.name, file.media_type) == (Status.OK, "a b.png", media_type)
         assert file.data == data and "masked" not in said
     assert "11 B" in said and "svg" not in said
+
+
+async def test_a_name_is_never_code(tools, logs):
+    for name in ("-n", "*", "a'$(echo b)`echo c`\\", "{0}\n"):
+        (logs / name).write_text(name)
+        assert (await get(tools, logs, name))[2][0].data == name.encode()
 
 
 async def test_text_is_masked(tools, logs):
@@ -124,14 +140,14 @@ async def test_a_relative_folder_starts_at_the_home(logs, tmp_path):
     ("subsystem", "expected", "words"),
     [
         ("/nonexistent", Status.FAILED, "did not start SFTP"),
-        (None, Status.FAILED, "did not start SFTP"),
+        (None, Status.FAILED, "has no SFTP"),
         ("internal-sftp -P open", Status.FAILED, "may not read"),
         ("cat >/dev/null", Status.TIMED_OUT, "no answer within 2 s"),
     ],
 )
 async def test_a_host_that_does_not_give_the_file(logs, tmp_path, subsystem, expected, words):
     (logs / "a").touch()
-    options = [f"Subsystem {f'sftp {subsystem}' if subsystem else 'other true'}"]
+    options = [f"Subsystem sftp {subsystem}"] if subsystem else [NO_SFTP, "ForceCommand echo hi"]
     with Sshd(tmp_path / "sshd", options=options) as server:
         async with toolbox(targets=[target(server)]) as tools:
             await tools.ssh("true")

@@ -67,6 +67,12 @@ NO_SFTP = Sentence(
     "El servidor me dejó entrar, pero no inició SFTP ({cause}). Revisa `Subsystem sftp` en su "
     "sshd, y que el inicio de sesión no imprima nada.",
 )
+NO_SFTP_OR_SHELL = Sentence(
+    "The host has no SFTP, and reading {path:code} with `sh` failed. Add `Subsystem sftp "
+    "internal-sftp` to its sshd.",
+    "El servidor no tiene SFTP, y no pude leer {path:code} con `sh`. Añade `Subsystem sftp "
+    "internal-sftp` a su sshd.",
+)
 NOT_READ = Sentence(
     "I could not read {path:code} ({cause}). Check it on the host, then try again.",
     "No pude leer {path:code} ({cause}). Revísalo en el servidor e inténtalo de nuevo.",

@@ -11,7 +11,7 @@ from mxfleet.core.values.tool_calls import HostResult, Job, Outcome
 from mxfleet.tools.ssh.command import Command
 from mxfleet.tools.ssh.connections import Connections
 from mxfleet.tools.ssh.fetch import fetch
-from mxfleet.tools.ssh.fetch_sources import from_disk, over_sftp
+from mxfleet.tools.ssh.fetch_sources import from_disk, over_ssh
 from mxfleet.tools.ssh.local import LocalCommands
 from mxfleet.tools.ssh.output import Output
 from mxfleet.tools.ssh.reporting import run_and_report
@@ -41,7 +41,7 @@ class Executor:
         if target.local:
             read = partial(from_disk, target, job, self._private)
         else:
-            read = partial(over_sftp, target, job, self._connections)
+            read = partial(over_ssh, target, job, self._connections)
         return await fetch(job, read, call, self._mask, self._language)
 
     async def close(self) -> None:
