@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mxfleet.core.text.mask import Mask
     from mxfleet.core.values.agent import Agent
 
+MAX_SSH_WARNINGS = 20  # For each agent, which may have thousands of hosts.
+
 
 def check(folder: Folder = Path()) -> None:
     """Validate every config offline, and list all errors.
@@ -36,8 +38,11 @@ def check(folder: Folder = Path()) -> None:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
             agent = fleet.agents[agent_id]
-            for warning in (*_slow_patterns(agent), *_ssh_warnings(agent, mask)):
+            for warning in (*_hidden(agent), *_slow_patterns(agent), *_ssh_warnings(agent, mask)):
                 typer.echo(visible(f"  warning: {mask(warning)}"))
+        # For a broken config too: a host that was left out may be the cause of its error.
+        for problem in fleet.warnings.get(agent_id, ()) if agent_id not in fleet.disabled else ():
+            typer.echo(f"  warning: {problem}")
     if fleet.broken:
         # An error in fleet.yaml's defaults affects every agent, but is printed only once.
         problems = dict.fromkeys(each for found in fleet.broken.values() for each in found)
@@ -68,15 +73,27 @@ def _notes(agent: "Agent", fleet: "Fleet") -> Iterator[str]:
         yield "with encryption off, ssh.trust refuses every command that comes from Matrix"
 
 
+def _hidden(agent: "Agent") -> Iterator[str]:
+    """A warning for each built-in chat command that the config's own command or rule hides."""
+    from mxfleet.core.planning.chat_commands import BUILT_IN_COMMANDS, built_in
+
+    for name, command in BUILT_IN_COMMANDS.items():
+        if not built_in(agent, name):
+            own = f"ssh.commands.{name}" if name in agent.ssh.commands else "a rule"
+            yield f"{own} hides the built-in `{command.usage}`; rename yours to have both"
+
+
 def _ssh_warnings(agent: "Agent", mask: "Mask") -> Iterator[str]:
     """A warning for each key file or template that would stop a command, with its targets."""
     if not agent.ssh.targets:
         return  # Before the imports, since asyncssh is slow to load.
+    from mxfleet.core.text.host_summary import summarize
     from mxfleet.core.values.ssh_policy import misread_arguments
     from mxfleet.tools.ssh.keys import key_problems
 
     found: dict[str, list[str]] = {}
-    for target in agent.ssh.targets.values():
+    hops = {hop.name: hop for target in agent.ssh.targets.values() for hop in target.hops}
+    for target in (*agent.ssh.targets.values(), *hops.values()):
         for warning in key_problems(target, mask):
             found.setdefault(warning, []).append(target.name)
     for command in agent.ssh.commands.values():
@@ -87,8 +104,10 @@ def _ssh_warnings(agent: "Agent", mask: "Mask") -> Iterator[str]:
                     "that need them are refused; simplify run, or set the target's shell"
                 )
                 found.setdefault(warning, []).append(target.name)
-    for warning, names in found.items():
-        yield f"{', '.join(names)}: {warning}"
+    for warning, names in list(found.items())[:MAX_SSH_WARNINGS]:
+        yield f"{summarize(names)}: {warning}"
+    if rest := [name for names in list(found.values())[MAX_SSH_WARNINGS:] for name in names]:
+        yield f"{summarize(list(dict.fromkeys(rest)))}: more warnings; fix the others to see them"
 
 
 def _slow_patterns(agent: "Agent") -> Iterator[str]:

@@ -83,14 +83,18 @@ def remove(agent_id: AgentId, folder: Folder = Path()) -> None:
 def reload(folder: Folder = Path()) -> None:
     """Apply changed, new and removed agents, as SIGHUP does, and wait until it is done.
 
-    An agent whose config is broken keeps its last good one, and this exits 2.
+    It prints which hosts and tags changed. An agent whose config is broken keeps its last good
+    one, and this exits 2.
 
     Example: mxfleet reload
     """
     from mxfleet.fleet.admin import control
 
     fleet = open_fleet(folder)
-    if problems := with_database(fleet, lambda database: control.reload(fleet, database)):
+    changes, problems = with_database(fleet, lambda database: control.reload(fleet, database))
+    for change in changes:
+        typer.echo(visible(change))
+    if problems:
         fail("\n".join([*map(visible, problems), "Those were not applied. The rest was."]))
     typer.echo("Reloaded.")
 

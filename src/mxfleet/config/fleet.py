@@ -49,6 +49,9 @@ class Fleet:
     secrets: frozenset[str] = field(repr=False)
     private: tuple[Path, ...]  # The paths that no tool may read.
     network: Network = Network()
+    # By agent: what was left out of its inventories, and their files, with the keys they name.
+    warnings: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)
+    host_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)
 
 
 def load_fleet(
@@ -73,7 +76,7 @@ def load_fleet(
         agents[agent_id] = (read_agent if config else read_outline)(agent_id, config)
         secrets |= secrets_in(config.node, variables)
         private += [folder / "agents" / agent_id / name for name in ("config.yaml", "plugin.py")]
-        private += _named_files(config.node, shared)
+        private += [*_named_files(config.node, shared), *config.context.host_files]
     disabled = frozenset(name for name, agent in agents.items() if not agent.enabled)
     user_ids = {name: agent.user_id for name, agent in agents.items() if agent.user_id}
     _check_accounts(configs, {name: user_ids[name] for name in user_ids if name not in disabled})
@@ -93,6 +96,8 @@ def load_fleet(
         secrets=frozenset(secrets),
         private=tuple(dict.fromkeys(private)),
         network=network,
+        warnings={name: _mask_and_sort(c.context.warnings, secrets) for name, c in configs.items()},
+        host_files={name: tuple(each.context.host_files) for name, each in configs.items()},
     )
 
 

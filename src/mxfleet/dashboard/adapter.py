@@ -71,11 +71,15 @@ class Adapter:
         """Reload the configs only when a file changes, because loading runs every plugin.py."""
         last = None
         while True:
-            if (times := await in_daemon_thread(lambda: _change_times(self._folder))) != last:
+            if (times := await in_daemon_thread(self._read_change_times)) != last:
                 last = times
                 with suppress(Exception):  # The error is already reported.
                     await self._load_configs()
             await asyncio.sleep(2 * self._interval)
+
+    def _read_change_times(self) -> dict[Path, int]:
+        named = self._reader.fleet.host_files.values() if self._reader else ()
+        return _change_times(self._folder, [path for paths in named for path in paths])
 
     async def _load_configs(self) -> Fleet:
         try:
@@ -132,10 +136,11 @@ class Adapter:
         return f"unexpected {type(error).__name__}{detail}"
 
 
-def _change_times(folder: Path) -> dict[Path, int]:
+def _change_times(folder: Path, inventories: list[Path]) -> dict[Path, int]:
     times = {}
     with suppress(OSError):
-        for path in [folder / ".env", *folder.glob("fleet.y*ml"), *folder.glob("agents/*/*.*")]:
+        configs = [folder / ".env", *folder.glob("fleet.y*ml"), *folder.glob("agents/*/*.*")]
+        for path in (*configs, *inventories):
             with suppress(OSError):
                 times[path] = path.stat().st_ctime_ns
     return times

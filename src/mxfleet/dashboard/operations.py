@@ -28,10 +28,11 @@ async def execute(
         if isinstance(operation, AgentAction):
             views = await control.apply_action(fleet, database, operation.action, operation.ids)
             return _agent_result(operation, views)
-        problems = await control.reload(fleet, database)
+        changes, problems = await control.reload(fleet, database)
     if problems:
-        return Result(operation, "\n".join(["Reloaded, except for:", *problems]), failed=True)
-    return Result(operation, "Reloaded.")
+        lines = ["Reloaded, except for:", *problems, *changes]
+        return Result(operation, "\n".join(lines), failed=True)
+    return Result(operation, "\n".join(["Reloaded.", *changes]))
 
 
 async def _control_launcher(action: control.Action, folder: Path) -> str:

@@ -51,6 +51,7 @@ class LauncherHeartbeat:
     heeded: int  # The number of the last control request that it applied.
     offers: Sequence[str] = ()  # The agents that it can run.
     problems: Sequence[str] = ()  # The errors from the last time that it read all configs.
+    changes: Sequence[str] = ()  # What that did to hosts and tags.
 
 
 Heartbeats = dict[str, tuple[LauncherHeartbeat, dict[str, AgentHeartbeat]]]

@@ -28,10 +28,12 @@ class LoadContext:
     groups: Mapping[str, Node] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     invalid_keys: set[str] = field(default_factory=set)  # Each key gets one error at most.
+    warnings: list[Problem] = field(default_factory=list)  # They do not stop the agent.
+    host_files: list[Path] = field(default_factory=list)  # Inventories, and the keys they name.
 
     def fresh(self) -> "LoadContext":
         """A copy with no errors recorded."""
-        return replace(self, problems=[], invalid_keys=set())
+        return replace(self, problems=[], invalid_keys=set(), warnings=[], host_files=[])
 
 
 @dataclass(frozen=True)

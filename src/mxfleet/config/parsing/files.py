@@ -12,16 +12,17 @@ MAX_FILE_SIZE = 1024 * 1024
 CURLY_QUOTED = "[“‘„][^“”]*[”’“]"  # A quoted value, as a word processor writes it.
 
 
-def read_text(folder: Path, file: str) -> str:
+def read_text(folder: Path, file: str, limit: int = MAX_FILE_SIZE) -> str:
     """Read a file, without its byte-order mark and with LF newlines. Raises `ConfigError`."""
     path, line = folder / file, None
     try:
         if not path.is_file():
             raise ConfigError(Problem(file, None, "", "there is no such file; create it"))
         with path.open("rb") as stream:
-            data = stream.read(MAX_FILE_SIZE + 1)
-        if len(data) > MAX_FILE_SIZE:
-            raise ConfigError(Problem(file, None, "", "is larger than 1 MiB; shorten it"))
+            data = stream.read(limit + 1)
+        if len(data) > limit:
+            why = f"is larger than {limit >> 20} MiB; shorten it"
+            raise ConfigError(Problem(file, None, "", why))
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = data.decode("utf-16" if wide else "utf-8-sig")
         if "\0" not in text:

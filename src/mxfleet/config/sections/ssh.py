@@ -24,6 +24,10 @@ class SshKeys(Keys, of=SshPolicy):
     """The hosts."""
     defaults = Key(TargetDefaultsKeys.type())
     """Values for every SSH target that lacks its own."""
+    inventory = Key(formats.existing_file.later)
+    """A file with the output of `ansible-inventory --list`. See [Inventories](inventories.md)."""
+    config_file = Key(formats.existing_file.later)
+    """An OpenSSH config. Each `Host` without a wildcard becomes a target."""
     commands = Key(commands)
     """The allowed commands. Each is typed as `!NAME`."""
     shell = Key(shell)
@@ -33,7 +37,11 @@ class SshKeys(Keys, of=SshPolicy):
 @SshKeys.type
 def ssh(field: Field) -> SshPolicy:
     """Read the section, and check that its commands name targets that exist."""
-    policy = SshPolicy(**SshKeys.read(field), targets=read_targets(field))
+    targets, complete = read_targets(field)
+    imports_hosts = bool(field["inventory"] or field["config_file"])
+    policy = SshPolicy(**SshKeys.read(field), targets=targets, imports_hosts=imports_hosts)
+    if not complete:
+        return policy  # The hosts of a file that cannot be read would all be reported as unknown.
     if (policy.commands or policy.shell) and not policy.targets:
         field["targets"].expected("a host for the commands to run on")
     for command in (*field["commands"].entries().values(), field["shell"]):

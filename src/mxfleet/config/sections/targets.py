@@ -1,11 +1,12 @@
 """The `ssh.targets` and `ssh.defaults` sections: the hosts, and how to log in to them."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
+from mxfleet.config.inventories.importer import Importer, Settings
+from mxfleet.config.inventories.source import ADDRESS, USER
 from mxfleet.config.keys import formats, types
 from mxfleet.config.keys.declare import Key, Keys
 from mxfleet.config.keys.types import list_of, mapping_of
@@ -14,12 +15,9 @@ from mxfleet.config.parsing.variables import NAME as VARIABLE_NAME
 from mxfleet.config.problems import suggest
 from mxfleet.core.text import guesses
 from mxfleet.core.text.quoting import SHELLS
-from mxfleet.core.values.settings import Target
-
-Settings = dict[str, Any]  # Some of the fields of a `Target`.
+from mxfleet.core.values.settings import Target, Targets
 
 _HOST_KEY = 'the host\'s public key, "ssh-ed25519 AAAA...", as `ssh-keyscan HOST` prints it'
-_HOST = r"\w[\w.-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(?:%\w+)?"
 _REQUIRED = {
     "host": "a host's name or address, without user or port",
     "user": "the account to log in to",
@@ -31,11 +29,11 @@ _file = types.optional(formats.existing_file)
 class TargetDefaultsKeys(Keys, of=Target):
     """Values for every SSH target that lacks its own. See [Hosts](hosts.md#defaults)."""
 
-    host = Key(types.matching(_HOST, _REQUIRED["host"]))
+    host = Key(types.matching(ADDRESS, _REQUIRED["host"]))
     """The host's name or address. An SSH target needs one."""
     port = Key(types.integer(most=65535))
     """The SSH port."""
-    user = Key(types.matching(r"[^\s:]+", _REQUIRED["user"]))
+    user = Key(types.matching(USER, _REQUIRED["user"]))
     """The account to log in to. An SSH target needs one."""
     key_file = Key(_file)
     """A private key. An SSH target needs one, unless `agent` is true."""
@@ -73,25 +71,48 @@ class TargetKeys(TargetDefaultsKeys, of=Target):
     """The whole environment of a local target's commands."""
 
 
-def read_targets(ssh: Field) -> dict[str, Target]:
-    """Read all the targets of an `ssh` section, with its defaults under them."""
+def read_targets(ssh: Field) -> tuple[Targets, bool]:
+    """Read an `ssh` section's own and imported targets, with its defaults under them.
+
+    The second result is false if an inventory could not be read, so that hosts are missing.
+    """
     errors = len(ssh.context.problems)
     defaults = _settings(ssh["defaults"], TargetDefaultsKeys, {})
     defaults_are_valid = len(ssh.context.problems) == errors
     entries = types.named(ssh["targets"])
     own = {name: _settings(entry, TargetKeys, defaults) for name, entry in entries.items()}
-    targets = _with_defaults(own, defaults)
+    imported = Importer(ssh, own, defaults)
+    hosts = _with_defaults(own | imported.settings, defaults)
     for name, entry in entries.items():
-        _check_kind(entry, targets[name])
-        if defaults_are_valid and not targets[name].local:
-            _check_login(entry, targets[name])
-    _check_jumps({name: entries[name]["jump"] for name in own}, ssh["defaults"]["jump"], targets)
-    names = {name.lower() for name in targets}
+        _check_kind(entry, hosts[name])
+        if defaults_are_valid and entry["local"].valid:
+            for key, what in _lacking(hosts[name]):
+                entry[key].expected(what)
+    for name in imported.settings if defaults_are_valid else ():
+        for key, what in _lacking(hosts[name]):
+            imported.errors.add(imported.sources[name], f"no {key}; in ssh.defaults, add {what}")
+    ssh.context.problems.extend(imported.errors.problems())
+    if imported.complete:
+        jumps = {
+            name: entries[name]["jump"] if name in own else imported.field(name) for name in hosts
+        }
+        _check_jumps(jumps, ssh["defaults"]["jump"], hosts)
+    names = [name for name in hosts if name not in imported.jump_only]
+    taken = {name.lower() for name in names}
     for entry in (ssh["defaults"], *entries.values()):
         for tag in entry["tags"].each():
-            if tag.text().strip().lower() in names:
+            if tag.text().strip().lower() in taken:
                 tag.report(f"{tag.written} is also a target's name; rename the tag or the target")
-    return targets
+    hops = {name: hosts[name] for name in imported.jump_only & hosts.keys()}
+    return Targets({name: _with_hops(hosts[name], hops) for name in names}), imported.complete
+
+
+def _with_hops(target: Target, hops: Mapping[str, Target]) -> Target:
+    found: dict[str, Target] = {}
+    name = target.jump
+    while name in hops and name not in found:
+        found[name], name = hops[name], hops[name].jump
+    return replace(target, hops=tuple(found.values())) if found else target
 
 
 def _settings(field: Field, keys: type[Keys], defaults: Settings) -> Settings:
@@ -141,17 +162,15 @@ def _check_kind(field: Field, target: Target) -> None:
         field["env"].report("is only for a target with `local: true`; set variables in `run`")
 
 
-def _check_login(field: Field, target: Target) -> None:
-    """Report what an SSH target still lacks after the defaults."""
-    if not field["local"].valid:
+def _lacking(target: Target) -> Iterator[tuple[str, str]]:
+    """Yield each key that an SSH target needs and lacks, with a description of its value."""
+    if target.local:
         return
-    for key, what in _REQUIRED.items():
-        if not getattr(target, key):
-            field[key].expected(what)
+    yield from ((key, what) for key, what in _REQUIRED.items() if not getattr(target, key))
     if not target.key_file and not target.agent:
-        field["key_file"].expected("the path of a private key (or set `agent: true`)")
+        yield "key_file", "the path of a private key (or set `agent: true`)"
     if not target.host_keys and not target.known_hosts:
-        field["host_key"].expected(f"{_HOST_KEY} (or set known_hosts)")
+        yield "host_key", f"{_HOST_KEY} (or set known_hosts)"
 
 
 def _check_jumps(own: Mapping[str, Field], default: Field, targets: Mapping[str, Target]) -> None:

@@ -68,6 +68,14 @@ class Target:
     local: bool = False  # Commands run on the launcher's machine, with only `env`.
     env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     shell: str = ""  # The login shell's family. Empty: it could be any.
+    hops: tuple["Target", ...] = ()  # The jump hosts on its way that are not targets themselves.
+
+
+class Targets(dict[str, Target]):
+    """Targets by name. Only indexing also finds their `hops`, so no command can select one."""
+
+    def __missing__(self, name: str) -> Target:
+        return {hop.name: hop for target in self.values() for hop in target.hops}[name]
 
 
 @dataclass(frozen=True)

@@ -76,18 +76,19 @@ async def remove(fleet: Fleet, database: Database, agent_id: str) -> AgentView:
     return views[0] if views else AgentView(agent_id, "", "stopped", "it has no config any more")
 
 
-async def reload(fleet: Fleet, database: Database) -> list[str]:
-    """Make every launcher reload its configs. Returns the problems that they report."""
+async def reload(fleet: Fleet, database: Database) -> tuple[list[str], list[str]]:
+    """Make every launcher reload its configs. Returns the changes to hosts, and the problems."""
     if not (await live_reports(fleet, database) or is_locked(fleet.data)):
         raise ControlError("no launcher is running, so there is nothing to reload; start one")
     slow = {v.id for v in (await overview(fleet, database)).agents if _is_changing(v)}
     launchers = await _request(fleet, database, "reload", [control_requests.EVERY_AGENT])
     await started(fleet, database, roster.known(fleet) - slow)
-    return [
-        f"{report.host}:{report.pid}: {problem}" if len(launchers) > 1 else problem
-        for report in launchers
-        for problem in report.problems
-    ]
+    changes, problems = [], []
+    for report in launchers:
+        prefix = f"{report.host}:{report.pid}: " if len(launchers) > 1 else ""
+        changes += [prefix + change for change in report.changes]
+        problems += [prefix + problem for problem in report.problems]
+    return changes, problems
 
 
 def _problems(fleet: Fleet, database: Database, agent_id: str) -> str:

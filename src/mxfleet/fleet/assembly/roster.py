@@ -60,12 +60,15 @@ def updated(old: Fleet, new: Fleet, only: Collection[str] | None = None) -> Flee
     agents |= {name: last_good[name] for name in reloaded & new.broken.keys() & last_good.keys()}
     broken = {name: found for name, found in old.broken.items() if name not in reloaded}
     broken |= {name: found for name, found in new.broken.items() if name in reloaded}
+    warnings = {name: (new if name in reloaded else old).warnings.get(name, ()) for name in agents}
     user_ids = {**new.user_ids, **{name: a.user_id for name, a in agents.items() if a.user_id}}
     return replace(
         old,
         agents=dict(sorted(agents.items())),
         disabled=(old.disabled - reloaded) | (new.disabled & reloaded),
         broken=broken,
+        warnings=warnings,
+        host_files=new.host_files,
         user_ids=user_ids,
         # Old secrets stay masked, because a running turn may still see them.
         secrets=old.secrets | new.secrets,

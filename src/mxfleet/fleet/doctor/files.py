@@ -24,7 +24,8 @@ def check_agent_files(agent: Agent, fleet: Fleet) -> list[Finding]:
     home = fleet.folder / "agents" / agent.id
     keys = [target.key_file for target in agent.ssh.targets.values() if target.key_file]
     known = [target.known_hosts for target in agent.ssh.targets.values() if target.known_hosts]
-    return _check(keys, [home, home / "config.yaml", home / "plugin.py", *known], fleet)
+    configs = [home / "config.yaml", home / "plugin.py", *fleet.host_files.get(agent.id, ())]
+    return _check(keys, [home, *configs, *known], fleet)
 
 
 def _check(secret: Iterable[Path], trusted: Iterable[Path], fleet: Fleet) -> list[Finding]:

@@ -7,6 +7,7 @@ import structlog
 
 from mxfleet.config import ConfigError, Fleet, Problem, load_fleet
 from mxfleet.fleet.assembly import roster
+from mxfleet.fleet.supervision.host_changes import host_changes
 
 READ_TIMEOUT = 20.0
 
@@ -39,12 +40,25 @@ async def reread(old: Fleet, only: Collection[str] | None) -> tuple[Fleet, list[
     return roster.updated(old, new, only), list(dict.fromkeys(map(str, problems)))
 
 
+def report_changes(old: Fleet, new: Fleet) -> list[str]:
+    """Log the changes to hosts and tags. Return them, and the inventories' warnings, as lines."""
+    lines = []
+    for agent_id, change in host_changes(old, new):
+        log.info("its hosts changed", agent=agent_id, change=change)
+        lines.append(f"{agent_id}: {change}")
+    for agent in roster.enabled(new):
+        lines += [f"{agent.id}: warning: {each}" for each in new.warnings.get(agent.id, ())]
+    return lines
+
+
 def log_problems(fleet: Fleet, only: Collection[str]) -> None:
-    """Log config errors for `only`, or for every agent if it is empty."""
+    """Log config errors and warnings for `only`, or for every agent if it is empty."""
     for agent_id in (name for name in roster.known(fleet) if not only or name in only):
         kept = ", so it keeps the last" if agent_id in fleet.agents else ""
         for problem in fleet.broken.get(agent_id, ()):
             log.error(f"its config is broken{kept}", agent=agent_id, cause=problem)
         agent = fleet.agents.get(agent_id)
+        for warning in fleet.warnings.get(agent_id, ()) if agent and agent.enabled else ():
+            log.warning("part of an inventory is not used", agent=agent_id, cause=warning)
         if agent and agent.enabled and agent.webhooks and not fleet.listen:
             log.warning("webhooks are off; set http.listen in fleet.yaml", agent=agent_id)

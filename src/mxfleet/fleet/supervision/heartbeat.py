@@ -96,6 +96,7 @@ class Heartbeat:
             heeded=supervisor.last_request,
             offers=sorted(supervisor.offers),
             problems=[problem[:MAX_REASON] for problem in supervisor.problems],
+            changes=supervisor.changes,
         )
 
     def _report(self, child: AgentSupervisor, now: float) -> AgentHeartbeat:

@@ -17,7 +17,7 @@ from mxfleet.fleet.cluster import placement
 from mxfleet.fleet.cluster.ownership import Ownership
 from mxfleet.fleet.process.log_setup import Output
 from mxfleet.fleet.supervision.agent_supervisor import AgentSupervisor, Tally
-from mxfleet.fleet.supervision.config_reload import log_problems, reread
+from mxfleet.fleet.supervision.config_reload import log_problems, report_changes, reread
 from mxfleet.store import control_requests
 from mxfleet.store.control_requests import EVERY_AGENT, ControlRequest
 from mxfleet.store.database import StoreError
@@ -52,6 +52,7 @@ class Supervisor:
         self.held: frozenset[str] = frozenset()
         self.last_request = 0
         self.problems: Sequence[str] = ()
+        self.changes: Sequence[str] = ()  # To hosts and tags, in the last full reload.
         self.report_due = asyncio.Event()  # There is something to report.
         self._wakeup = asyncio.Event()
         self._reload_asked = False
@@ -127,15 +128,18 @@ class Supervisor:
 
     async def _reread(self, only: Collection[str] | None) -> None:
         self._before_reload()
+        changes = []
         try:
             fleet, problems = await reread(self.shared.fleet, only)
+            old = self.shared.fleet
             self._adopt(fleet)
+            changes = report_changes(old, fleet)
             log_problems(fleet, only or self.chosen)
         except ConfigError as error:
             problems = [str(problem) for problem in error.problems]
             log.error("cannot read the configs, so it keeps the last", cause="; ".join(problems))
         if only is None:
-            self.problems = problems
+            self.problems, self.changes = problems, [*map(self.output.mask, changes)]
             log.info("reloaded", problems=len(problems))
         for child in self.children.values():
             if child.state == "failed" and (only is None or child.id in only):

@@ -1,0 +1,1 @@
+"""Reads hosts from the files of other programs: Ansible inventories and OpenSSH configs."""
