@@ -19,7 +19,7 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Chat with three agents, on a homeserver and an SSH host that run on this machine.
+    """Chat with three agents, on a homeserver and SSH hosts that run on this machine.
 
     Nothing is kept afterwards. Piped lines are sent as chat, and it exits once they are answered.
 

@@ -1,4 +1,4 @@
-"""`mxfleet demo`: a complete fleet on loopback, with its own homeserver and SSH host."""
+"""`mxfleet demo`: a complete fleet on loopback, with its own homeserver and SSH hosts."""
 
 
 class DemoError(Exception):

@@ -16,7 +16,9 @@ from mxfleet.demo.transcript import Transcript
 from mxfleet.matrix.api import encode
 from mxfleet.matrix.outgoing.split import BUDGET
 
-COMMANDS = [f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "login", "help", "quit")]
+COMMANDS = [
+    f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "rollout", "login", "help", "quit")
+]
 
 
 async def chat(folder: Path, synapse: Synapse, model: ModelChoice | None) -> None:
@@ -76,6 +78,9 @@ class _Chat:
             self._speaker = command
             self._room = self._room if command == YOU else rooms[SHARED]
             return f"You are {self._demo.people[command].id}."
+        if command == "rollout":
+            self._speaker, self._room = YOU, rooms["ops"]
+            return guide.ROLLOUT
         if command == "login":
             return guide.login(self._demo)
         unknown = "" if command == "help" else f"/{command} is not a command. Use one of these:\n"

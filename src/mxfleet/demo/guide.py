@@ -1,15 +1,26 @@
 """The demo's own instructions and hints. None of them is shown as if an agent had said it."""
 
+import re
+
 from mxfleet.core.values.journal import Requested
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.setup import COLLEAGUE, YOU, Demo, Room
+from mxfleet.demo.web import TYPO
 
 COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
 /room                    a room with ops and your colleague {COLLEAGUE}, for approvals
 /{YOU} /{COLLEAGUE}                 type as that person
+/rollout                 a deploy to three hosts that fails, rolls back and resumes
 /login                   the login for Element
 /help                    this list
 /quit                    stop, and delete everything; so does Ctrl-D"""
+
+ROLLOUT = """The hosts web1, web2 and web3 have the tag web, and run v1 of an app. Type:
+  !break web2      put a typo in its settings, which the next version will read
+  !deploy web v2   approve it, and watch web2 fail its check and roll back
+  !app web         see what each host runs
+  !fix web2        correct the typo
+  !resume CODE     approve it, and watch web2 and web3 get v2"""
 
 NO_MODEL = (
     "To add a model, start the demo again with --model PROVIDER:NAME, such as\n"
@@ -20,7 +31,8 @@ NOT_RECEIVED = "The agent has not received that message. Its log is {log}"
 TOO_LONG = "Not sent: the limit for a Matrix message is about 40,000 bytes. Send less at a time."
 
 ROOM_HINTS = {
-    "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.",
+    "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.\n"
+    "For a deploy that you can break and resume, type /rollout.",
     "assistant": "You are in a direct chat with assistant. Try !help, or ask it something.",
     "coder": "You are in a direct chat with coder. Try !epoch 1700000000, from its plugin.",
     "room": f"{YOU.title()}, {COLLEAGUE.title()} and ops are here. "
@@ -53,6 +65,14 @@ Configs and log, until you quit: {demo.launcher.fleet.folder}
 {COMMANDS}
 
 {ROOM_HINTS["ops"]}"""
+
+
+def how_to_resume(message: str) -> str | None:
+    """Explain what to type next, if this message reports a deploy that failed on the typo."""
+    resume = re.search(r"!resume \w+", message)
+    if not (resume and TYPO in message):
+        return None
+    return f"See the hosts, correct the typo, and continue:\n  !app web\n  !fix web\n  {resume[0]}"
 
 
 def how_to_approve(room: Room, requester: str, request: Requested) -> str:

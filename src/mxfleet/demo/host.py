@@ -29,11 +29,12 @@ _PRELUDE = """command -v uptime >/dev/null || uptime() {
 
 @dataclass(frozen=True)
 class Host:
-    """What a client needs to connect to the server."""
+    """What a client needs to connect to the server, and the folder in which its commands run."""
 
     port: int
     key_file: Path
     host_key: str
+    home: Path
 
 
 @asynccontextmanager
@@ -64,7 +65,8 @@ async def open_host(folder: Path) -> AsyncIterator[Host]:
         process_factory=begin,
     )
     try:
-        yield Host(server.get_port(), key_file, host_key.export_public_key().decode().strip())
+        public_key = host_key.export_public_key().decode().strip()
+        yield Host(server.get_port(), key_file, public_key, scratch)
     finally:
         server.close()
         for task in running:

@@ -47,7 +47,7 @@ async def _run(model: ModelChoice | None) -> None:
         loop = asyncio.get_running_loop()
         loading = loop.run_in_executor(None, import_module, "mxfleet.demo.chat")
         async with Synapse(folder / "synapse") as synapse:
-            print("Starting an SSH server and three agents.", file=sys.stderr, flush=True)
+            print("Starting four SSH servers and three agents.", file=sys.stderr, flush=True)
             await loading
             from mxfleet.demo.chat import chat
 

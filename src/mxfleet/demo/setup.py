@@ -1,4 +1,4 @@
-"""Starts and stops what the demo needs: the SSH host, the fleet, two people and their rooms."""
+"""Starts and stops what the demo needs: the SSH hosts, the fleet, two people and their rooms."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -9,7 +9,7 @@ from pathlib import Path
 from mxfleet import net
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.settings import MatrixAccount
-from mxfleet.demo import DemoError
+from mxfleet.demo import DemoError, web
 from mxfleet.demo.host import open_host
 from mxfleet.demo.launcher import Launcher, open_launcher, write_folder
 from mxfleet.demo.model import ModelChoice
@@ -55,10 +55,11 @@ class Demo:
 async def open_demo(
     folder: Path, synapse: Synapse, model: ModelChoice | None
 ) -> AsyncIterator[Demo]:
-    """Register the accounts, start the SSH host and the launcher, and create the rooms."""
+    """Register the accounts, start the SSH hosts and the launcher, and create the rooms."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         host = await enter(open_host(folder / "host"))
+        web_hosts = await enter(web.open_web_hosts(folder))
         agents = {name: await synapse.register(name) for name in AGENTS}
         accounts = {name: await synapse.register(name) for name in (YOU, COLLEAGUE)}
         http = await enter(net.session())
@@ -69,6 +70,7 @@ async def open_demo(
             people[name] = await enter(open_user(signed_in, http=http, folder=folder / name))
         oncall = [person.id for person in people.values()]
         write_folder(folder / "fleet", synapse.url, agents, oncall, host, model)
+        web.add_to_config(folder / "fleet" / "agents" / "ops" / "config.yaml", web_hosts)
         launcher = await enter(open_launcher(folder / "fleet", model))
         database = await enter(open_database(launcher.fleet.data))
         rooms = await _make_rooms(people[YOU], people[COLLEAGUE], launcher.fleet.agents)

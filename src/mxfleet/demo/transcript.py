@@ -86,6 +86,8 @@ class Transcript:
                 await self._terminal.show(display.message(_heading(room), content))
                 if markdown.plain(NO_MODEL("en")) in text(content, "body"):
                     await self._terminal.show(display.hint(guide.NO_MODEL))
+                if advice := guide.how_to_resume(text(content, "body")):
+                    await self.hint(advice)
             for user, request in await activity.open_requests(database, room):
                 if request.code not in self._explained:
                     self._explained.add(request.code)
