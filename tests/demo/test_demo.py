@@ -135,6 +135,35 @@ async def test_a_piped_tour(demo, tmp_path):
     assert re.search("(?s)" + ".*".join(in_order), chat.output)
 
 
+async def test_the_guide_leads_through_a_deploy_that_fails_and_resumes(demo):
+    chat = demo()
+
+    async def send(line, pattern):
+        chat.output = ""
+        chat.type(f"{line}\n")
+        return await chat.shows(f"(?s){pattern}")
+
+    async def approved(line, pattern):
+        return await send((await send(line, r"send (!approve \w+) to"))[1], pattern)
+
+    def releases():
+        return [path.read_text() for path in sorted(chat.temporary.glob("*/web?/home/release"))]
+
+    guide = await send("/rollout", r"(!break \w+).*(!deploy \w+ \w+).*(!app \w+).*!resume")
+    await send(guide[1], "exit 0")
+    halted = r"Halted.*Rolled back · web2.*v2 is down.*Not run · web3.*(!fix \w+)\n  (!resume \w+)"
+    advice = await approved(guide[2], halted)
+    assert releases() == ["v2 port=8080\n", "v1 port=8080\n", "v1 port=8080\n"]
+    await send(guide[3], "web2\n  v1 is healthy, in service")
+
+    await send(advice[1], "exit 0")
+    await approved(advice[2], "Done · 2 of 2")
+    assert releases() == ["v2 port=8080\n"] * 3
+    assert not list(chat.temporary.glob("*/web?/home/drained"))
+    chat.close(chat.keys)
+    assert await chat.ends_cleanly() == 0
+
+
 async def test_a_slow_model_and_a_kill(demo, model):
     llm = await model(Reply(["one ", "\x1b[2J", *["two "] * 6, "three"], delay=0.4), api="chat")
     env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": llm.config["base_url"]}

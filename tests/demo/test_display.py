@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from prompt_toolkit.utils import get_cwidth
 
 from mxfleet.core.text.command_parser import is_hidden
-from mxfleet.demo.display import message, rows, unstyled
+from mxfleet.demo.display import message, rows, unstyled, without_repeats
 from mxfleet.matrix.outgoing.render import to_html
 
 AWKWARD = ["\x1b[2J", "\x1b]0;x\x07", "\x9b", "\r", "\n", "\u202e", "&#27;", "```", "漢", " ", "\t"]
@@ -28,6 +28,12 @@ def test_markup_reads_as_text():
         "  4. x",
         "    - y",
     ]
+
+
+def test_an_edit_shows_only_its_new_lines():
+    before, after = (message("ops", {"body": f"{word}\n1. drain"}) for word in ("Open", "Approved"))
+    assert unstyled(without_repeats(after, before)) == "ops\n  Approved\n"
+    assert without_repeats(before, before) == before
 
 
 @given(texts)

@@ -2,6 +2,7 @@
 
 import re
 from html.parser import HTMLParser
+from itertools import chain
 
 from prompt_toolkit.utils import get_cwidth
 
@@ -11,6 +12,7 @@ from mxfleet.matrix.fields import Json, text
 Styled = list[tuple[str, str]]  # Pairs of a prompt_toolkit style and a text.
 
 INDENT = "  "
+_UNWRAPPED = 1_000_000  # A width that no line of a message reaches.
 _HEADINGS = {f"h{level}": "bold" for level in range(1, 7)}
 _STYLES = {"strong": "bold", "em": "italic", "code": "ansicyan", "del": "strike", **_HEADINGS}
 _BLOCKS = {"p", "pre", "li", "ul", "ol", "blockquote", "details", "summary", "hr", *_HEADINGS}
@@ -42,6 +44,14 @@ def message(heading: str, content: Json) -> Styled:
     body[-1:] = [(style, words.rstrip("\n")) for style, words in body[-1:]]
     lines = [(style, escape(words).replace("\n", f"\n{INDENT}")) for style, words in body]
     return [("bold ansigreen", visible(heading)), ("", f"\n{INDENT}"), *lines, ("", "\n")]
+
+
+def without_repeats(styled: Styled, earlier: Styled) -> Styled:
+    """Leave out the lines of an edited message that its earlier version had, except the heading."""
+    known = {unstyled(line) for line in rows(earlier, _UNWRAPPED)[1:]}
+    lines = rows(styled, _UNWRAPPED)
+    new = [line for line in lines if unstyled(line) not in known]
+    return list(chain(*new)) if new[1:] else styled
 
 
 def hint(words: str) -> Styled:

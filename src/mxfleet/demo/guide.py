@@ -10,7 +10,7 @@ from mxfleet.demo.web import TYPO
 COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
 /room                    a room with ops and your colleague {COLLEAGUE}, for approvals
 /{YOU} /{COLLEAGUE}                 type as that person
-/rollout                 a deploy to three hosts that fails, rolls back and resumes
+/rollout                 a deploy that fails, rolls back and resumes
 /login                   the login for Element
 /help                    this list
 /quit                    stop, and delete everything; so does Ctrl-D"""
@@ -32,7 +32,7 @@ TOO_LONG = "Not sent: the limit for a Matrix message is about 40,000 bytes. Send
 
 ROOM_HINTS = {
     "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.\n"
-    "For a deploy that you can break and resume, type /rollout.",
+    "To deploy to three hosts, type /rollout.",
     "assistant": "You are in a direct chat with assistant. Try !help, or ask it something.",
     "coder": "You are in a direct chat with coder. Try !epoch 1700000000, from its plugin.",
     "room": f"{YOU.title()}, {COLLEAGUE.title()} and ops are here. "

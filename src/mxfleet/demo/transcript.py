@@ -9,7 +9,7 @@ from mxfleet.core.text import markdown
 from mxfleet.core.wording.chat import NO_MODEL
 from mxfleet.demo import activity, display, guide
 from mxfleet.demo.setup import YOU, Demo, Room
-from mxfleet.demo.terminal import Terminal
+from mxfleet.demo.terminal import Prompt, Terminal
 from mxfleet.matrix.api import path
 from mxfleet.matrix.fields import Json, mappings, text
 from mxfleet.matrix.user import Seen
@@ -26,6 +26,7 @@ class Transcript:
         self._rooms = {room.id: room for room in demo.rooms.values()}
         # Messages that are not printed yet, by room ID and then by their event ID before any edit.
         self._pending: dict[str, dict[str, Json]] = {room: {} for room in self._rooms}
+        self._on_screen: dict[str, display.Styled] = {}
         self._seen: set[str] = set()
         self._explained: set[str] = set()
         self._updated = asyncio.Event()
@@ -82,10 +83,14 @@ class Transcript:
                 return False
             final, self._pending[room.id] = self._pending[room.id], {}
             self._changed()
-            for content in final.values():
-                await self._terminal.show(display.message(_heading(room), content))
+            for event, content in final.items():
+                message = display.message(_heading(room), content)
+                await self._terminal.show(self._news(event, message))
+                if isinstance(self._terminal, Prompt):  # A pipe gets every version whole.
+                    self._on_screen[event] = message
                 if markdown.plain(NO_MODEL("en")) in text(content, "body"):
                     await self._terminal.show(display.hint(guide.NO_MODEL))
+            for content in final.values():
                 if advice := guide.how_to_resume(text(content, "body")):
                     await self.hint(advice)
             for user, request in await activity.open_requests(database, room):
@@ -94,6 +99,11 @@ class Transcript:
                     name = user[1:].partition(":")[0]
                     await self.hint(guide.how_to_approve(room, name, request))
         return True
+
+    def _news(self, event: str, message: display.Styled) -> display.Styled:
+        """Return a message, or only what changed if it was printed on a screen before its edit."""
+        earlier = self._on_screen.get(event)
+        return display.without_repeats(message, earlier) if earlier else message
 
     async def _catch_up(self, room: Room) -> None:
         """Wait for the last message that the homeserver has from the agent."""
@@ -111,8 +121,8 @@ class Transcript:
         self._terminal.unfinished = [
             piece
             for room in self._rooms.values()
-            for content in self._pending[room.id].values()
-            for piece in display.message(f"{_heading(room)} …", content)
+            for event, content in self._pending[room.id].items()
+            for piece in self._news(event, display.message(f"{_heading(room)} …", content))
         ]
         self._updated.set()
 
