@@ -16,11 +16,14 @@ from pathlib import Path
 from typing import TextIO
 
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.render.labels import ICON
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values.messages import Conversation, File, Post, Priority
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.runtime.null_chat import NullChat
 
 _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 0))
+_BOLD_OPENING = re.compile(rf"^((?:{'|'.join(set(ICON.values()))}) |)\*\*([^*`]+)\*\*")
 
 
 class Screen(NullChat):
@@ -71,8 +74,7 @@ class Screen(NullChat):
                 self._last_step_text = stable
                 self._end_stream()
         elif not post.draft:
-            lines = [line for line in post.text.splitlines() if line.strip("` ")]
-            self._show_status(markdown.plain(lines[-1]).replace("**", "") if lines else "")
+            self._show_status(_progress(post.text))
         return True
 
     async def send_file(
@@ -143,6 +145,17 @@ def _save(file: File) -> Path:
     return saved
 
 
+def _progress(text: str) -> str:
+    """Sum up an unfinished message in one line: a run's hosts in progress, or the last line."""
+    lines = [line for line in text.splitlines() if line.strip("` ")]
+    running, waiting = ICON[Status.RUNNING], ICON[Status.WAITING]
+    rows = [line for line in lines[1:] if line.startswith((running, waiting))]
+    if rows and lines[0].startswith(running):
+        hosts = (row.partition(" · ")[2] for row in rows if row.startswith(running))
+        lines = [" | ".join([lines[0], *hosts])]
+    return markdown.plain(lines[-1]).replace("**", "") if lines else ""
+
+
 def _escape(text: str) -> str:
     return command_parser.visible_lines(text.replace("\r\n", "\n"))
 
@@ -155,7 +168,7 @@ def _styled(text: str) -> str:
         elif fence and line == fence:
             fence, line = "", f"{_DIM}{line}{_PLAIN}"
         elif not fence:
-            line = re.sub(r"^\*\*([^*`]+)\*\*", rf"{_BOLD}\1{_PLAIN}", line)
+            line = _BOLD_OPENING.sub(rf"\1{_BOLD}\2{_PLAIN}", line)
         elif is_diff and line.startswith(("+", "-")):
             line = f"{_GREEN if line[0] == '+' else _RED}{line}{_PLAIN}"
         lines.append(line)
