@@ -5,17 +5,26 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from mxfleet.core.policy.budget import Spending
+from mxfleet.core.text.command_parser import one_line
 from mxfleet.core.text.units import dollars
 from mxfleet.dashboard import rows, texts
 from mxfleet.dashboard.drawing import fitted, paragraph, plain, row, short, sparkline
 from mxfleet.dashboard.items import Item, items, position
 from mxfleet.dashboard.model import Model, Page
-from mxfleet.dashboard.snapshot import DAYS, MAX_AUDIT_ENTRIES, MINUTES, AuditEntry, Request
+from mxfleet.dashboard.snapshot import (
+    DAYS,
+    MAX_AUDIT_ENTRIES,
+    MINUTES,
+    AuditEntry,
+    Request,
+    RolloutView,
+)
 from mxfleet.dashboard.styles import BAD, BUSY, QUIET
 from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 MIN_LIST_ROWS = 6  # Text above and below a list is cut so that the list keeps this many rows.
-MAX_LISTED = 4  # How many launchers, or failures, a summary shows.
+MAX_LISTED = 4  # How many launchers, failures or rollouts a summary shows.
+MAX_COMMAND_LENGTH = 30  # Of a rollout, so that its progress stays in sight.
 _BLANK = Text()
 _EMPTY: dict[Page, str] = {
     "agents": "The fleet has no agents. Add one with `mxfleet new ID`.",
@@ -149,8 +158,19 @@ def _summary(model: Model, width: int) -> list[Text]:
     lines = [plain(why, BAD) for why in failures[:MAX_LISTED]]
     if more := failures[MAX_LISTED:]:
         lines.append(plain(f"and {len(more)} more: press m", BAD))
+    rollouts = model.fleet.rollouts
+    lines += [_rollout(each) for each in rollouts[:MAX_LISTED]]
+    if others := rollouts[MAX_LISTED:]:
+        lines.append(plain(f"and {texts.counted(len(others), 'more rollout')}", QUIET))
     minutes = zip([0] * MINUTES, *model.fleet.turns.values(), strict=True)
     return [_BLANK, *lines, _BLANK, *_traffic([sum(each) for each in minutes], width)]
+
+
+def _rollout(view: RolloutView) -> Text:
+    command = one_line(view.command, MAX_COMMAND_LENGTH)
+    facts = " · ".join(filter(None, [f"{view.agent}: {command}", view.progress, view.control]))
+    state = plain(f"{view.state:8}", BUSY if view.state == "running" else BAD)
+    return state + plain(f"{texts.clock(view.since)[:5]} ", QUIET) + plain(facts)
 
 
 def _fleet_spend(model: Model, width: int) -> list[Text]:

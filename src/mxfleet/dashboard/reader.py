@@ -7,9 +7,12 @@ from functools import lru_cache
 from mxfleet.config import Fleet
 from mxfleet.core.policy import approvals
 from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.render import plan
+from mxfleet.core.text import markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.dashboard.rollouts import RolloutReader
 from mxfleet.dashboard.snapshot import (
     DAYS,
     MAX_AUDIT_ENTRIES,
@@ -33,6 +36,7 @@ class SnapshotReader:
         self.fleet = fleet
         patterns = dict.fromkeys(p for agent in fleet.agents.values() for p in agent.mask_patterns)
         self.mask = lru_cache(8 * MAX_AUDIT_ENTRIES)(Mask(fleet.secrets, patterns))
+        self._rollouts = RolloutReader(self.mask)
         self._audit: tuple[int | None, tuple[AuditEntry, ...]] = None, ()
 
     async def read(self, database: Database) -> Snapshot:
@@ -65,6 +69,7 @@ class SnapshotReader:
             startable=frozenset(name for name in {*ids} - disabled if not problems.get(name)),
             problems=tuple(dict.fromkeys(mask(p) for found in problems.values() for p in found)),
             waiting=tuple(waiting),
+            rollouts=await self._rollouts.read(database, ids, now),
             audit=self._audit[1],
             spent=await spending.by_day(database, now, DAYS),
             turns=await activity.turns_by_minute(database, ids, now, MINUTES),
@@ -77,6 +82,7 @@ class SnapshotReader:
         agreed = approvals.agreed(turn, request.place)
         people = approvals.approvers(request.approval, turn.user)
         targets = [job.proposal.repo] if job.proposal else [host.name for host in job.hosts]
+        steps = markdown.plain(plan.describe(job, "en")) if job.rollout else ""
         return Request(
             code=request.code,
             agent=agent,
@@ -90,6 +96,7 @@ class SnapshotReader:
             agreed=mask(", ".join(agreed)),
             by_model=places.is_by_model(request.place),
             diff=mask(job.proposal.diff) if job.proposal and can_mask else "",
+            plan=mask(steps) if can_mask else "",
         )
 
     def _audit_entry(self, number: int, record: AuditRecord | None) -> AuditEntry:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from mxfleet.core.policy.budget import Spending
 from mxfleet.fleet.admin.status import AgentView, LauncherView
@@ -27,6 +28,19 @@ class Request:
     agreed: str = ""
     by_model: bool = False
     diff: str = ""
+    plan: str = ""  # A rollout's steps, hosts and rules.
+
+
+@dataclass(frozen=True)
+class RolloutView:
+    """A rollout that is in progress or has halted, with its text masked."""
+
+    state: Literal["running", "halted"]
+    since: float
+    agent: str
+    command: str
+    progress: str  # Counts of hosts.
+    control: str  # The chat command that stops or resumes it, if there is one.
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,7 @@ class Snapshot:
     startable: frozenset[str] = frozenset()
     problems: tuple[str, ...] = ()  # Errors in the agents' configs.
     waiting: tuple[Request, ...] = ()
+    rollouts: tuple[RolloutView, ...] = ()
     audit: tuple[AuditEntry, ...] = ()
     spent: Mapping[str, Sequence[Spending]] = field(default_factory=dict)  # By day.
     turns: Mapping[str, Sequence[int]] = field(default_factory=dict)  # By minute.

@@ -128,7 +128,7 @@ def how_to_approve(each: Request) -> str:
 
 
 def request(each: Request) -> str:
-    """Return the details page of a request, including its diff."""
+    """Return the details page of a request, including its diff or its steps."""
     facts = [
         ("Agent", each.agent),
         ("Asked by", f"the model, for {each.user}" if each.by_model else each.user),
@@ -139,8 +139,9 @@ def request(each: Request) -> str:
         ("Expires", f"{clock(each.expires_at)} UTC"),
         ("Command", each.command),
     ]
-    diff = [f"│ {line}" for line in each.diff.expandtabs(4).split("\n") if each.diff]
-    return "\n".join([how_to_approve(each), "", *_facts(facts), *diff])
+    body = (each.diff or each.plan).expandtabs(4)
+    quoted = [f"│ {line}" for line in body.split("\n") if body]
+    return "\n".join([how_to_approve(each), "", *_facts(facts), *quoted])
 
 
 def entry(each: AuditEntry) -> str:

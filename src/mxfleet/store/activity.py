@@ -9,6 +9,8 @@ from mxfleet.core.values.journal import Turn
 from mxfleet.store import audit_index, codec
 from mxfleet.store.database import Database
 
+MAX_CODES = 2000
+
 
 async def asking(database: Database) -> list[tuple[str, Turn]]:
     """Return the open turns that requested approval in a room, with their agents, oldest first."""
@@ -25,6 +27,33 @@ async def asking(database: Database) -> list[tuple[str, Turn]]:
         with suppress(ValueError, KeyError, TypeError):
             turns.append((agent, codec.decode_turn(turn_id, own[0][2], [row[3:] for row in own])))
     return turns
+
+
+async def codes(
+    database: Database, agents: Sequence[str], since: float
+) -> list[tuple[str, str, int, bool]]:
+    """Return the latest codes of requests and runs that have not been resumed, newest first.
+
+    Each comes with its agent, its turn's ID, and whether that turn is open.
+    """
+    query = (
+        "SELECT code, c.agent, turn, open FROM approval_codes AS c JOIN turns ON id = turn"
+        f" WHERE c.agent IN ({', '.join('?' * len(agents)) or 'NULL'}) AND c.received_at >= ?"
+        " AND resumed = 0 AND opening IS NOT NULL ORDER BY turn DESC LIMIT ?"
+    )
+    rows = await database.query(query, *agents, since, MAX_CODES)
+    return [(code, agent, turn, bool(is_open)) for code, agent, turn, is_open in rows]
+
+
+async def turn_with_runs(database: Database, turn_id: int, *, steps: bool) -> Turn | None:
+    """Return a turn with only the starts and ends of its calls, and optionally of their steps."""
+    kinds = "'Started', 'Ended'" + ", 'StepStarted', 'StepEnded'" * steps
+    query = f"SELECT kind, body FROM entries WHERE turn = ? AND kind IN ({kinds}) ORDER BY position"
+    entries = [(kind, body) for kind, body in await database.query(query, turn_id)]
+    for (opening,) in await database.query("SELECT opening FROM turns WHERE id = ?", turn_id):
+        with suppress(ValueError, KeyError, TypeError):
+            return codec.decode_turn(turn_id, opening, entries)
+    return None
 
 
 async def last_audited(database: Database, limit: int) -> list[tuple[int, AuditRecord | None]]:
