@@ -39,7 +39,7 @@ async def test_a_rollout_is_shown_from_its_request_until_it_is_resumed(configs):
             await board.press("2")
             await board.shows("ask234")
             await board.press("enter")
-            await board.shows("(?s)app start •••.*Undo: .app revert")
+            await board.shows("(?s)│ 1. .app start •••.*Undo: .app revert")
             await board.press("escape", "escape")
 
             await record(first, Started("0", JOB, "run234", at=now))

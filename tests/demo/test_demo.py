@@ -124,7 +124,7 @@ async def test_a_piped_tour(demo, tmp_path):
     chat = demo(MATRIX_HOMESERVER="http://127.0.0.1:1", ENABLE_OPS="false")
     chat.type("!ping\n!uptime demo\n\nhow are you?\n/room\njust chatting\n!maintenance demo on\n")
     code = (await chat.shows(r"/bo\n  !approve (\w+)"))[1]
-    assert re.search(r"(?s)\n  pong\n.*\n  exit 0.*no model.*--model.*start with @ops", chat.output)
+    assert re.search(r"(?s)\n  pong\n.*exit 0.*no model.*--model.*start with @ops", chat.output)
     await run_from_another_client(chat.output, tmp_path / "element")
 
     chat.type(f"!approve {code}\n/bo\n!approve {code}\n/nope\n{'x' * 50_000}\n")
@@ -190,6 +190,14 @@ async def test_live_output_and_a_closed_terminal(demo):
     await chat.shows("Running")
     chat.type("!cancel\r")
     await chat.shows("Cancelled")
+
+    chat.type("!break web3\r!deploy web v2\r")
+    approve = (await chat.shows(r"send (!approve \w+) to"))[1]
+    chat.type(f"{approve}\r")
+    await chat.shows("To stop it")
+    chat.type("!status\r")
+    await chat.shows("correct the typo")
+    assert chat.output.rindex("In progress") < chat.output.rindex("Halted")
     chat.close(chat.keys)
     await chat.ends_cleanly()
 

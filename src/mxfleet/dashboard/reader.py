@@ -1,5 +1,6 @@
 """Reads a snapshot of the fleet from the database, masking secrets in all untrusted text."""
 
+import re
 import time
 from dataclasses import replace
 from functools import lru_cache
@@ -12,6 +13,7 @@ from mxfleet.core.text import markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Requested, Turn
+from mxfleet.core.values.tool_calls import Job
 from mxfleet.dashboard.rollouts import RolloutReader
 from mxfleet.dashboard.snapshot import (
     DAYS,
@@ -82,7 +84,6 @@ class SnapshotReader:
         agreed = approvals.agreed(turn, request.place)
         people = approvals.approvers(request.approval, turn.user)
         targets = [job.proposal.repo] if job.proposal else [host.name for host in job.hosts]
-        steps = markdown.plain(plan.describe(job, "en")) if job.rollout else ""
         return Request(
             code=request.code,
             agent=agent,
@@ -96,7 +97,7 @@ class SnapshotReader:
             agreed=mask(", ".join(agreed)),
             by_model=places.is_by_model(request.place),
             diff=mask(job.proposal.diff) if job.proposal and can_mask else "",
-            plan=mask(steps) if can_mask else "",
+            plan=mask(_steps(job)) if job.rollout and can_mask else "",
         )
 
     def _audit_entry(self, number: int, record: AuditRecord | None) -> AuditEntry:
@@ -123,3 +124,8 @@ class SnapshotReader:
             command=self.mask(record.command),
             more=tuple((name, self.mask(value)) for name, value in more.items()),
         )
+
+
+def _steps(job: Job) -> str:
+    """Return a rollout's plan as its request shows it, without the bold marks of its labels."""
+    return re.sub(r"(?m)^\*\*([^*`\n]+)\*\*", r"\1", markdown.plain(plan.describe(job, "en")))

@@ -41,6 +41,10 @@ class Transcript:
         pending = self._pending[room.id]
         match seen.type:
             case "m.room.message":
+                # On a screen, an edit moves its message down. Otherwise a `!status` that was
+                # answered during a run would be printed after the run's result.
+                if isinstance(self._terminal, Prompt):
+                    pending.pop(seen.replaces or seen.id, None)
                 pending[seen.replaces or seen.id] = seen.shown
             case "m.reaction":
                 pending[seen.id] = {"body": text(seen.content, "m.relates_to", "key")}
