@@ -62,6 +62,20 @@ def _fate(answers, runs):
     return "done" if "exit 0" in answers[0] and runs else "wrong"
 
 
+async def agents_of(launcher):
+    """The IDs of the agents that this launcher runs."""
+    mark, views = f":{launcher.process.pid}", (await launcher.overview()).agents
+    return {view.id for view in views if view.state == "running" and view.launcher.endswith(mark)}
+
+
+async def owns_an_agent(launcher):
+    """Wait until it does, and return their IDs. Killing an idle launcher would prove nothing."""
+    while not (agents := await agents_of(launcher)):
+        assert launcher.process.poll() is None, "a launcher has ended by itself"
+        await asyncio.sleep(0.5)
+    return agents
+
+
 class Driver:
     def __init__(self, launchers, homeserver, rooms, seed):
         self.homeserver, self.rooms = homeserver, rooms
@@ -78,7 +92,9 @@ class Driver:
         self.random.shuffle(faults)
         shares = len(faults) + 1
         for number, fault in enumerate([*faults, None]):
-            launcher, words = await self._next_launcher(), defaultdict(list)
+            launcher, words = next(self._in_turn), defaultdict(list)
+            if not self.alone:
+                await owns_an_agent(launcher)
             for job in range(commands * number // shares, commands * (number + 1) // shares):
                 words[self.random.randrange(len(self.rooms))].append(f"job{job}")
             async with asyncio.TaskGroup() as together:
@@ -96,18 +112,6 @@ class Driver:
         for word in words:
             self.sent[room.id].append(word)
             await room.send(f"!note web1 {word}")
-
-    async def _next_launcher(self):
-        """With two launchers, this one must own an agent first, or the test proves nothing."""
-        launcher = next(self._in_turn)
-        mark = f":{launcher.process.pid}"
-        while not self.alone and not any(
-            view.state == "running" and view.launcher.endswith(mark)
-            for view in (await launcher.overview()).agents
-        ):
-            assert launcher.process.poll() is None, "a launcher has ended by itself"
-            await asyncio.sleep(0.5)
-        return launcher
 
     async def _away(self):
         """For less than a lease lasts, or for long enough that the other takes over."""
@@ -159,25 +163,37 @@ async def _prepare(folder, homeserver, ssh, url):
     return launchers, agents
 
 
+async def start_synapse(stack, folder):
+    """Return a homeserver, and a person on it."""
+    # With its cache on, Synapse would hide a batch that a quick restart had lost.
+    settings = {"caches": {"sync_response_cache_duration": 0}}
+    homeserver = Synapse(folder / "synapse", server_name="test.local", settings=settings)
+    await stack.enter_async_context(homeserver)
+    return homeserver, await stack.enter_async_context(
+        new_person(homeserver, "ana", folder / "ana")
+    )
+
+
+async def start_fleet(stack, folder, ana, ssh, options):
+    """Return the running launchers, and the person's rooms with their agents."""
+    ssh["max_age"] = 2 * options.seconds  # Or a slow machine would look like a bug.
+    url = stack.enter_context(run_postgres()).new_database() if options.postgres else ""
+    launchers, agents = await _prepare(folder, ana.homeserver, ssh, url)
+    for launcher in launchers:
+        stack.callback(launcher.kill)
+        launcher.start()
+    rooms = [await ana.dm(agents[at % len(agents)]) for at in range(options.rooms)]
+    await asyncio.gather(*map(settle, rooms))
+    return launchers, rooms
+
+
 async def soak(options, folder):
     async with AsyncExitStack() as stack:
-        # With its cache on, Synapse would hide a batch that a quick restart had lost.
-        settings = {"caches": {"sync_response_cache_duration": 0}}
-        homeserver = Synapse(folder / "synapse", server_name="test.local", settings=settings)
-        await stack.enter_async_context(homeserver)
+        homeserver, ana = await start_synapse(stack, folder)
         host = stack.enter_context(Sshd(folder / "sshd"))
-        ana = await stack.enter_async_context(new_person(homeserver, "ana", folder / "ana"))
         note = {"run": f"{host.record} {{word}}", "args": {"word": r"\w+"}, "users": [ana.id]}
         ssh = {"targets": {"web1": host.target}, "commands": {"note": note}}
-        # No command may grow stale, or a slow machine would look like a bug.
-        ssh["max_age"] = 2 * options.seconds
-        url = stack.enter_context(run_postgres()).new_database() if options.postgres else ""
-        launchers, agents = await _prepare(folder, homeserver, ssh, url)
-        for launcher in launchers:
-            stack.callback(launcher.kill)
-            launcher.start()
-        rooms = [await ana.dm(agents[at % len(agents)]) for at in range(options.rooms)]
-        await asyncio.gather(*map(settle, rooms))
+        launchers, rooms = await start_fleet(stack, folder, ana, ssh, options)
 
         driver, began = Driver(launchers, homeserver, rooms, options.seed), time.monotonic()
         finished = False
@@ -198,17 +214,19 @@ async def soak(options, folder):
     return finished and not any(found[name] for name in FAULTS)
 
 
-def main():
+def main(soak, description, defaults):
+    """Run a soak. Each of `defaults` is a flag that takes a count."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    defaults = {"commands": 1000, "rooms": 10, "kills": 50, "restarts": 3, "seconds": 1800}
     for name, default in (defaults | {"seed": 1}).items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     parser.add_argument("--postgres", action="store_true", help="two launchers on PostgreSQL")
     options = parser.parse_args()
-    if min(options.commands, options.rooms, options.seconds) < 1:
-        parser.error("--commands, --rooms and --seconds must be at least 1")
+    for name in defaults.keys() & {"commands", "rollouts", "rooms", "seconds"}:
+        if getattr(options, name) < 1:
+            parser.error(f"--{name} must be at least 1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends what it started.
     folder = Path(tempfile.mkdtemp(prefix="mxfleet-soak-"))
     if not asyncio.run(soak(options, folder)):
         sys.exit(f"The logs and the state are kept in {folder}")
@@ -216,4 +234,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(
+        soak, __doc__, {"commands": 1000, "rooms": 10, "kills": 50, "restarts": 3, "seconds": 1800}
+    )
