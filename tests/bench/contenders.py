@@ -1,4 +1,4 @@
-"""The two programs that are compared, each installed as its users would, and run as a process."""
+"""mxfleet and maubot, each installed as its users would, and run as a process."""
 
 import json
 import secrets
@@ -52,6 +52,12 @@ class Metered:
     def rss(self):
         """The resident memory, in MiB."""
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
+
+    @property
+    def peak_rss(self):
+        """The most resident memory that it has ever had, in MiB."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**10
 
     @property
     def heap(self):

@@ -1,4 +1,4 @@
-"""Measures CPU, memory and delay on a real Synapse, beside maubot, and prints a table.
+"""Measures CPU, memory and delay on a real Synapse, beside maubot and Ansible, as a table.
 
     python tests/bench/speed.py
     python tests/bench/speed.py ping memory --scale 0.2
@@ -18,8 +18,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from measures import MEASURES
+import many_hosts
+import measures
 from timing import open_stage
+
+MEASURES = measures.MEASURES | many_hosts.MEASURES
 
 
 async def measure(name, scale):

@@ -51,11 +51,11 @@ class Chat:
         if event.type == "m.room.message":
             self._answers.put_nowait((time.perf_counter(), event))
 
-    async def ask(self, text="!ping", expected="pong"):
+    async def ask(self, text="!ping", expected="pong", timeout=WAIT_TIMEOUT):
         """The seconds from before it is encrypted until its answer is decrypted."""
         began = time.perf_counter()
         self.asked.append(await self.room.send(text))
-        async with asyncio.timeout(WAIT_TIMEOUT):
+        async with asyncio.timeout(timeout):
             while True:  # A slow command first says that it is running.
                 came, answer = await self._answers.get()
                 if answer.encrypted and expected in answer.shown["body"]:
