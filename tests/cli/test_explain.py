@@ -72,7 +72,7 @@ ssh:
         "  2. Check: `healthy` (on web1, 3 tries, 3 s apart)",
         "  ",
         "  On 5 hosts, in order: web1–web5",
-        "  Batches: 1, then 2 of 2",
+        "  Batches: 1, 2, 2 hosts",
         "  Halts: at the first failure",
         "  Rollback: a host that fails",
         "Verdict: allow",

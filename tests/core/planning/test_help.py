@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from kit.values import ANA, BO, EVE, SECOND_PERSON, agent, command, message, policy
 
@@ -5,14 +7,15 @@ from mxfleet.core.planning import help, host_list, status_report
 from mxfleet.core.planning.chat_commands import listed
 from mxfleet.core.planning.planner import plan
 from mxfleet.core.policy import audit_report
+from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.render.host_groups import height
 from mxfleet.core.text import markdown
 from mxfleet.core.values.journal import Requested, Started, Turn
 from mxfleet.core.values.rollout import Rollout, RolloutStep
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.tool_calls import Host, Job
+from mxfleet.core.values.tool_calls import Host, Job, Status
 
-SCREEN = 40
+SCREEN = 48
 DEPLOY = command(
     "deploy",
     "",
@@ -40,12 +43,12 @@ def about(typed, user=ANA, ops=OPS, trusted=True):
 def test_help_is_grouped():
     text = plan(OPS, message("!help"))[0].text
     assert "**Look**\n`!up TARGET`\n\n**Change**\n`!deploy TARGET VERSION [slow|fast]` Ship" in text
-    assert "**Approvals:** `!approve CODE`, `!deny CODE`" in text
+    assert "**Approvals:** `!approve`, `!deny`" in text
 
 
 def test_a_hundred_commands_fit_a_screen_and_can_all_be_found():
     text = plan(LARGE, message("!help"))[0].text
-    assert height(text) <= SCREEN and "and 35 more" in text and "!help all" in text
+    assert height(text) <= SCREEN and "and 38 more" in text and "!help all" in text
     assert all(f"`!task-{n} " in about("all", ops=LARGE) for n in range(100))
     assert about("thing99", ops=LARGE) == "**Change**\n`!task-99 TARGET WORD` Does thing99."
 
@@ -99,6 +102,19 @@ def test_an_audit_filter_takes_tags_and_names_that_have_left_the_config():
     assert {"web1", "web2", "old1"} <= only and "db1" not in only
 
 
+def test_audit_entries_are_short_and_name_their_step():
+    time, line = "2030-01-31T09:00:00", "drain " + "x" * 4000
+    stop = AuditRecord(time, "ops", "stopped", BO, "", "deploy v2", "ssh", "", "", "", False)
+    step = replace(stop, event="finished", target="lb1", command=line, step="step 1 for web1")
+    text = audit_report.report([replace(step, status=Status.FAILED, exit_code=1), stop], "en")
+    assert text.split("\n") == [
+        "❌ **exit 1** · 01-31 09:00:00 UTC",
+        f"{BO} · lb1 · step 1 for web1",
+        f"`{line[:70]}…`",
+        *["⚠️ **stopped** · 01-31 09:00:00 UTC", BO, "`deploy v2`"],
+    ]
+
+
 def test_status_is_bounded_and_keeps_the_askers_own_work():
     job = Job("ssh", "x " * 2000, hosts=tuple(Host(name, "") for name in FLEET))
     request = Requested("0", "abc", job, SECOND_PERSON, 2000)
@@ -107,4 +123,4 @@ def test_status_is_bounded_and_keeps_the_askers_own_work():
     turns += [(Turn(message(f"!go {'x' * 9000}", BO), ()), True)] * 20
     turns.append((Turn(message("!mine"), ()), True))
     text = status_report.report(OPS, Turn(message("!status"), ()), turns, 1000, private=False)
-    assert len(text) < 2200 and "!mine" in text and "and 17 more" in text
+    assert len(text) < 2200 and "!mine" in text and "and 18 more" in text

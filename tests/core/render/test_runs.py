@@ -53,7 +53,7 @@ def test_a_halted_rollout_puts_the_failure_first_and_says_how_to_resume():
     more = {"code": "abc", "why": "web2 did not succeed."}
     assert shown(Status.HALTED, hosts, **more) == (
         "❌ **Halted** · 1 of 3 hosts succeeded\n`deploy v2`\nweb2 did not succeed.\n"
-        "To run what is left: `!resume abc`\n\n"
+        "To resume: `!resume abc`\n\n"
         "↩️ **Rolled back** · web2\nStep 1: `push web2`\n```\ndisk full\n```\n"
         "✅ **exit 0** · web1\n▫️ **Not run** · web3"
     )
@@ -80,7 +80,7 @@ def test_hosts_that_a_resume_left_out_are_named():
 def test_the_same_result_everywhere_is_said_once():
     hosts = [ok(f"web{n:04}", "up") for n in range(1000)]
     text = shown(Status.OK, hosts, rollout=None)
-    assert text == "✅ **exit 0** · web0000–web0999\n`deploy v2`\n```\nup\n```"
+    assert text == "✅ **exit 0** · 1000 hosts: web0000–web0999\n`deploy v2`\n```\nup\n```"
 
 
 def test_a_thousand_failures_are_grouped_by_their_reason():
@@ -134,7 +134,7 @@ def test_any_result_fits_a_screen_and_loses_nothing(kinds, count, plain):
         hosts.append(HostResult(f"host-{n * 7}.example.org", status, None, output, why))
     job, outcome = run(Status.HALTED, hosts, rollout=None if plain else STEPS, code="abc")
     text, file = results.describe(job, outcome, "en"), report_file(job, outcome, {}, "en")
-    assert host_groups.height(text) <= 45 and len(split(Post(text))) == 1 and "Done" not in text
+    assert host_groups.height(text) <= 48 and len(split(Post(text))) == 1 and "Done" not in text
     assert ("The file has" in text) == bool(file)
     everything = file.data.decode() if file else text
     assert all(h.host in everything and h.output.strip() in everything for h in hosts)

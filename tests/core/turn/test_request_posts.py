@@ -32,8 +32,10 @@ def test_a_request_opens_with_the_command_and_then_shows_the_whole_plan():
     above, request = posts()
     assert not above.text
     assert request.text.split("\n") == [
-        "**Approval needed.** `!deploy web v2`",
-        "Send `!approve abc` or `!deny abc`",
+        "**Approval needed.**",
+        "`!deploy web v2`",
+        "Send `!approve abc`",
+        "or `!deny abc`",
         "It needs 1 of these people to agree in this room, within 10 min: @bo:x",
         "",
         "@ana:x asks to run this:",
@@ -44,7 +46,7 @@ def test_a_request_opens_with_the_command_and_then_shows_the_whole_plan():
         "**3.** Check: `curl -f health` (10 tries, 3 s apart)",
         *["**4.**", "```", "# tidy up", "rm old", "```", ""],
         "**On 24 hosts, in order:** web01–web24",
-        "**Batches:** 1, then 3 of 6, then 5",
+        "**Batches:** 1, 6, 6, 6, 5 hosts",
         "**Halts:** once 2 hosts have failed",
         "**Rollback:** a host that fails",
     ]
@@ -52,7 +54,7 @@ def test_a_request_opens_with_the_command_and_then_shows_the_whole_plan():
 
 def test_a_models_request_does_not_pass_the_question_off_as_the_command():
     text = posts(typed="just check the disks", place="0.1.0")[1].text
-    assert text.startswith("**Approval needed.** `deploy v2`\n") and "disks" not in text
+    assert text.startswith("**Approval needed.**\n`deploy v2`\n") and "disks" not in text
 
 
 def test_a_resume_names_the_hosts_that_it_leaves_out():

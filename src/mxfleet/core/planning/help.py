@@ -17,8 +17,8 @@ from mxfleet.core.values.tool_calls import ToolSpec
 from mxfleet.core.wording import Language, Sentence, chat, gate
 from mxfleet.core.wording import help as say
 
-ROOM = 20  # Lines on a phone for the operator's commands. Past that, only names are listed.
-MOST_NAMES = 15  # In each group.
+ROOM = 24  # Lines on a phone for the operator's commands. Past that, only names are listed.
+MOST_NAMES = 12  # In each group.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ def commands(agent: Agent, message: Message, built_in: Sequence[Entry]) -> str:
     parts.append(in_full if fits else _names_only(own, language))
     typed = {entry.usage for entry in own}
     groups = _by_group(each for each in built_in if each.usage not in typed and each.name != "help")
-    parts.append("\n".join(_inline(g, [e.usage for e in es], language) for g, es in groups.items()))
+    parts.append(
+        "\n".join(_inline(g, [f"!{e.name}" for e in es], language) for g, es in groups.items())
+    )
     notes = [(say.MORE if fits else say.MORE_OF_MANY)(language)]
     if agent.ssh.rooms and agent.ssh.granted(message.sender.user):
         notes.append(chat.ONLY_IN_ROOMS(language, rooms=", ".join(agent.ssh.rooms)))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from mxfleet.core.policy import approvals, audit_report
-from mxfleet.core.render.labels import names
+from mxfleet.core.render.labels import join_lines, names
 from mxfleet.core.rollouts.state import RunState
 from mxfleet.core.text import markdown
 from mxfleet.core.text.command_parser import one_line
@@ -19,7 +19,7 @@ from mxfleet.core.wording import rollouts as say
 from mxfleet.core.wording.chat import MORE_DROPPED
 from mxfleet.core.wording.help import FAILURES
 
-MOST_ROWS = 12  # Shared among the headings.
+MOST_ROWS = 9  # Shared among the headings.
 LONGEST_LINE = 60
 LONGEST_NAMES = 30
 
@@ -44,15 +44,13 @@ def report(
         for heading, job, details in _rows(turn, language, now, queued=queued, here=here):
             on_own_hosts = job and job.hosts and all(host.name in reach for host in job.hosts)
             if here or (private and (turn.user == asking.user or on_own_hosts)):
-                facts = " · ".join(filter(None, [markdown.escape(turn.user), *details]))
-                rows[heading].append(
-                    f"- {_summary(job, language)}\n  {facts}" if job else f"- {facts}"
-                )
+                what = _summary(job, language) if job else details.pop(0)
+                rows[heading].append(f"• {join_lines(what, markdown.escape(turn.user), *details)}")
     most = MOST_ROWS // max(1, len(rows))
     sections = []
     for heading in filter(rows.get, (say.IN_PROGRESS, say.FOR_APPROVAL, say.IN_LINE)):
         shown, more = rows[heading][:most], len(rows[heading]) - most
-        shown += [f"- {MORE_DROPPED(language, count=more)}"] if more > 0 else []
+        shown += [f"• {MORE_DROPPED(language, count=more)}"] if more > 0 else []
         sections.append("\n".join([f"**{heading(language)}**", *shown]))
     return "\n\n".join(sections) or say.IDLE(language)
 
@@ -82,7 +80,8 @@ def _progress(turn: Turn, started: Started, language: Language) -> list[str]:
     ended = sum(bool(h.last) and h.name not in state.in_progress for h in state.hosts.values())
     stop = say.BEING_STOPPED(language) if state.halt else f"`!stop {started.code}`"
     failed = FAILURES(language, count=len(state.failures)) if state.failures else ""
-    return [say.HOSTS_ENDED(language, count=ended, total=len(state.hosts)), failed, stop]
+    count = say.HOSTS_ENDED(language, count=ended, total=len(state.hosts))
+    return [f"{count} · {failed}" if failed else count, stop]
 
 
 def _summary(job: Job, language: Language) -> str:

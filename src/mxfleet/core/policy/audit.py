@@ -183,15 +183,19 @@ def _for_hosts(record: AuditRecord, job: Job, entry: Entry) -> Iterator[AuditRec
 
 
 def line(record: AuditRecord, language: Language) -> str:
-    """One record as Markdown."""
+    """One record as one line of Markdown."""
+    return " · ".join(parts(record, language))
+
+
+def parts(record: AuditRecord, language: Language) -> tuple[str, str, str, str]:
+    """A record as Markdown: when, what happened, who and where, and the command."""
     what = status.EVENT[record.event](language)
     if record.exit_code is not None:
         what = status.EXIT(language, code=record.exit_code)
     elif record.event == "finished" and record.status:
         what = status.WORD[record.status](language)
     when = f"{record.time[5:10]} {record.time[11:19]} UTC"
-    who = command_parser.visible(
-        " · ".join(filter(None, [record.user, record.target, record.step]))
-    )
+    step = record.step.removesuffix(f" for {record.target}")
+    who = command_parser.visible(" · ".join(filter(None, [record.user, record.target, step])))
     command = markdown.code(command_parser.visible(record.command))
-    return f"{when} · **{what}** · {markdown.escape(who)} · {command}"
+    return when, f"**{what}**", markdown.escape(who), command

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mxfleet.core.policy.audit import AuditRecord, line
+from mxfleet.core.policy.audit import AuditRecord, parts
 from mxfleet.core.text.command_parser import one_line
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.ssh_policy import runs_on_hosts, target_parts
+from mxfleet.core.values.tool_calls import Status
 from mxfleet.core.wording import Language, chat
 from mxfleet.core.wording.help import NO_AUDIT_THERE
+from mxfleet.core.wording.status import ICON
 
 SHOWN_IN_CHAT = 10
-LONGEST_COMMAND = 100  # Characters in chat. `mxfleet audit` has the whole line.
+LONGEST_COMMAND = 70  # Characters in chat. `mxfleet audit` has the whole line.
 MOST_TARGETS = 100  # Names, tags and globs in one `!audit`.
 
 
@@ -70,5 +72,11 @@ def report(records: Sequence[AuditRecord], language: Language, typed: str = "") 
     """The answer to `!audit`, as Markdown."""
     if not records and typed.strip():
         return NO_AUDIT_THERE(language, target=one_line(typed, LONGEST_COMMAND))
-    short = (replace(each, command=one_line(each.command, LONGEST_COMMAND)) for each in records)
-    return "\n".join(f"- {line(each, language)}" for each in short) or chat.NO_AUDIT(language)
+    return "\n".join(_entry(each, language) for each in records) or chat.NO_AUDIT(language)
+
+
+def _entry(record: AuditRecord, language: Language) -> str:
+    short = replace(record, command=one_line(record.command, LONGEST_COMMAND))
+    when, what, who, command = parts(short, language)
+    status = record.status or (Status.STOPPED if record.event == "stopped" else Status.DENIED)
+    return f"{ICON[status]} {what} · {when}\n{who}\n{command}"

@@ -7,19 +7,19 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
 from mxfleet.core.render import labels
-from mxfleet.core.render.labels import ICON, join_lines, output_block
+from mxfleet.core.render.labels import join_lines, output_block
 from mxfleet.core.text import markdown
 from mxfleet.core.values.tool_calls import HostResult, Job, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import results as say
-from mxfleet.core.wording.status import WORD
+from mxfleet.core.wording.status import ICON, WORD
 
 Group = Sequence[HostResult]
 
-WIDTH = 42  # Characters in a line on a phone.
+WIDTH = 36  # Characters in a line on a phone.
 MOST_REASONS = 3  # That a summary spells out.
 LONGEST_REASON = 240
-LONGEST_OUTPUT_LINE = 2 * WIDTH
+LONGEST_OUTPUT_LINE = 3 * WIDTH
 FEWEST_OUTPUT_LINES = 3
 
 TROUBLE = (Status.UNKNOWN, Status.FAILED, Status.TIMED_OUT, Status.CANCELLED, Status.ROLLED_BACK)
@@ -152,10 +152,15 @@ def _shortened(why: str) -> str:
         return why
     limit = max(WIDTH, LONGEST_REASON // len(lines))
     return "\n".join(
-        line
-        if len(line) <= limit
-        else markdown.escape(textwrap.shorten(markdown.plain(line), limit, placeholder=" …"))
+        line if len(line) <= limit else markdown.escape(_first_words(markdown.plain(line), limit))
         for line in lines[:4]
+    )
+
+
+def _first_words(text: str, limit: int) -> str:
+    """Never cut a word, because half a secret would not be masked."""
+    return textwrap.shorten(
+        text, limit, placeholder=" …", break_long_words=False, break_on_hyphens=False
     )
 
 

@@ -1,24 +1,13 @@
-"""The small parts that every result is made of: an icon, a status word, a command and hosts."""
+"""The small parts that every result is made of: a status word, a command and hosts."""
 
 from collections.abc import Iterable
 
 from mxfleet.core.text import host_ranges, markdown
-from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Status
+from mxfleet.core.values.tool_calls import HostResult, Job, Outcome
 from mxfleet.core.wording import Language, results, status
 
 LONGEST_CALL_SHOWN = 300
 LONGEST_NAMES = 120  # Characters.
-
-ICON = dict.fromkeys(Status, "❌") | {
-    Status.OK: "✅",
-    Status.UNKNOWN: "⚠️",
-    Status.CANCELLED: "⚠️",
-    Status.STOPPED: "⚠️",
-    Status.ROLLED_BACK: "↩️",
-    Status.RUNNING: "⏳",
-    Status.WAITING: "▫️",
-    Status.SKIPPED: "▫️",
-}
 
 
 def verdict(result: Outcome | HostResult, language: Language) -> str:

@@ -84,12 +84,14 @@ def _labelled(label: str, line: str, note: str) -> str:
 
 
 def _batches(sizes: list[int], parallel: int, language: Language) -> str:
-    """Such as `1, then 3 of 6, then 5`."""
+    """Such as `1, 6, 6, 6, 5 hosts`."""
     if max(sizes) == 1:
         return say.ONE_BY_ONE(language)
-    repeats = ((size, len(list(same))) for size, same in groupby(sizes))
-    text = f", {say.THEN(language)} ".join(
-        say.BATCH_OF(language, count=count, size=size) if count > 1 else str(size)
-        for size, count in repeats
-    )
+    parts = []
+    for size, same in groupby(sizes):
+        count = len(list(same))
+        parts += (
+            [say.REPEATED(language, size=size, count=count)] if count > 4 else [str(size)] * count
+        )
+    text = say.SIZES(language, sizes=", ".join(parts))
     return f"{text}; {say.AT_ONCE(language, count=parallel)}" if max(sizes) > parallel else text

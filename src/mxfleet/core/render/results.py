@@ -1,18 +1,19 @@
 """Formats an outcome: the status first, then the hosts, the command and the output."""
 
 from mxfleet.core.render import labels, rollouts
-from mxfleet.core.render.labels import ICON, call_line, join_lines, output_block, verdict
+from mxfleet.core.render.labels import call_line, join_lines, output_block, verdict
 from mxfleet.core.text import markdown
 from mxfleet.core.values.tool_calls import Job, Outcome, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import status as say
+from mxfleet.core.wording.status import ICON
 
 __all__ = ["call_line", "describe", "for_model", "host_names", "status_line", "verdict"]
 
 
 def status_line(status: Status, why: str, language: Language) -> str:
-    """Format a status word in bold, followed by its reason."""
-    return f"**{say.WORD[status](language)}.** {why}".strip()
+    """Format a status's icon and its word in bold, followed by its reason."""
+    return f"{ICON[status]} **{say.WORD[status](language)}.** {why}".strip()
 
 
 def host_names(job: Job, language: Language) -> str:
@@ -37,7 +38,7 @@ def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
         text = markdown.plain(outcome.text) if outcome.is_markdown else outcome.text
         return text or say.WORD[Status.OK](language)
     if not job or outcome.status is Status.REFUSED:
-        return markdown.plain(describe(job, outcome, language))
+        return markdown.plain(describe(job, outcome, language)).removeprefix(f"{ICON[outcome.status]} ")
     if job.is_run and outcome.hosts:
         return markdown.plain(rollouts.for_model(job, outcome, language))
     return markdown.plain(_one_result(job, outcome, language))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from mxfleet.core.render import host_groups, labels
 from mxfleet.core.render.host_groups import TROUBLE, Group, height
-from mxfleet.core.render.labels import ICON, join_lines
+from mxfleet.core.render.labels import join_lines
 from mxfleet.core.text import markdown
 from mxfleet.core.text.host_ranges import fold
 from mxfleet.core.values.messages import File
@@ -17,8 +17,9 @@ from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Status
 from mxfleet.core.wording import Language, status
 from mxfleet.core.wording import results as say
 from mxfleet.core.wording.rollouts import HOSTS_ENDED
+from mxfleet.core.wording.status import ICON
 
-ROOM = 24  # Lines for the hosts. With the heading, that is one screen of a phone.
+ROOM = 28  # Lines for the hosts. With the heading, that is one screen of a phone.
 MOST_ROWS = 8  # Up to this many hosts get a row each.
 OUTPUT_FOR_A_MODEL = 32_000  # Characters, shared among the different outputs.
 LEAST_FOR_A_MODEL = 100  # For each of them, even if the total is then larger.
@@ -28,13 +29,9 @@ def message(job: Job, outcome: Outcome, language: Language) -> str:
     """Format a run for people, while it goes on or once it has ended."""
     if text := _complete(job, outcome, language):
         return text
-    hosts = _worth_showing(job, outcome)
-    parts = [
-        _heading(job, outcome, language),
-        _join(host_groups.summary(job, hosts, ROOM, language)),
-    ]
-    ended = outcome.status is not Status.RUNNING
-    return "\n\n".join([*parts, say.IN_THE_FILE(language)] if ended else parts)
+    sections = host_groups.summary(job, _worth_showing(job, outcome), ROOM, language)
+    text = _with_heading(job, outcome, sections, language)
+    return text if outcome.status is Status.RUNNING else f"{text}\n\n{say.IN_THE_FILE(language)}"
 
 
 def for_model(job: Job, outcome: Outcome, language: Language) -> str:
@@ -90,12 +87,17 @@ def _complete(job: Job, outcome: Outcome, language: Language) -> str:
 
 
 def _in_full(job: Job, outcome: Outcome, groups: Sequence[Group], language: Language) -> str:
-    if len(groups) == 1 and not job.rollout and outcome.status is groups[0][0].status:
-        names = labels.names((host.host for host in groups[0]), language, None)
-        title = f"**{host_groups.word(groups[0], language)}** · {names}"
-        return join_lines(_heading(job, outcome, language, title), host_groups.details(groups[0]))
-    rows = _join([host_groups.in_full(group, language) for group in groups])
-    return f"{_heading(job, outcome, language)}\n\n{rows}"
+    sections = [host_groups.in_full(group, language) for group in groups]
+    return _with_heading(job, outcome, sections, language)
+
+
+def _with_heading(job: Job, outcome: Outcome, sections: Sequence[str], language: Language) -> str:
+    """Put the heading above the hosts. If all hosts ended alike, their title is the heading's."""
+    if len(sections) == 1 and not job.rollout and outcome.status is outcome.hosts[0].status:
+        title, _, details = sections[0].partition("\n")
+        return join_lines(_heading(job, outcome, title, language), details)
+    heading = _heading(job, outcome, _title(job, outcome, language), language)
+    return f"{heading}\n\n{_join(sections)}"
 
 
 def _worth_showing(job: Job, outcome: Outcome) -> Sequence[HostResult]:
@@ -120,11 +122,9 @@ def _join(sections: Sequence[str]) -> str:
     return "".join(text + gap for text, gap in zip(sections, gaps, strict=True)).rstrip("\n")
 
 
-def _heading(job: Job, outcome: Outcome, language: Language, title: str = "") -> str:
+def _heading(job: Job, outcome: Outcome, title: str, language: Language) -> str:
     """The status, the command, the reason, and what to type next."""
-    mixed = outcome.status is Status.OK and any(h.status is not Status.OK for h in outcome.hosts)
-    icon = ICON[Status.UNKNOWN if mixed else outcome.status]
-    lines = [f"{icon} {title or _title(job, outcome, language)}", labels.call(job), outcome.why]
+    lines = [title, labels.call(job), outcome.why]
     if outcome.status is Status.RUNNING and outcome.why:
         lines.append(say.STOPPING(language))
     elif outcome.status is Status.RUNNING and outcome.code:
@@ -149,4 +149,6 @@ def _title(job: Job, outcome: Outcome, language: Language) -> str:
         share = status.SOME_HOSTS(language, count=statuses.count(outcome.status), total=total)
     if outcome.status is Status.OK and not job.rollout:
         word = host_groups.word(outcome.hosts, language)
-    return f"**{word}** · {share}" if total > 1 else f"**{word}**"
+    mixed = outcome.status is Status.OK and statuses.count(Status.OK) < total
+    title = f"{ICON[Status.UNKNOWN if mixed else outcome.status]} **{word}**"
+    return f"{title} · {share}" if total > 1 else title

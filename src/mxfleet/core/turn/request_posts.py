@@ -40,7 +40,7 @@ def waiting(turn: Turn, request: Requested, language: Language) -> Post:
         asks = sentence(language, user=turn.user, repo=job.proposal.repo)
     else:
         asks = (say.MODEL_ASKS if by_model else say.ASKS)(language, user=turn.user)
-    opening = f"{say.NEEDED(language)} {_command(turn, request)}".strip()
+    opening = f"{say.NEEDED(language)}\n{_command(turn, request)}".strip()
     subject = "\n".join([asks, *_subject(turn, job, language)[0]])
     if turn.sender_type is SenderType.TERMINAL:  # The terminal shows its own prompt.
         return Post(f"{opening}\n{subject}")
@@ -59,7 +59,7 @@ def settled(turn: Turn, request: Requested, language: Language) -> Post | None:
         return None
     asked = say.MODEL_ASKED if places.is_by_model(request.place) else say.ASKED
     command = _command(turn, request) if request.job.rollout else ""
-    opening = f"{asked(language, user=turn.user)} {command}".strip()
+    opening = f"{asked(language, user=turn.user)}\n{command}".strip()
     return Post("\n".join([heading, opening, *_subject(turn, request.job, language)[0]]))
 
 

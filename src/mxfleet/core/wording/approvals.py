@@ -59,7 +59,7 @@ WAS_CLOSED = Sentence(
     "**Request closed** before it was approved.", "**Solicitud cerrada** antes de su aprobación."
 )
 REASON = Sentence("Reason: {reason}", "Motivo: {reason}")
-HOW_TO_VOTE = Sentence("Send {approve:code} or {deny:code}", "Envía {approve:code} o {deny:code}")
+HOW_TO_VOTE = Sentence("Send {approve:code}\nor {deny:code}", "Envía {approve:code}\no {deny:code}")
 DENIED = Sentence("{user} said no. Nothing was run.", "{user} dijo que no. No se ejecutó nada.")
 EXPIRED = Sentence(
     "It was not approved within {time}. Nothing was run; ask again if you still want it.",

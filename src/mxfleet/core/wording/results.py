@@ -8,9 +8,7 @@ HOSTS_SUCCEEDED = Sentence("{count} of {total} hosts succeeded", "{count} de {to
 AND_MORE = Sentence("{names} and {count} more", "{names} y {count} más")
 HOW_TO_STOP = Sentence("To stop it: {command:code}", "Para detenerlo: {command:code}")
 STOPPING = Sentence("No more hosts will begin.", "No empezará ninguna máquina más.")
-HOW_TO_RESUME = Sentence(
-    "To run what is left: {command:code}", "Para ejecutar lo que falta: {command:code}"
-)
+HOW_TO_RESUME = Sentence("To resume: {command:code}", "Para reanudar: {command:code}")
 LEFT_OUT = Sentence(
     "⚠️ Left out, as nobody knows how the earlier run ended there: {hosts:markdown}",
     "⚠️ Quedan fuera, pues no se sabe cómo terminó allí la ejecución anterior: {hosts:markdown}",
@@ -32,8 +30,8 @@ IN_ORDER = Sentence(
     "**On {count} hosts, in order:** {hosts}", "**En {count} máquinas, por orden:** {hosts}"
 )
 ONE_BY_ONE = Sentence("one host at a time", "de una en una")
-BATCH_OF = Sentence("{count} of {size}", "{count} de {size}")
-THEN = Sentence("then", "luego")
+REPEATED = Sentence("{size} ({count} times)", "{size} ({count} veces)")
+SIZES = Sentence("{sizes} hosts", "{sizes} máquinas")
 AT_ONCE = Sentence("at most {count} at once", "como mucho {count} a la vez")
 BATCHES = Sentence("**Batches:** {sizes}", "**Tandas:** {sizes}")
 HALTS_AT_ONCE = Sentence("**Halts:** at the first failure", "**Se interrumpe:** al primer fallo")

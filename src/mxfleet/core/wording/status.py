@@ -19,6 +19,16 @@ WORD = {
     Status.RUNNING: Sentence("Running", "En curso"),
     Status.WAITING: Sentence("Waiting", "En espera"),
 }
+ICON = dict.fromkeys(Status, "❌") | {
+    Status.OK: "✅",
+    Status.UNKNOWN: "⚠️",
+    Status.CANCELLED: "⚠️",
+    Status.STOPPED: "⚠️",
+    Status.ROLLED_BACK: "↩️",
+    Status.RUNNING: "⏳",
+    Status.WAITING: "▫️",
+    Status.SKIPPED: "▫️",
+}
 EXIT = Sentence("exit {code}", "salida {code}")
 SOME_HOSTS = Sentence("{count} of {total} hosts", "{count} de {total} máquinas")
 INTERRUPTED = Sentence(
