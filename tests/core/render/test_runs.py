@@ -103,6 +103,12 @@ def test_short_outputs_share_a_block_and_a_model_gets_them_all():
     assert all(f"web{n}\n```\nload {n}.5\n" in told for n in range(100))
 
 
+def test_a_long_output_keeps_its_start_and_its_end():
+    output = "\n".join(map(str, range(1, 51)))
+    text = shown(Status.OK, [ok("a", output), ok("b", output)], rollout=None)
+    assert "```\n1\n2\n" in text and "\n…\n" in text and "\n49\n50\n```" in text
+
+
 def test_long_outputs_share_a_models_limit():
     hosts = [ok(f"web{n}", f"first{n} {'x' * 3000} last{n}") for n in range(100)]
     told = results.for_model(*run(Status.OK, hosts, rollout=None), "en")

@@ -2,6 +2,8 @@
 
 import re
 import textwrap
+from bisect import bisect_right
+from itertools import accumulate
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -167,15 +169,15 @@ def _first_words(text: str, limit: int) -> str:
 def _outputs(group: Group, room: int, language: Language) -> str:
     """The group's different outputs, each with its hosts, as far as they fit in `room` lines."""
     kinds = grouped((replace(h, output=h.output.strip("\n")) for h in group), lambda h: h.output)
-    from_end = group[0].status is not Status.OK  # That is where an error or the latest news is.
+    with_start = group[0].status is Status.OK
     if len(kinds) == 1:
-        return "\n".join(_excerpt(kinds[0][0].output, room, from_end))
+        return "\n".join(_excerpt(kinds[0][0].output, room, with_start))
     kinds = [kind for kind in kinds if kind[0].output]
     shown: list[str] = []
     share = max(FEWEST_OUTPUT_LINES, room // len(kinds) - 1)
     for kind in kinds:
         names = markdown.plain(labels.names((host.host for host in kind), language, WIDTH // 2))
-        lines = _excerpt(kind[0].output, min(share, room - 1), from_end)
+        lines = _excerpt(kind[0].output, min(share, room - 1), with_start)
         lines = [f"{names}: {lines[0]}"] if len(lines) == 1 else [f"{names}:", *lines]
         room -= sum(map(_rows, lines))
         if shown and room < 0:
@@ -184,14 +186,22 @@ def _outputs(group: Group, room: int, language: Language) -> str:
     return "\n".join(shown)
 
 
-def _excerpt(output: str, room: int, from_end: bool) -> list[str]:
-    """The first or last lines of an output that fit, and at least one."""
-    lines, kept = output.split("\n"), list[str]()
-    for line in reversed(lines) if from_end else lines:
-        cut = line if len(line) <= LONGEST_OUTPUT_LINE else f"{line[: LONGEST_OUTPUT_LINE - 1]}…"
-        room -= _rows(cut)
-        if kept and room < (len(kept) + 1 < len(lines)):
-            kept.append("…")
-            break
-        kept.append(cut)
-    return kept[::-1] if from_end else kept
+def _excerpt(output: str, room: int, with_start: bool) -> list[str]:
+    """The last lines of an output that fit, because an error or the latest news is there.
+
+    `with_start` gives a third of the room to the first lines, such as a table's headings.
+    """
+    lines = [
+        line if len(line) <= LONGEST_OUTPUT_LINE else f"{line[: LONGEST_OUTPUT_LINE - 1]}…"
+        for line in output.split("\n")
+    ]
+    if len(lines) == 1 or sum(map(_rows, lines)) <= room:
+        return lines
+    start = lines[: _fitting(lines, room // 3 if with_start else 0)]
+    count = _fitting(reversed(lines), room - 1 - sum(map(_rows, start)))
+    return [*start, "…", *lines[-max(1, count) :]]
+
+
+def _fitting(lines: Iterable[str], room: int) -> int:
+    """How many of these lines fit in `room` lines of the screen."""
+    return bisect_right(list(accumulate(map(_rows, lines))), room)
