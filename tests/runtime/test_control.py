@@ -231,7 +231,7 @@ async def test_a_request_says_when_its_approvers_are_elsewhere_and_still_waits(o
 
 
 async def test_a_tag_of_hundreds_of_hosts_can_be_approved(ops, host):
-    names = [f"web{n:03}.frontend.eu-west-1.example.org" for n in range(300)]
+    names = [f"web{n:03}.frontend.eu-west-1.example.org" for n in range(0, 2 * 300, 2)]
     targets = dict.fromkeys(names, host.target | {"tags": ["web"]})
     async with ops(note=SECOND_PERSON, targets=targets).running() as agent:
         await agent.take(message("!note web x"))

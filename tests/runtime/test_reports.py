@@ -3,15 +3,14 @@
 from kit.turns import ANA, message
 
 
-async def test_help_masks_the_secrets_in_a_commands_lines(local_agent, ssh, monkeypatch):
-    monkeypatch.setenv("API_TOKEN", "very-secret-token")
-    call = {"call": {"run": "curl -H ${API_TOKEN} localhost"}}
+async def test_help_masks_the_secrets_in_a_commands_lines(local_agent, ssh):
+    call = {"call": {"run": "curl http://me:very-secret-token@localhost"}}
     local_agent.configure(ssh=ssh(ANA, commands=call, trust="any"))
     async with local_agent.running() as agent:
         await agent.take(message("!help call"))
         await agent.idle()
         stored = await agent.database.query("SELECT body FROM entries")
-    assert "curl -H ••• localhost" in await agent.chat.shows("It runs")
+    assert "curl http://me:•••@localhost" in await agent.chat.shows("It runs")
     assert stored and "very-secret-token" not in str(stored)
 
 

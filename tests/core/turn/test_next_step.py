@@ -128,7 +128,7 @@ def test_a_stopped_loop_gets_one_request_to_sum_up():
     stopped = Ended("0", Outcome(Status.STOPPED, why="It repeated."))
     for last, shown in ((Answered("0.3", "Found it."), "Found it."), (Ended("0.3", FAILED), "")):
         said, step = play(ASK, *steps("a", "a?"), stopped, last)
-        assert (said, step) == (f"**Stopped.** It repeated.\n\n{shown}".strip(), Finish())
+        assert (said, step) == (f"⚠️ **Stopped.** It repeated.\n\n{shown}".strip(), Finish())
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import re
 import textwrap
 from bisect import bisect_right
-from itertools import accumulate
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from mxfleet.core.render import labels
 from mxfleet.core.render.labels import join_lines, output_block

@@ -38,7 +38,9 @@ def for_model(job: Job | None, outcome: Outcome, language: Language) -> str:
         text = markdown.plain(outcome.text) if outcome.is_markdown else outcome.text
         return text or say.WORD[Status.OK](language)
     if not job or outcome.status is Status.REFUSED:
-        return markdown.plain(describe(job, outcome, language)).removeprefix(f"{ICON[outcome.status]} ")
+        return markdown.plain(describe(job, outcome, language)).removeprefix(
+            f"{ICON[outcome.status]} "
+        )
     if job.is_run and outcome.hosts:
         return markdown.plain(rollouts.for_model(job, outcome, language))
     return markdown.plain(_one_result(job, outcome, language))
