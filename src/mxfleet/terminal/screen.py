@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import TextIO
 
 from mxfleet.core.ports import Undeliverable
-from mxfleet.core.render.labels import ICON
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values.messages import Conversation, File, Post, Priority
 from mxfleet.core.values.tool_calls import Status
+from mxfleet.core.wording.status import ICON
 from mxfleet.runtime.null_chat import NullChat
 
 _BOLD, _DIM, _RED, _GREEN, _PLAIN = (f"\x1b[{code}m" for code in (1, 2, 31, 32, 0))
