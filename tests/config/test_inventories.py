@@ -206,6 +206,12 @@ def test_a_raw_inventory_is_named_in_the_command_and_its_tags_are_not_reported(c
     assert "`ansible-inventory -i prod.ini --list > hosts.json`" in problem
 
 
+def test_a_source_with_no_usable_host_is_named_as_the_cause(configs):
+    more = "commands: {up: {run: uptime, users: [terminal], targets: [web]}}"
+    [problem] = configs.problems(config(configs, None, "Host *", more=more))
+    assert "ssh.config_file: gives no host" in problem
+
+
 def test_host_keys_are_still_required(configs):
     inventory = {"web": [f"web{n}" for n in range(1, 41)]}
     [problem] = configs.problems(config(configs, inventory, defaults="user: u, agent: true"))

@@ -136,7 +136,7 @@ class Importer:
             try:
                 own = self._login(host)
                 if host.proxy_jump:
-                    own["jump"] = self._jump(host, depth + 1)
+                    own["jump"] = self._jump(host, depth)
                 self._resolved[host.name] = own
             except Unsupported as error:
                 self._resolved[host.name] = error
@@ -188,7 +188,7 @@ class Importer:
         for hop in hops:
             if not (parts := _HOP.fullmatch(hop) if len(hop) < 400 else None):
                 raise Unsupported("its ProxyJump cannot be read; write [user@]host[:port]")
-            before = self._hop(host, parts, before, depth)
+            before = self._hop(host, parts, before, depth + 1)
         return before
 
     def _hop(self, host: Host, parts: re.Match[str], before: str, depth: int) -> str:

@@ -43,6 +43,9 @@ def ssh(field: Field) -> SshPolicy:
     if not complete:
         return policy  # The hosts of a file that cannot be read would all be reported as unknown.
     if (policy.commands or policy.shell) and not policy.targets:
+        if source := field["inventory"] or field["config_file"]:
+            source.report("gives no host that commands can run on; add one there or in ssh.targets")
+            return policy
         field["targets"].expected("a host for the commands to run on")
     for command in (*field["commands"].entries().values(), field["shell"]):
         if (allowed := command["targets"]) and not allowed.each():
