@@ -5,7 +5,7 @@ from kit.turns import ANA, BO, message
 from mxfleet.core.policy.audit import records
 from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.mask import Mask
-from mxfleet.core.values.journal import Requested, Said, Spent, Turn, Voted
+from mxfleet.core.values.journal import Requested, Said, Spent, Started, StepStarted, Turn, Voted
 from mxfleet.core.values.llm import Usage
 from mxfleet.core.values.people import Sender
 from mxfleet.core.values.tool_calls import Approval, Job
@@ -64,3 +64,19 @@ async def test_turns_are_counted_in_the_minute_that_they_came(database):
     await add(database, agent="other")
     assert await activity.turns_by_minute(database, ["ops", "idle"], NOW, 3) == {"ops": [2, 1, 3]}
     assert await activity.turns_by_minute(database, [], NOW, 3) == {}
+
+
+async def test_recent_codes_lead_to_their_runs(database):
+    def started(code, resumes=""):
+        return Started("0", Job("ssh", f"deploy {code}", resumes=resumes), code)
+
+    await add(database, started("old"), at=NOW - 2 * DAY)
+    await add(database, started("other"), agent="coder")
+    await add(database, started("resumed"), closes=True)
+    closed = await add(database, started("a", resumes="resumed"), closes=True)
+    running = await add(database, started("b"), StepStarted("0", "web1", 0, False, NOW))
+    listed = await activity.codes(database, ["ops"], NOW - DAY)
+    assert listed == [("b", "ops", running.id, True), ("a", "ops", closed.id, False)]
+    assert await activity.turn_with_runs(database, running.id, steps=True) == running
+    bare = await activity.turn_with_runs(database, running.id, steps=False)
+    assert bare == replace(running, steps=())
