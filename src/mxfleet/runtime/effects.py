@@ -60,7 +60,7 @@ async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState)
         case RunTools():
             async with context.chat.busy(active.turn.conversation):
                 await run_calls(active, shared, live, step)
-        case ContinueRun() if active.closing.is_set():
+        case ContinueRun() if not shared.open.is_set():
             active.waiting = True
             await active.changed.wait()
         case ContinueRun(started):

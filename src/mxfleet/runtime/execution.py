@@ -46,8 +46,9 @@ def as_shown(job: Job, mask: Mask) -> Job:
     """Mask the job's lines now. Messages shorten them, and half a secret would not be detected."""
     if rollout := job.rollout:
         steps = (replace(step, run=mask(step.run), undo=mask(step.undo)) for step in rollout.steps)
-        rollout = replace(rollout, steps=tuple(steps))
-    return replace(job, line=mask(job.line), rollout=rollout)
+        values = {name: mask(value) for name, value in job.arguments.items()}
+        job = replace(job, rollout=replace(rollout, steps=tuple(steps)), arguments=values)
+    return replace(job, line=mask(job.line))
 
 
 def masked(outcome: Outcome, mask: Mask) -> Outcome:

@@ -21,7 +21,7 @@ from mxfleet.core.rollouts.state import RunState, step_job
 from mxfleet.core.text.units import duration
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Ended, Halted, Started, StepEnded, StepStarted
-from mxfleet.core.values.messages import File, Post
+from mxfleet.core.values.messages import File, Message, Post
 from mxfleet.core.values.tool_calls import HostResult, Job, Outcome, Refuse, Status
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import rollouts as say
@@ -29,8 +29,9 @@ from mxfleet.core.wording.status import DELETED
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState, retry_until_stored
 from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.runtime.callers import identify
-from mxfleet.runtime.execution import call_context, execute
+from mxfleet.runtime.execution import call_context, execute, masked
 from mxfleet.runtime.live_message import LiveMessage
+from mxfleet.store import restores
 from mxfleet.store.database import StoreError
 
 IDENTITY_MAX_AGE = 1.0  # Hosts that begin within this many seconds share one check of the device.
@@ -73,7 +74,11 @@ class HostRunner:
     async def run(self, live: LiveMessage | None) -> None:
         """Run the steps, and record the run's end unless a shutdown comes first."""
         active, state, place = self._active, self._state, self._started.place
-        if state.job.rollout:
+        if await restores.restored_since(active.context.database, self._started.at):
+            return await self._close(restored=True)
+        trigger = active.turn.trigger
+        # Another agent's question has no lane to free, and its asker takes `released` as its end.
+        if state.job.rollout and not (isinstance(trigger, Message) and trigger.via):
             active.released.set()
         if live:
             await live.show(place, self._view)
@@ -85,14 +90,24 @@ class HostRunner:
                     break
                 await self._wake.wait()
         now = active.context.clock()
-        if active.closing.is_set() and state.ready(now) and not self._stop.is_set():
-            return  # It continues after the restart.
-        entries = outcome.close(state, self._language, now, cancelled=self._stop.is_set())
-        ended = entries[-1]
+        if not self._shared.open.is_set() and state.ready(now) and not self._stop.is_set():
+            return None  # It continues after the restart.
+        return await self._close()
+
+    async def _close(self, *, restored: bool = False) -> None:
+        active, state, language = self._active, self._state, self._language
+        *ends, ended = outcome.close(
+            state,
+            language,
+            active.context.clock(),
+            cancelled=self._stop.is_set(),
+            restored=restored,
+        )
         assert isinstance(ended, Ended)
-        if file := report_file(state.job, ended.outcome, self._whole, self._language):
-            active.files[place] = file
-        await active.record(*entries)
+        ended = replace(ended, outcome=masked(ended.outcome, active.context.mask))
+        if file := report_file(state.job, ended.outcome, self._whole, language):
+            active.files[ended.place] = file
+        await active.record(*ends, ended)
 
     async def _advance(self) -> None:
         """Store the steps that have ended, and start those that may start."""
@@ -134,7 +149,8 @@ class HostRunner:
         if self._stop.is_set() or active.closing.is_set():
             return []
         waiting = [step.host for step in state.ready(now) if step.host not in self._permits]
-        while waiting and (halt := self._judge(waiting, tools, now)):
+        # No host begins while the agent drains: it gets no new config, and cannot hear a `!stop`.
+        while waiting and self._shared.open.is_set() and (halt := self._judge(waiting, tools, now)):
             state.apply(halt)
             news.append(halt)
             waiting = [step.host for step in state.ready(now) if step.host not in self._permits]

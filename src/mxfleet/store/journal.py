@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mxfleet.core.policy.audit import AuditRecord
-from mxfleet.core.values.journal import Entry, Requested, Spent, Started, Turn
+from mxfleet.core.values.journal import Entry, Planned, Requested, Spent, Started, Turn
 from mxfleet.store import audit, claims, codec, codes, inbox, spending
 from mxfleet.store.database import Connection, Database
 
@@ -48,6 +48,8 @@ def _add(db: Connection, agent: str, addition: Addition) -> None:
         match entry:
             case Started() if turn.sender_type.in_matrix:
                 claims.claim(db, agent, turn, entry.job)
+            case Planned():  # Like any other call, it now belongs in the model's history.
+                db.execute("UPDATE turns SET remembered = 1 WHERE id = ?", (turn.id,))
             case Spent():
                 spending.add(db, agent, turn.user, entry)
     audit.append(db, addition.records)

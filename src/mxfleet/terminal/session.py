@@ -75,7 +75,7 @@ class Session:
     async def close_abandoned(self) -> None:
         """Close the turns of terminals that were killed, and report their interrupted calls."""
         for ended in await abandoned.close_abandoned(self.worker.context, "terminal"):
-            if ended.outcome.status is Status.UNKNOWN:
+            if ended.outcome.unknown or ended.outcome.code:
                 text = results.describe(ended.job, ended.outcome, self.agent.language)
                 self.screen.note(markdown.plain(text))
 

@@ -92,10 +92,14 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         events = (_with_actor(replace(common, event=e), turn, entry) for e in _events(turn, entry))
         found = [record for each in events for record in _for_hosts(each, job, entry)]
     if isinstance(entry, Ended) and started and started.code:
-        # The steps have their own records, so this adds only who cancelled and what never ran.
+        # The steps have their own records, so this adds only who cancelled, what never ran,
+        # and what a restore has left unknown.
         ok = {host.host for host in entry.outcome.hosts if host.status is Status.OK}
         cancels = [each for each in found if each.event == "cancelled" and each.target not in ok]
-        found = cancels + [each for each in found if each.status is Status.SKIPPED]
+        ends = (s for s in turn.steps if isinstance(s, StepEnded) and s.place == entry.place)
+        logged = {end.host for end in ends if end.result.status is Status.UNKNOWN}
+        rest = (each for each in found if each.status in (Status.SKIPPED, Status.UNKNOWN))
+        found = cancels + [each for each in rest if each.target not in logged]
     return [replace(record, reason=mask(record.reason)) for record in found]
 
 

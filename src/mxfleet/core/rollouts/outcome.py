@@ -35,13 +35,30 @@ def interrupted(state: RunState, language: Language) -> list[StepEnded]:
     return ends
 
 
-def close(state: RunState, language: Language, now: float, *, cancelled: bool) -> list[Entry]:
-    """The entries that end the run as it stands, with nothing more started."""
+def close(
+    state: RunState, language: Language, now: float, *, cancelled: bool, restored: bool = False
+) -> list[Entry]:
+    """The entries that end the run as it stands, with nothing more started.
+
+    `restored` says that the journal comes from a backup, and so may lack the rest of the run.
+    """
     ends = interrupted(state, language)
     for end in ends:
         state.apply(end)
     started, outcome = state.started, _final(state, language, cancelled)
+    if restored and any(host.status is not Status.OK for host in outcome.hosts):
+        outcome = _after_a_restore(state, outcome, language)
     return [*ends, Ended(started.place, outcome, state.job, now, max(0, now - started.at))]
+
+
+def _after_a_restore(state: RunState, outcome: Outcome, language: Language) -> Outcome:
+    hosts = tuple(
+        HostResult(host.host, Status.UNKNOWN)
+        if host.status is Status.SKIPPED or host.host in state.in_progress
+        else host
+        for host in outcome.hosts
+    )
+    return Outcome(Status.HALTED, why=say.AFTER_A_RESTORE(language), hosts=hosts)
 
 
 def _final(state: RunState, language: Language, cancelled: bool) -> Outcome:
@@ -62,7 +79,8 @@ def _final(state: RunState, language: Language, cancelled: bool) -> Outcome:
         status = next(each for each in _WORST_FIRST if each in statuses)
         status = Status.HALTED if status is Status.SKIPPED else status
     elif unfinished or state.over_the_limit or Status.UNKNOWN in statuses:
-        status = Status.HALTED
+        unknown = (host.host for host in hosts if host.status is Status.UNKNOWN)
+        status, why = Status.HALTED, why or say.AFTER_AN_UNKNOWN(language, host=next(unknown, ""))
     else:
         status, why = Status.OK, say.WITHIN_THE_LIMIT(language, limit=state.rollout.max_failures)
     return Outcome(status, why=why, hosts=hosts, code=code)

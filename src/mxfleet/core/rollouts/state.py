@@ -72,6 +72,8 @@ class RunState:
         if isinstance(entry, StepStarted):
             self._start(host, entry)
             return
+        if not host.running or (host.running.step, host.running.undo) != (entry.step, entry.undo):
+            return  # A write that was reported as failed, and repeated, may be stored twice.
         host.running, host.seconds = None, host.seconds + entry.result.seconds
         if entry.interrupted and not entry.undo and self.rollout.steps[entry.step].check:
             return  # It is tried again.

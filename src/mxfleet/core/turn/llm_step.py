@@ -66,6 +66,8 @@ def _advance(
         return stopped.outcome if stopped and not turn.cancelled else unanswered.outcome
     if turn.cancelled:
         return tool_step.cancellation(turn, language)
+    if stop := tool_step.after_a_stop(turn):
+        return stop
     if not policy.models:
         return Outcome(Status.FAILED, why=chat.NO_MODEL(language))
     if last and last.pending and (step := _settle(policy, turn, place, last, language, now)):

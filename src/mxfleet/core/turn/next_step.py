@@ -73,6 +73,8 @@ def _action_step(
     match action:
         case Reply(text) | Announce(text):
             return say_once(turn, place, Post(text)) or DONE
+        case ToolCall() if stop := tool_step.after_a_stop(turn):
+            return Record((Ended(place, stop),))
         case ToolCall():
             waiting = tool_step.approval_step(turn, place, language, now)
             return waiting or RunTools(((place, action),))

@@ -7,7 +7,7 @@ from mxfleet.core.rollouts.state import RunState
 from mxfleet.core.text.units import duration
 from mxfleet.core.turn import late_results, request_posts
 from mxfleet.core.values import places
-from mxfleet.core.values.journal import Ended, Entry, Requested, Said, Started, Turn
+from mxfleet.core.values.journal import Ended, Entry, Halted, Requested, Said, Started, Turn
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.people import SenderType
 from mxfleet.core.values.steps import Record, Say, Step, Wait
@@ -53,6 +53,15 @@ def cancellation(turn: Turn, language: Language) -> Outcome:
     deleted = turn.cancelled and turn.cancelled.how == "delete"
     why = status.DELETED if deleted else status.CANCELLED
     return Outcome(Status.CANCELLED, why=why(language))
+
+
+def after_a_stop(turn: Turn) -> Outcome | None:
+    """Return the outcome of further calls, once a run that someone stopped has ended.
+
+    The run itself may have succeeded, if its last hosts were already in progress.
+    """
+    stops = (halt for halt in turn.every(Halted) if halt.by and turn.find(Ended, halt.place))
+    return next((Outcome(Status.STOPPED, why=halt.why) for halt in stops), None)
 
 
 def settle_step(turn: Turn, language: Language) -> Say | None:

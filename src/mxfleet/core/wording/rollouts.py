@@ -30,6 +30,13 @@ CHECK_CUT_OFF = Sentence(
 AFTER_A_CRASH = Sentence(
     "I was interrupted in the middle of a step.", "Me interrumpieron a mitad de un paso."
 )
+AFTER_A_RESTORE = Sentence(
+    "My state was restored from a backup made during this run, so I do not know how far it got. "
+    "Check the hosts, and ask again for those that need it.",
+    "Mi estado se restauró de una copia hecha durante esta ejecución, así que no sé hasta dónde "
+    "llegó. Revisa las máquinas, y pídelo de nuevo para las que lo necesiten.",
+)
+AFTER_AN_UNKNOWN = Sentence("I do not know how {host} ended.", "No sé cómo terminó {host}.")
 AFTER_A_FAILURE = Sentence("{host} did not succeed.", "{host} no terminó bien.")
 TOO_MANY_FAILURES = Sentence(
     "{count} hosts did not succeed, and the limit is {limit}.",
@@ -61,6 +68,10 @@ NO_RUN_HERE = Sentence(
     "No run on several hosts is in progress in this room. `!cancel` ends your own commands.",
     "En esta sala no hay ninguna ejecución en varias máquinas. `!cancel` termina tus comandos.",
 )
+NOT_APPROVED_YET = Sentence(
+    "That has not started: it waits for approval. To end the request, send:",
+    "Eso no ha empezado: espera aprobación. Para cerrar la solicitud, envía:",
+)
 NO_SUCH_RUN = Sentence(
     "No run with the code {code:code} is in progress. `!status` lists the runs.",
     "No hay ninguna ejecución en curso con el código {code:code}. `!status` las muestra.",
@@ -85,6 +96,12 @@ STILL_RUNNING = Sentence("That run has not ended yet.", "Esa ejecución aún no 
 ALREADY_RESUMED = Sentence(
     "The run {code:code} has already been resumed. If that run halted too, use its own code.",
     "La ejecución {code:code} ya se reanudó. Si esa también se interrumpió, usa su propio código.",
+)
+FROM_BEFORE_A_RESTORE = Sentence(
+    "My state was restored from a backup since that run, so its hosts may have been worked on "
+    "already. Check them, and ask again for those that need it.",
+    "Mi estado se restauró de una copia después de esa ejecución, así que puede que ya se haya "
+    "trabajado en sus máquinas. Revísalas, y pídelo de nuevo para las que lo necesiten.",
 )
 STEPS_CHANGED = Sentence(
     "The command's lines have changed since that run, so I cannot resume it. Ask for it again.",

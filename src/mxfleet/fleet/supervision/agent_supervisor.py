@@ -29,7 +29,7 @@ DRAIN_TIMEOUT = 600.0  # For the running turns of an agent that is stopped on it
 RECORD_TIMEOUT = 0.5  # For recording which turns a stop interrupts.
 CLOSE_TIMEOUT = 2.0
 
-_ERRORS = (Status.FAILED, Status.TIMED_OUT, Status.UNKNOWN)
+_ERRORS = (Status.FAILED, Status.TIMED_OUT, Status.UNKNOWN, Status.HALTED)
 
 log = structlog.get_logger()
 

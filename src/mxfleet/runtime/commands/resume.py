@@ -6,7 +6,7 @@ from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import rollouts as say
 from mxfleet.runtime.commands import QUIET, Invocation
 from mxfleet.runtime.commands.addressing import should_refuse
-from mxfleet.store import codes
+from mxfleet.store import codes, restores
 
 
 async def run(call: Invocation) -> Outcome | None:
@@ -17,13 +17,17 @@ async def run(call: Invocation) -> Outcome | None:
         next((each for each in turn.every(Started) if each.code == code), None) if turn else None
     )
     ended = turn.find(Ended, started.place) if turn and started else None
-    if started and ended and ended.outcome.code and not resumed:
+    # A backup cannot show whether the code was used after it was made.
+    restored = started and await restores.restored_since(context.database, started.at)
+    if started and ended and ended.outcome.code and not (resumed or restored):
         await call.active.record(Planned(call.place, resuming.call_for(started, ended.outcome)))
         return None
     if not started and not await should_refuse(call.active, code):
         return QUIET
     if resumed:
         why = say.ALREADY_RESUMED
+    elif restored:
+        why = say.FROM_BEFORE_A_RESTORE
     elif started and not ended:
         why = say.STILL_RUNNING
     else:

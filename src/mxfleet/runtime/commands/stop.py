@@ -2,10 +2,12 @@
 
 import asyncio
 
+from mxfleet.core.planning.chat_commands import skips_queue
+from mxfleet.core.policy import approvals
 from mxfleet.core.policy.caller import check_access, check_trust
 from mxfleet.core.text import markdown
 from mxfleet.core.values.journal import Ended, Halted, Requested, Started
-from mxfleet.core.values.tool_calls import Job, Outcome, Resolved, Status
+from mxfleet.core.values.tool_calls import Job, Outcome, Reason, Resolved, Status
 from mxfleet.core.wording import rollouts as say
 from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import identify, note_device
@@ -15,13 +17,15 @@ from mxfleet.runtime.commands.addressing import could_be_for_another_bot, should
 # In a backlog, the run that is meant may be just about to start.
 START_TIMEOUT = 2.0
 START_POLL = 0.01
+MOST_LISTED = 10
 
 
 async def run(call: Invocation) -> None:
     """Halt the run that the code names, or else the only one in this room."""
     active, context, language = call.active, call.active.context, call.active.context.agent.language
     for _ in range(round(START_TIMEOUT / START_POLL)):
-        if _runs(call) or not any(_is_starting(call, other) for other in call.shared.turns):
+        started = any(isinstance(run, Started) for _, run in _runs(call))
+        if started or not any(_is_starting(call, other) for other in call.shared.turns):
             break
         await asyncio.sleep(START_POLL)
     if not _runs(call):
@@ -36,46 +40,75 @@ async def run(call: Invocation) -> None:
         if len(runs) > 1:
             rows = (f"- `!stop {run.code}` {markdown.code(run.job.line[:80])}" for _, run in runs)
             return await _refuse(call, "\n".join([say.WHICH_RUN(language), *rows]))
-        ((owner, started),) = runs
-        if not await _may_stop(active, owner, started):
+        ((owner, run),) = runs
+        if not await _may_stop(active, owner, run):
             return await _refuse(call, say.MAY_NOT_STOP(language, user=caller.user))
-        halt = Halted(started.place, say.STOPPED_BY(language, user=caller.user), active.turn.sender)
-        done = Outcome(Status.OK, say.STOPPING(language, line=started.job.line[:200]))
+        halt = Halted(run.place, say.STOPPED_BY(language, user=caller.user), active.turn.sender)
+        done = Outcome(Status.OK, say.STOPPING(language, line=run.job.line[:200]))
         return await record([(active, [Ended(call.place, done)]), (owner, [halt])], closes=False)
 
 
-def _runs(call: Invocation) -> list[tuple[ActiveTurn, Started]]:
-    """The runs that the command may mean."""
-    room = call.active.turn.conversation.room
-    return [
-        (other, run)
-        for other in call.shared.turns
-        for run in other.turn.open_runs
-        if (run.code == call.code if call.code else other.turn.conversation.room == room)
-    ]
+def _runs(call: Invocation) -> list[tuple[ActiveTurn, Started | Requested]]:
+    """The runs that the command may mean, with those that are approved and about to start."""
+    found: list[tuple[ActiveTurn, Started | Requested]] = []
+    for other in call.shared.turns:
+        turn = other.turn
+        approved = (
+            each
+            for each in turn.unended(Requested)
+            if each.job.is_run and not turn.find(Started, each.place)
+            if not approvals.missing(each.approval, turn.user, approvals.agreed(turn, each.place))
+        )
+        runs: list[Started | Requested] = [*turn.open_runs, *approved]
+        found += [(other, run) for run in runs if _is_meant(call, other, run)]
+    return found
+
+
+def _is_meant(call: Invocation, owner: ActiveTurn, run: Started | Requested) -> bool:
+    """The code of a run's approval names it too, because that is the one its approver has typed."""
+    if not call.code:
+        return _is_here(call, owner)
+    return call.code in (each.code for each in (run, *owner.turn.every(Requested, run.place)))
+
+
+def _is_here(call: Invocation, other: ActiveTurn) -> bool:
+    return other.turn.conversation.room == call.active.turn.conversation.room
 
 
 def _is_starting(call: Invocation, other: ActiveTurn) -> bool:
-    turn, same_room = (
-        call.active.turn,
-        other.turn.conversation.room == call.active.turn.conversation.room,
-    )
-    return same_room and other.turn.id < turn.id and other.working and not other.turn.every(Started)
+    turn = other.turn
+    earlier = _is_here(call, other) and turn.id < call.active.turn.id
+    return earlier and other.working and not (skips_queue(turn.plan) or turn.unended(Started))
 
 
-async def _may_stop(active: ActiveTurn, owner: ActiveTurn, started: Started) -> bool:
+async def _may_stop(active: ActiveTurn, owner: ActiveTurn, run: Started | Requested) -> bool:
     """Whether the sender asked for the run, could approve it, or could ask for it now."""
-    user, request = active.turn.user, owner.turn.find(Requested, started.place)
+    user, request = active.turn.user, owner.turn.find(Requested, run.place)
     if user == owner.turn.user or (request and user in request.approval.by):
         return True
-    assert started.call
-    tool = (await active.context.tools(wait=False)).get(started.call.tool)
-    resolve = tool.spec.resolve if tool else None
-    return bool(resolve and isinstance(resolve(started.call.arguments, user), Resolved))
+    if not (isinstance(run, Started) and run.call):
+        return False
+    tool = (await active.context.tools(wait=False)).get(run.call.tool)
+    if not (tool and tool.spec.resolve):
+        return False
+    for host in run.job.hosts:  # One at a time, because a reload may have removed some.
+        resolved = tool.spec.resolve({**run.call.arguments, "target": host.name}, user)
+        if isinstance(resolved, Resolved) or resolved.reason is Reason.NOT_GRANTED:
+            return isinstance(resolved, Resolved)
+    return False
 
 
 async def _nothing_to_stop(call: Invocation) -> None:
     active, language = call.active, call.active.context.agent.language
+    now = active.context.clock()
+    rows = [
+        f"- `!deny {request.code}` {markdown.code(request.job.line[:80])}"
+        for other in call.shared.turns
+        if (request := approvals.waiting(other.turn, now))
+        if _is_here(call, other) and _is_meant(call, other, request)
+    ]
+    if rows:
+        return await _refuse(call, "\n".join([say.NOT_APPROVED_YET(language), *rows[:MOST_LISTED]]))
     if call.code and await should_refuse(active, call.code):
         return await _refuse(call, say.NO_SUCH_RUN(language, code=call.code))
     quiet = call.code or could_be_for_another_bot(active)
