@@ -8,7 +8,7 @@ import pytest
 from kit.deploys import deploy, done, pushed, rolled_back, typed_back
 from kit.models import Reply
 from kit.person import eventually
-from kit.turns import ANA, BO, message
+from kit.turns import ANA, BO, LocalAgent, message
 
 from mxfleet.core.rollouts import outcome
 from mxfleet.core.rollouts.state import RunState
@@ -212,3 +212,47 @@ def test_a_lost_connection_within_the_failure_limit_halts_with_a_reason():
     (ended,) = outcome.close(state, "en", 0, cancelled=False)
     assert ended.outcome.status is Status.HALTED
     assert "web1" in ended.outcome.why
+
+
+async def test_a_cancel_that_is_read_again_after_a_restore_claims_nothing_either(ops, host):
+    ops.flag("hold.web1").touch()
+    async with ops().running() as agent:
+        await agent.take(message(DEPLOY))
+        await pushed(host, "web1")
+        await restores.mark(agent.database, time.time())
+    async with agent.running(begin=False):
+        await agent.take(message("!cancel"))
+        agent.worker.open()
+        await agent.idle()
+    assert "backup" in await agent.chat.shows("Halted")
+
+
+async def test_a_cancel_of_another_command_spares_the_rollout(local_agent, host, tmp_path):
+    ssh = deploy(host, tmp_path, hosts=1)
+    ssh["commands"]["slow"] = {"run": f"{host.record} slow; sleep 20", "users": [ANA]}
+    local_agent.configure(ssh=ssh)
+    (hold := tmp_path / "hold.web1").touch()
+    async with local_agent.running() as agent:
+        await agent.take(message(DEPLOY), message("!slow web1"))
+        await pushed(host, "web1")
+        await eventually(lambda: ["slow"] in host.ran(), "the other command")
+        cancel = await finish(agent, "!cancel")
+        hold.unlink()
+        await agent.idle()
+    assert "!stop" in result(cancel).text
+    assert [run for run in host.ran() if run != ["slow"]] == done("web1")
+
+
+async def test_a_stop_without_a_code_does_not_stop_the_runs_of_two_agents(ops, host, tmp_path):
+    other = LocalAgent(ops().folder, "other")
+    other.configure(ssh=deploy(host, tmp_path))
+    for name in HOSTS:
+        ops.flag(f"hold.{name}").touch()
+    async with ops().running() as agent, other.running():
+        for each, name in zip((agent, other), HOSTS, strict=True):
+            await each.take(message(f"!deploy {name} v2"))
+            await pushed(host, name)
+        typed = replace(message("!stop"), direct=False, bots=("@other:test.local",))
+        (active,) = await agent.take(typed)
+        await eventually(lambda: active.closed, "the answer")
+    assert "Several runs" in result(active.turn).why

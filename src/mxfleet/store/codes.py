@@ -48,6 +48,21 @@ async def owner(database: Database, code: str) -> str | None:
     return str(rows[0][0]) if rows else None
 
 
+async def others_have_a_run(database: Database, agent: str, room: str) -> bool:
+    """Return whether another agent has a run in progress in this room."""
+    query = (
+        "SELECT id, opening FROM turns WHERE open = 1 AND room = ? AND agent <> ?"
+        " AND EXISTS (SELECT 1 FROM entries WHERE turn = id AND kind = 'StepStarted')"
+    )
+
+    def work(db: Connection) -> bool:
+        return any(
+            inbox.load(db, *row).open_runs for row in db.execute(query, (room, agent)).fetchall()
+        )
+
+    return await database.read(work)
+
+
 async def find(database: Database, agent: str, code: str) -> tuple[Turn | None, bool]:
     """Return the agent's turn that has this code, and whether its run has been resumed."""
     query = (

@@ -21,6 +21,8 @@ DONE = Outcome(Status.OK)
 
 def next_step(agent: Agent, turn: Turn, now: float) -> Step:
     """Return what the turn must do next. Its actions run in order until one fails."""
+    if turn.cancelled and turn.open_runs:  # Only the runtime knows if a restore came in between.
+        return ContinueRun(turn.open_runs[0])
     undelivered = any(not said.event for said in turn.every(Said))
     giving_up = bool(turn.cancelled) or undelivered
     if ends := close_interrupted(turn, agent.language, giving_up=giving_up):

@@ -64,6 +64,10 @@ STOPPING = Sentence(
     "Stopping {line:code}. The hosts in progress will finish, and no more will begin.",
     "Deteniendo {line:code}. Las máquinas en curso terminarán, y no empezará ninguna más.",
 )
+STILL_ROLLING = Sentence(
+    "{line:code} goes on. `!stop {code}` stops it, and another `!cancel` interrupts it.",
+    "{line:code} sigue en marcha. `!stop {code}` lo detiene, y otro `!cancel` lo interrumpe.",
+)
 NO_RUN_HERE = Sentence(
     "No run on several hosts is in progress in this room. `!cancel` ends your own commands.",
     "En esta sala no hay ninguna ejecución en varias máquinas. `!cancel` termina tus comandos.",

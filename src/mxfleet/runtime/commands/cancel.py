@@ -11,6 +11,7 @@ from mxfleet.core.values.journal import Cancelled, Ended, Entry, Requested, Said
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.core.wording import chat
+from mxfleet.core.wording.rollouts import STILL_ROLLING
 from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import look_up_device
 from mxfleet.runtime.commands import QUIET, Invocation
@@ -46,7 +47,9 @@ def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> Active
 async def _cancel(call: Invocation, action: Cancel) -> None:
     """Stop the sender's running turns in this conversation, and drop their queued ones.
 
-    If there are none, withdraw their requests for approval. A reaction cancels only one turn.
+    A rollout runs in the background, and cutting it off leaves hosts half changed, so it is spared
+    while there is other work to cancel. If there is no work, withdraw their requests for approval.
+    A reaction cancels only one turn.
     """
     active, place, others = call.active, call.place, call.shared.turns
     turn = active.turn
@@ -59,11 +62,14 @@ async def _cancel(call: Invocation, action: Cancel) -> None:
             if other.turn.user == turn.user and other.turn.id < turn.id
             if not (other.closed or other.cancelled.is_set() or skips_queue(other.turn.plan))
         ]
+        spared: list[Started] = []
         if action.event:
             chosen = [other for other in own if action.event in _events_of(other)]
         else:
             here = [other for other in own if other.turn.conversation == turn.conversation]
             chosen = [other for other in here if _has_work_left(other)]
+            if foreground := [other for other in chosen if not _rollouts(other)]:
+                chosen, spared = foreground, [run for other in chosen for run in _rollouts(other)]
             chosen = chosen or [other for other in here if other.waiting] or here
         if any(other.begun and not other.released.is_set() for other in chosen):
             # Drop the messages queued behind it too, or stopping it would start them.
@@ -71,9 +77,11 @@ async def _cancel(call: Invocation, action: Cancel) -> None:
             behind = (o for o in own if o.queued and o.turn.conversation in lanes)
             chosen = list(dict.fromkeys([*chosen, *behind]))
         dropped = [other for other in chosen if other.queued]
-        text = _dropped_text(active, dropped)
+        language = active.context.agent.language
+        notes = [STILL_ROLLING(language, line=run.job.line[:200], code=run.code) for run in spared]
+        text = "\n\n".join(filter(None, [_dropped_text(active, dropped), *notes]))
         if not (chosen or action.event or could_be_for_another_bot(active)):
-            text = chat.NOTHING_TO_CANCEL(active.context.agent.language)
+            text = chat.NOTHING_TO_CANCEL(language)
         changes: list[tuple[ActiveTurn, list[Entry]]] = [
             (active, [Ended(place, Outcome(Status.OK, text))])
         ]
@@ -123,6 +131,10 @@ def _has_work_left(active: ActiveTurn) -> bool:
     plan = active.turn.plan
     done = active.turn.find(Ended, str(len(plan) - 1)) or all(isinstance(a, Reply) for a in plan)
     return active.queued or not (active.waiting or done)
+
+
+def _rollouts(active: ActiveTurn) -> list[Started]:
+    return [run for run in active.turn.open_runs if run.job.rollout]
 
 
 def _history_contains(active: ActiveTurn, event: str) -> bool:

@@ -13,6 +13,7 @@ from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import identify, note_device
 from mxfleet.runtime.commands import QUIET, Invocation
 from mxfleet.runtime.commands.addressing import could_be_for_another_bot, should_refuse
+from mxfleet.store import codes
 
 # In a backlog, the run that is meant may be just about to start.
 START_TIMEOUT = 2.0
@@ -34,10 +35,13 @@ async def run(call: Invocation) -> None:
     await note_device(active, caller.device)
     if refusal := check_access(context.agent, caller) or check_trust(context.agent, caller):
         return await _refuse(call, refusal.why)
+    vague = not call.code and could_be_for_another_bot(active)
+    room = active.turn.conversation.room
+    ambiguous = vague and await codes.others_have_a_run(context.database, context.agent.id, room)
     async with call.shared.deciding:
         if not (runs := _runs(call)):
             return await _nothing_to_stop(call)
-        if len(runs) > 1:
+        if len(runs) > 1 or ambiguous:
             rows = (f"- `!stop {run.code}` {markdown.code(run.job.line[:80])}" for _, run in runs)
             return await _refuse(call, "\n".join([say.WHICH_RUN(language), *rows]))
         ((owner, run),) = runs
