@@ -9,6 +9,8 @@ from kit.models import Reply
 from kit.person import eventually
 from kit.turns import ANA, BO, deletion, message
 
+from mxfleet.core.values.journal import Ended
+from mxfleet.runtime import live_message
 from mxfleet.store import audit
 
 DEPLOY = "!deploy web v2"
@@ -199,3 +201,24 @@ async def test_a_configs_own_status_command_hides_the_built_in_one(ops):
     rule = {"when": {"command": "status"}, "do": [{"reply": "all mine"}]}
     async with ops(config={"rules": [rule]}).running() as agent:
         assert await say(agent, "!status") == "all mine"
+
+
+async def test_the_file_of_many_hosts_is_sent_even_after_a_crash(local_agent, host, monkeypatch):
+    targets = {f"web{n}": host.target | {"tags": ["web"]} for n in range(12)}
+    noisy = {"run": "seq $$ $(($$ + 9))", "users": [ANA]}
+    local_agent.configure(ssh={"trust": "any", "targets": targets, "commands": {"noisy": noisy}})
+    files = []
+
+    async def send_file(to, file, key, priority):
+        files.append(file)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(live_message, "FIRST_PAUSE", 600)
+        patch.setattr(local_agent.chat, "send", lambda *_, **__: asyncio.Event().wait())
+        async with local_agent.running() as agent:
+            (active,) = await agent.take(message("!noisy web"))
+            await eventually(lambda: active.turn.every(Ended), "the run's end")
+    local_agent.chat.send_file = send_file
+    async with local_agent.running() as agent:
+        await agent.idle()
+    assert [file.data.count(b"==> web") for file in files] == [12]

@@ -8,6 +8,7 @@ import structlog
 
 from mxfleet.concurrency import wait_for
 from mxfleet.core.ports import Undeliverable
+from mxfleet.core.render.rollouts import report_file
 from mxfleet.core.text.units import file_size
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import Drafted, Ended, Said
@@ -65,6 +66,10 @@ class LiveMessage:
         except Undeliverable as error:
             log.warning("the room will not take my message", room=where.room, cause=str(error))
             return Said(place, "")
+        if ended and ended.job and ended.outcome.hosts[1:] and place not in active.files:
+            # A crash loses the file, but the journal still has each host's result.
+            report = report_file(ended.job, ended.outcome, {}, active.context.agent.language)
+            active.files |= {place: report} if report else {}
         priority = active.turn.priority
         for at in [at for at in active.files if at == place or places.is_message(place)]:
             file, key = active.files.pop(at), active.key(places.file(at))

@@ -7,7 +7,7 @@ followed by a short reply that mentions them.
 from dataclasses import replace
 
 from mxfleet.core.values import places
-from mxfleet.core.values.journal import Drafted, Ended, Said, Turn, Voted
+from mxfleet.core.values.journal import Drafted, Ended, Halted, Said, Turn, Voted
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.steps import Say
 from mxfleet.core.values.tool_calls import Outcome, Status
@@ -33,6 +33,8 @@ def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> S
         return None
     clean = outcome.status is Status.OK and not outcome.code
     sentence = status.LATE_SUCCESS if clean else status.LATE_FAILURE
+    if outcome.status is Status.HALTED and any(each.by for each in turn.every(Halted)):
+        sentence = status.LATE_HALT  # Someone stopped it, which is not a failure.
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
     # A reply to the result would make clients show its whole output again.
     return Say(places.LATE_NOTICE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))

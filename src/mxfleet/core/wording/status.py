@@ -64,6 +64,10 @@ UNDELIVERED = Sentence(
 # notification for an edit.
 LATE_SUCCESS = Sentence("✅ {user}: this has finished.", "✅ {user}: esto ha terminado.")
 LATE_FAILURE = Sentence("❌ {user}: this did not succeed.", "❌ {user}: esto no salió bien.")
+LATE_HALT = Sentence(
+    "⏹️ {user}: this run has halted, and has hosts left.",
+    "⏹️ {user}: esta ejecución se ha detenido, y le quedan máquinas.",
+)
 LATE_UNKNOWN = Sentence(
     "⚠️ {user}: I cannot tell how this ended. Please check.",
     "⚠️ {user}: no sé cómo terminó esto. Compruébalo, por favor.",
