@@ -9,7 +9,8 @@ from kit.models import Reply
 from kit.person import eventually
 from kit.turns import ANA, BO, deletion, message
 
-from mxfleet.core.values.journal import Ended
+from mxfleet.core.values.journal import Ended, Turn
+from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.runtime import live_message
 from mxfleet.store import audit
 
@@ -222,3 +223,14 @@ async def test_the_file_of_many_hosts_is_sent_even_after_a_crash(local_agent, ho
     async with local_agent.running() as agent:
         await agent.idle()
     assert [file.data.count(b"==> web") for file in files] == [12]
+
+
+async def test_a_halt_of_a_webhooks_run_mentions_its_approver(ops):
+    ops.flag("broken.web1").touch()
+    async with ops(users=["webhook:ci", BO], approval="second_person").running() as agent:
+        call = ToolCall("ssh", {"name": "deploy", "target": "web", "args": {"version": "v2"}})
+        await agent.worker.submit([Turn(message("ci", "webhook:ci"), (call,))], {})
+        await say(agent, await typed_back(agent.chat, "approve"), BO)
+        await agent.idle()
+    notice = list(agent.chat.messages.values())[-1].first
+    assert "halted" in notice.text and notice.mentions == (BO,)

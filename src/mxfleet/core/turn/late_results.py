@@ -27,6 +27,8 @@ def with_mention(turn: Turn, say: Say, now: float) -> Say:
 
 def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> Say | None:
     """The reply that ends a turn whose last result was late and was an edit."""
+    if not turn.sender_type.is_person:
+        return _to_approvers(turn, language)
     results = [said for said in turn.every(Said) if _is_result(turn, said.place)]
     was_edit = results and turn.find(Drafted, results[-1].place)
     if not was_edit or turn.find(Said, places.LATE_NOTICE) or not _is_late(turn, now):
@@ -38,6 +40,15 @@ def follow_up(turn: Turn, outcome: Outcome, language: Language, now: float) -> S
     text = (status.LATE_UNKNOWN if _is_unknown(turn) else sentence)(language, user=turn.user)
     # A reply to the result would make clients show its whole output again.
     return Say(places.LATE_NOTICE, Post(text, mentions=(turn.user,), reply_to=turn.trigger.id))
+
+
+def _to_approvers(turn: Turn, language: Language) -> Say | None:
+    """Nobody asked for a webhook's or a schedule's run, so its approvers hear that it halted."""
+    people = tuple(dict.fromkeys(vote.voter.user for vote in turn.every(Voted) if vote.yes))
+    if not people or not _has_halted(turn) or turn.find(Said, places.LATE_NOTICE):
+        return None
+    text = status.LATE_HALT(language, user=", ".join(people))
+    return Say(places.LATE_NOTICE, Post(text, mentions=people))
 
 
 def _is_late(turn: Turn, now: float) -> bool:
