@@ -10,9 +10,11 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
+import asyncssh
 from contenders import Mxfleet
 from kit.sshd import Sshd
 from measures import Row
@@ -123,6 +125,38 @@ class Ansible:
         return time.monotonic() - began
 
 
+class Bare:
+    """asyncssh alone, with no chat, gate or journal: what the logins and the shells cost."""
+
+    def __init__(self, hosts):
+        self._hosts, self._connections, target = hosts, {}, hosts.server.target
+        self._connect = partial(
+            asyncssh.connect,
+            target["host"],
+            target["port"],
+            username=target["user"],
+            client_keys=asyncssh.load_keypairs(target["key_file"]),
+            known_hosts=([asyncssh.import_public_key(target["host_key"])], [], []),
+            preferred_auth="publickey",
+            config=None,
+            agent_path=None,
+            gss_host=None,
+            x509_trusted_certs=None,
+        )
+
+    async def run(self, lines):
+        async def work(names):
+            for name in names:
+                if name not in self._connections or self._connections[name].is_closed():
+                    self._connections[name] = await self._connect()
+                for _ in range(lines):
+                    await self._connections[name].run(self._hosts.line, check=True)
+
+        names, began = iter(self._hosts.names), time.monotonic()
+        await asyncio.gather(*(work(names) for _ in range(PARALLEL)))
+        return time.monotonic() - began
+
+
 def _span(values):
     return f"{min(values):.2f} to {max(values):.2f}"
 
@@ -131,17 +165,17 @@ async def ansible(stage, scale):
     """The contenders take turns. A limit is met only if every round meets it."""
     hosts = Hosts(stage, max(4, round(100 * scale)))
     ours, theirs = await InChat().start(stage, hosts), Ansible(stage.folder / "ansible", hosts)
-    cases, seconds = list(CASES.items()), defaultdict(list)
+    bare, cases, seconds = Bare(hosts), list(CASES.items()), defaultdict(list)
     for number in range(ROUNDS):
         for pair in (cases[:2], cases[2:]):  # A warm case uses the connections of the one before.
-            for contender in (theirs, ours) if number % 2 else (ours, theirs):
+            for contender in (theirs, ours, bare) if number % 2 else (bare, ours, theirs):
                 for name, (lines, new, _) in pair:
                     seconds[name, contender].append(await hosts.time(contender, lines, new=new))
     for name, (_, _, limit) in cases:
         mine, other = seconds[name, ours], seconds[name, theirs]
         ratios = [a / b for a, b in zip(mine, other, strict=True)]
         found = f"{_span(mine)} s, against {_span(other)}: {_span(ratios)}"
-        found += f", median {median(ratios):.2f}"
+        found += f", median {median(ratios):.2f} (asyncssh alone: {_span(seconds[name, bare])} s)"
         title = name.format(count=len(hosts.names))
         yield Row(title, found, f"at most {limit}", max(ratios) <= limit)
 
