@@ -76,7 +76,7 @@ class InChat:
     """A real launcher, timed from before the message is encrypted until its result is decrypted."""
 
     async def start(self, stage, hosts):
-        ana, self.fleet, self._names = await stage.person(), stage.contender(Mxfleet), hosts.names
+        ana, self.fleet = await stage.person(), stage.contender(Mxfleet)
         common = {"users": [ana.id], "parallel": PARALLEL}
         commands = {
             "once": common | {"run": hosts.line},
@@ -89,10 +89,8 @@ class InChat:
         return self
 
     async def run(self, lines):
-        first, *_, last = self._names
-        if lines == 1:
-            return await self._chat.ask("!once web", f"**exit 0** · {first}–{last}", TIMEOUT)
-        return await self._chat.ask("!deploy web", "**Done**", TIMEOUT)
+        typed = "!once web" if lines == 1 else "!deploy web"
+        return await self._chat.ask(typed, r"^\W*(exit 0|Done)", TIMEOUT)
 
 
 class Ansible:

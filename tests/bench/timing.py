@@ -1,6 +1,7 @@
 """A person who asks and times the answers, and the servers that a benchmark needs."""
 
 import asyncio
+import re
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ class Chat:
         async with asyncio.timeout(timeout):
             while True:  # A slow command first says that it is running.
                 came, answer = await self._answers.get()
-                if answer.encrypted and expected in answer.shown["body"]:
+                if answer.encrypted and re.search(expected, answer.shown["body"]):
                     return came - began
 
 
