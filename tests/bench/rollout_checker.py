@@ -16,7 +16,7 @@ ON_BALANCER = ("step1", "undo1")
 BALANCER = "balancer"
 UNDO_ALL = ["undo4", "undo2", "undo1"]
 UNDO_AFTER_CHECK = UNDO_ALL[1:]
-LONGEST_STEP = 5  # Seconds. A line that started earlier than this before a crash was not in flight.
+TIME_TO_STORE = 2  # Seconds. A line that ended earlier before a crash was no longer in flight.
 
 FAULTS = ("repeated", "out of order", "unaccounted", "needlessly unknown", "no final message")
 RESUMABLE = ("Failed", "Rolled back", "Not run")
@@ -33,6 +33,7 @@ class Mark(NamedTuple):
     host: str
     line: str
     edge: str
+    at: float = 0  # When a line ended, by the machine's clock.
 
 
 @dataclass
@@ -123,7 +124,7 @@ def _order(run, host):
     if lines != _due(run, host)[: len(lines)]:
         yield "out of order", f"it ran {lines}"
     for mark, after in pairwise(mark for mark in run.marks if mark.host == host):
-        if mark.edge == "begin" and mark.line != CHECK and after != mark._replace(edge="end"):
+        if mark.edge == "begin" and mark.line != CHECK and after[:4] != (*mark[:3], "end"):
             yield "out of order", f"{after.line} began before {mark.line} had ended"
 
 
@@ -167,7 +168,9 @@ def _unknowns(run, host, crashes):
         if end["event"] != "unknown":
             continue
         began, ended = (datetime.fromisoformat(e["time"]).timestamp() for e in (start, end))
-        in_flight = any(began <= crash <= min(ended, began + LONGEST_STEP) for crash in crashes)
+        on_host = [mark.at for mark in run.marks if mark[1:4] == (host, line, "end")]
+        latest = min([ended, *(at + TIME_TO_STORE for at in on_host)])
+        in_flight = any(began <= crash <= latest for crash in crashes)
         if line == CHECK or not in_flight:
             yield "needlessly unknown", f"{host}: no crash cut off {line} at {start['time']}"
         if end is not logged[-1][1]:

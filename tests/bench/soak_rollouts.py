@@ -46,7 +46,7 @@ set -- "$@" $SSH_CONNECTION
 echo "$1 $6 $2 $3 begin" >> marks
 if [ "$3" = step3 ]; then sleep 1; exec test ! -e "broken.$1.$2"; fi
 sleep 0.1
-echo "$1 $6 $2 $3 end" >> marks
+echo "$1 $6 $2 $3 end $(date +%s.%N)" >> marks
 """
 
 
@@ -92,7 +92,7 @@ class Machines:
         found, machines = defaultdict(list), {at: name for name, at in ADDRESSES.items()}
         for name, *rest in map(str.split, (self._folder / "marks").read_text().splitlines()):
             if rest:
-                found[name][-1].append(Mark(machines[rest[0]], *rest[1:]))
+                found[name][-1].append(Mark(machines[rest[0]], *rest[1:4], *map(float, rest[4:])))
             else:
                 found[name].append([])
         return found
@@ -131,7 +131,8 @@ class Rollout:
             if not (resume := re.search(r"!resume \w+", run.messages[0])):
                 return
             left = [host for host in run.hosts if dict(run.rows).get(host) in RESUMABLE]
-            run, typed = replace(run, hosts=left, broken=set(), messages=[]), resume[0]
+            unnoticed = {host for host in run.broken if (host, "Not run") in run.rows}
+            run, typed = replace(run, hosts=left, broken=unnoticed, messages=[]), resume[0]
 
     async def _attend(self, number):
         """Approve the run, stop it if that is the plan, and return its final message."""

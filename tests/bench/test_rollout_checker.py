@@ -23,7 +23,7 @@ def entry(event, step="", status=None, target="", at=990):
 def ran(run, host, line, status="ok"):
     machine = BALANCER if line in ON_BALANCER else host
     edges = ["begin"] if line == CHECK else ["begin", "end"]
-    run.marks += [Mark(machine, host, line, edge) for edge in edges]
+    run.marks += [Mark(machine, host, line, edge, 1001) for edge in edges]
     step = f"{'undo of step' if 'undo' in line else 'step'} {line[-1]} for {host}"
     event = "unknown" if status == "unknown" else "finished"
     run.audit += [entry("started", step, at=1000), entry(event, step, status, at=1010)]
