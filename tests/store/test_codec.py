@@ -62,6 +62,8 @@ SAMPLES = {
     "StepEnded": """{"place": "0", "host": "web1", "step": 1, "undo": false, "at": 3.5,
         "interrupted": true, "result": {"host": "web1", "status": "unknown"}}""",
     "Halted": f'{{"place": "0", "why": "w", "by": {WHO}, "at_once": true, "refused": "web1"}}',
+    "Acted": '{"place": "0", "event": "acknowledged", "command": "!ack X", "reason": "r"}',
+    "Follow": '{"trigger": "t"}',
     "Planned": f'{{"place": "0", "call": {CALL}}}',
     "AuditRecord": """{"time": "2026-01-01T00:00:00.000+00:00", "agent": "ops", "event": "finished",
         "user": "@a:x", "target": "web1", "command": "uptime", "tool": "ssh", "device": "D",

@@ -13,6 +13,7 @@ import structlog
 from mxfleet.concurrency import backoff, retry
 from mxfleet.core.policy import audit
 from mxfleet.core.turn.next_step import next_step
+from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.journal import Entry, Started, StepStarted, Summarised, Turn
 from mxfleet.core.values.llm import Request
 from mxfleet.core.values.messages import File, Fold, Post
@@ -21,8 +22,10 @@ from mxfleet.runtime.agent_context import AgentContext
 from mxfleet.store import journal
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Inbox
+from mxfleet.store.kv import Changes
 
 T = TypeVar("T")
+Submit = Callable[[Sequence[Turn], Changes, Sequence[Incident]], Awaitable[object]]
 log = structlog.get_logger()
 
 
@@ -102,6 +105,7 @@ class SharedState:
     turns: Collection[ActiveTurn]
     deciding: asyncio.Lock  # Held while one turn cancels another or votes on it.
     open: asyncio.Event  # Set while turns may begin.
+    submit: Submit  # Stores and starts new turns.
 
 
 async def record(

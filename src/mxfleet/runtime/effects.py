@@ -8,8 +8,8 @@ from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.turn.next_step import next_step
 from mxfleet.core.values import places
-from mxfleet.core.values.actions import Amend, React
-from mxfleet.core.values.journal import Ended, Requested
+from mxfleet.core.values.actions import Amend, Follow, React
+from mxfleet.core.values.journal import Ended, Requested, Said
 from mxfleet.core.values.messages import Message, Post
 from mxfleet.core.values.steps import (
     AskModel,
@@ -102,10 +102,18 @@ async def _perform(
                         where, trigger.id, emoji, key, priority=priority
                     )
             await active.record(Ended(place, Outcome(Status.OK)))
+        case Follow(announcer):  # Without a thread to follow, the turn continues in the room.
+            event = await _announcement(active, announcer, shared)
+            await active.record(Said(place, event) if event else Ended(place, Outcome(Status.OK)))
         case Amend(announcer, text):
-            earlier = await shared.inbox.find(announcer)
-            here = earlier and earlier.conversation.room == trigger.conversation.room
-            announcement = earlier.announcement if earlier and here else ""
+            announcement = await _announcement(active, announcer, shared)
             await active.record(await live.say(place, Post(text), replaces=announcement))
         case action:
             await commands.perform(commands.Invocation(active, place, action, shared))
+
+
+async def _announcement(active: ActiveTurn, announcer: str, shared: SharedState) -> str:
+    """The message that an earlier trigger announced, if it is in this turn's room."""
+    earlier = await shared.inbox.find(announcer)
+    here = earlier and earlier.conversation.room == active.turn.conversation.room
+    return earlier.announcement if earlier and here else ""

@@ -12,7 +12,8 @@ from mxfleet.core.planning.chat_commands import skips_queue
 from mxfleet.core.policy.approvals import waiting
 from mxfleet.core.turn.next_step import quarantine
 from mxfleet.core.values import places
-from mxfleet.core.values.actions import Amend, Announce
+from mxfleet.core.values.actions import Amend, Announce, Follow
+from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.journal import Requested, Said, Turn
 from mxfleet.core.values.people import SenderType
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState, retry_until_stored
@@ -22,7 +23,7 @@ from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.queue_notice import wait_behind
 from mxfleet.store.database import StoreError
 from mxfleet.store.inbox import Channel, Inbox
-from mxfleet.store.kv import Changes
+from mxfleet.store.kv import Changes, Outdated
 
 MOST_ATTEMPTS = 5
 SUSPECT_AFTER = 2  # After this many failed attempts, a turn is suspected of crashing the process.
@@ -49,7 +50,9 @@ class Worker:
         self._running: dict[ActiveTurn, asyncio.Task[None]] = {}
         self._last_in_lane: dict[Hashable, ActiveTurn] = {}
         self._open = asyncio.Event()
-        self._shared = SharedState(self._inbox, self.tasks.values(), asyncio.Lock(), self._open)
+        self._shared = SharedState(
+            self._inbox, self.tasks.values(), asyncio.Lock(), self._open, self.submit
+        )
         self.aborted = asyncio.Event()
         self.draining = False
         self._closing = asyncio.Event()
@@ -61,16 +64,20 @@ class Worker:
         """The number of turns that have work to do now."""
         return len(self.guests) + sum(active.working for active in self.tasks.values())
 
-    async def submit(self, turns: Sequence[Turn], changes: Changes) -> list[ActiveTurn]:
-        """Store turns and notes in one transaction, then start the turns.
+    async def submit(
+        self, turns: Sequence[Turn], changes: Changes, incidents: Sequence[Incident] = ()
+    ) -> list[ActiveTurn]:
+        """Store turns, notes and incidents in one transaction, then start the turns.
 
-        May raise `StoreError`.
+        May raise `StoreError`, or `Outdated` for an incident.
         """
 
-        async def store_and_begin() -> list[ActiveTurn] | StoreError:
+        async def store_and_begin() -> list[ActiveTurn] | Exception:
             try:
-                stored = await self._inbox.add(turns, changes, self.context.clock())
-            except StoreError as error:
+                stored = await self._inbox.add(
+                    turns, changes, self.context.clock(), incidents=incidents
+                )
+            except (StoreError, Outdated) as error:
                 return error
             if self.aborted.is_set():
                 return []
@@ -78,7 +85,7 @@ class Worker:
 
         # Shielded, so that a cancelled caller cannot leave a turn stored but never started.
         result = await asyncio.shield(self._owner.create_task(store_and_begin()))
-        if isinstance(result, StoreError):
+        if isinstance(result, Exception):
             raise result
         return result
 
@@ -216,7 +223,7 @@ def _lane(active: ActiveTurn) -> Hashable:
     match turn.plan:
         case (Announce(), *_):
             return turn.trigger.id
-        case (Amend(announcer), *_):
+        case (Amend(announcer) | Follow(announcer), *_):
             return announcer
     return turn.conversation, turn.user, skips_queue(active.turn.plan)
 

@@ -9,9 +9,11 @@ from typing import Literal
 import structlog
 
 from mxfleet.core.llm.prompts import is_remembered
+from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.journal import Turn
 from mxfleet.store import codec, kv, retention
 from mxfleet.store.database import Connection, Database
+from mxfleet.store.incidents import save as save_incident
 from mxfleet.store.sql import BATCH, for_each, for_rows
 
 # The source of a turn: the launcher, another agent's question, or a terminal.
@@ -41,16 +43,20 @@ class Inbox:
         now: float,
         expected: kv.Changes | None = None,
         limit: int | None = None,
+        incidents: Sequence[Incident] = (),
     ) -> list[Turn]:
-        """Store turns and note changes in one transaction. Return the new turns, with their IDs.
+        """Store turns, notes and incidents in one transaction. Return the new turns, with IDs.
 
-        `expected` holds notes as the caller read them. If one has changed, it raises `Outdated`. If
-        the new turns would leave more than `limit` open, it raises `Full`.
+        `expected` holds notes as the caller read them. If one of them or an incident has changed,
+        it raises `Outdated`. If the new turns would leave more than `limit` open,
+        it raises `Full`.
         """
 
         def work(db: Connection) -> list[Turn]:
             kv.expect(db, self._agent, expected or {})
             kv.apply(db, self._agent, changes)
+            for incident in incidents:
+                save_incident(db, self._agent, incident)
             stored = self._insert(db, self._after_horizon(db, turns, now), now)
             if stored and limit is not None:
                 count = db.execute(f"SELECT count(*) {_OPEN}", (self._agent, self._channel))

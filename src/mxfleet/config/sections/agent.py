@@ -9,6 +9,7 @@ from mxfleet.config.parsing.fields import Field
 from mxfleet.config.plugins.loader import Plugin, load_plugin
 from mxfleet.config.sections.llm import llm
 from mxfleet.config.sections.matrix import AccessKeys, MatrixKeys, read_access, read_matrix, user_id
+from mxfleet.config.sections.monitoring import monitoring
 from mxfleet.config.sections.rules import RuleKeys, read_rule
 from mxfleet.config.sections.ssh import ssh
 from mxfleet.config.sections.tools import McpKeys, ToolKeys, offered, read_mcp, read_tools
@@ -71,6 +72,8 @@ class AgentKeys(Keys, of=Agent):
     """Actions that run at fixed times."""
     webhooks = Key(mapping_of(WebhookKeys.type()))
     """HTTP endpoints that post to a room."""
+    monitoring = Key(monitoring)
+    """Alertmanager and Prometheus, and who may act on alerts."""
     audit = Key(AuditKeys.type(lambda field: AuditKeys.read(_online(field))), into=FLATTEN)
     """Where audit entries are copied."""
     mask = Key(list_of(formats.regex.then(lambda regex: regex.pattern)), into="mask_patterns")

@@ -7,6 +7,7 @@ from mxfleet.config.keys import formats, types
 from mxfleet.config.keys.declare import Key, Keys, value_type
 from mxfleet.config.keys.types import SCALAR, list_of, mapping_of
 from mxfleet.config.parsing.fields import Field
+from mxfleet.config.sections.monitoring import escalation, to_page
 from mxfleet.config.sections.rules import actions, read_do
 from mxfleet.core.text.command_parser import closest
 from mxfleet.core.text.cron import NICKNAMES, standard
@@ -16,6 +17,7 @@ _CRON = (
     'five fields in quotes (minute, hour, day, month, weekday), such as "0 9 * * 1-5", '
     'or "@hourly", "@daily", "@weekly", "@monthly" or "@yearly"'
 )
+_FOR_ALERTS = ("group", "escalate", "ack_for", "host_label", "graph")
 _TOKEN = "a long random text, which callers send as a bearer token"
 
 
@@ -94,6 +96,18 @@ class WebhookKeys(Keys, of=Webhook):
     """Only for `json`: the message, with `{path.to.field}` placeholders."""
     do = Key(actions)
     """Actions to run after the message is posted."""
+    group = Key(types.boolean)
+    """One message, thread and `do` for each Alertmanager group. See [Incidents](incidents.md)."""
+    notify = Key(to_page)
+    """Whom the first message mentions."""
+    escalate = Key(escalation)
+    """Whom to page, and when, until someone acknowledges the alert or it ends."""
+    ack_for = Key(types.duration)
+    """How long `!ack` stops the escalation."""
+    host_label = Key(types.trimmed)
+    """The label that names the alert's host, with or without a port. It gives `do` its `{host}`."""
+    graph = Key(types.boolean)
+    """Post a graph of the alert's query under it. It needs `monitoring.prometheus`."""
 
 
 def read_webhook(field: Field, agent: Agent) -> Webhook:
@@ -101,4 +115,9 @@ def read_webhook(field: Field, agent: Agent) -> Webhook:
     webhook = Webhook(field.name, **WebhookKeys.read(field), do=read_do(field["do"], agent))
     if webhook.text and webhook.kind != "json" and field["kind"].valid:
         field["text"].report("is only for kind json; remove it")
+    for key in _FOR_ALERTS if webhook.kind == "json" else ():
+        if field[key]:
+            field[key].report("is only for kind alertmanager; remove it")
+    if webhook.graph and not agent.monitoring.prometheus:
+        field["graph"].report("needs the data of a Prometheus; set monitoring.prometheus")
     return webhook

@@ -27,7 +27,7 @@ from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Reason, Status
 from mxfleet.core.wording import Sentence, approvals, chat, gate
-from mxfleet.core.wording.help import APPROVALS, CHAT, CODE, HOSTS, RUNS
+from mxfleet.core.wording.help import ALERTS, APPROVALS, CHAT, CODE, HOSTS, RUNS
 
 _CODE_AND_REASON = re.compile(
     r"""[`'"\s]*+(?P<code>[A-Za-z0-9]{1,32}+)(?!\w)[`'".,:;!\s-]*+(?P<reason>.*)""", re.DOTALL
@@ -154,6 +154,25 @@ def _host_command(usage: str) -> ChatCommand:
     return ChatCommand(usage, HOSTS, _has_commands, _on_hosts, applies=_has_hosts)
 
 
+def _is_responder(agent: Agent, user: str) -> bool:
+    return user in agent.monitoring.users
+
+
+def _has_alerts(agent: Agent) -> bool:
+    return any(hook.kind == "alertmanager" for hook in agent.webhooks)
+
+
+def _has_work(agent: Agent) -> object:
+    return _has_hosts(agent) or _has_alerts(agent)
+
+
+def _alert_command(usage: str, applies: Callable[[Agent], object], urgent: bool) -> ChatCommand:
+    def useful(agent: Agent, user: str) -> object:
+        return applies(agent) and _is_responder(agent, user)
+
+    return ChatCommand(usage, ALERTS, useful, skips_queue=urgent, applies=applies)
+
+
 _TABLE = (
     _repo_command("!repos"),
     _repo_command("!repo NAME"),
@@ -175,9 +194,11 @@ _TABLE = (
     ),
     ChatCommand("!stop [CODE]", RUNS, _has_commands, skips_queue=True, applies=_has_hosts),
     ChatCommand("!resume CODE", RUNS, _has_commands, applies=_has_hosts),
-    ChatCommand(
-        "!status", RUNS, lambda agent, user: _has_hosts(agent), skips_queue=True, applies=_has_hosts
-    ),
+    ChatCommand("!status", RUNS, lambda a, user: _has_work(a), skips_queue=True, applies=_has_work),
+    _alert_command("!ack [NOTE]", _has_alerts, urgent=True),
+    _alert_command("!silence DURATION REASON", _has_alerts, urgent=False),
+    _alert_command("!timeline", _has_alerts, urgent=False),
+    _alert_command("!graph [DURATION] [QUERY]", lambda a: a.monitoring.prometheus, urgent=False),
     ChatCommand("!reset", CHAT, _has_model, lambda *_: (Reset(),)),
     ChatCommand("!usage", CHAT, _has_model),
     ChatCommand("!help [NAME]", CHAT, lambda *_: True, _help),

@@ -12,6 +12,7 @@ from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values import places
 from mxfleet.core.values.journal import (
+    Acted,
     Ended,
     Entry,
     Halted,
@@ -28,7 +29,7 @@ from mxfleet.core.wording import Language, status
 
 Event = Literal[
     "requested", "refused", "approved", "denied", "expired", "cancelled",
-    "stopped", "started", "finished", "unknown",
+    "stopped", "started", "finished", "unknown", "acknowledged", "silenced",
 ]  # fmt: skip
 
 
@@ -69,6 +70,8 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
     elif isinstance(entry, Voted | StepStarted | StepEnded | Halted):
         earlier = started or turn.find(Requested, entry.place)
         job = earlier.job if earlier else None
+    elif isinstance(entry, Acted):
+        job = Job(entry.command.split()[0].removeprefix("!"), entry.command)
     if not job or not job.audited:
         return []
     common = AuditRecord(
@@ -86,7 +89,9 @@ def records(agent: str, turn: Turn, entry: Entry, now: float, mask: Mask) -> lis
         approvers=tuple(approvals.agreed(turn, entry.place)),
         requester=(isinstance(entry, Ended) and entry.requester) or turn.user,
     )
-    if isinstance(entry, StepStarted | StepEnded | Halted):
+    if isinstance(entry, Acted):
+        found = [replace(common, event=entry.event, reason=entry.reason)]
+    elif isinstance(entry, StepStarted | StepEnded | Halted):
         found = [_within_a_run(common, job, entry, mask)]
     else:
         events = (_with_actor(replace(common, event=e), turn, entry) for e in _events(turn, entry))

@@ -73,8 +73,8 @@ def _action_step(
     if turn.cancelled:
         return Record((Ended(place, tool_step.cancellation(turn, language)),))
     match action:
-        case Reply(text) | Announce(text):
-            return say_once(turn, place, Post(text)) or DONE
+        case Reply(text, mentions=mentions) | Announce(text, mentions):
+            return say_once(turn, place, Post(text, mentions=mentions)) or DONE
         case ToolCall() if stop := tool_step.after_a_stop(turn):
             return Record((Ended(place, stop),))
         case ToolCall():

@@ -12,6 +12,7 @@ class Reply:
     text: str  # Markdown.
     # Set if the reply is a refusal. It is left out of the repr, which schedules use as their key.
     refusal: Reason | None = field(default=None, repr=False)
+    mentions: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Announce:
     """Post a message, and continue the turn in its thread."""
 
     text: str
+    mentions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Follow:
+    """Continue the turn in the thread of the message that an earlier trigger announced."""
+
+    trigger: str
 
 
 @dataclass(frozen=True)
@@ -83,5 +92,5 @@ class BuiltInCommand:
     args: str = ""
 
 
-Action = RuleAction | Announce | Amend | Vote | Cancel | Withdraw | Reset | BuiltInCommand
+Action = RuleAction | Announce | Follow | Amend | Vote | Cancel | Withdraw | Reset | BuiltInCommand
 Plan = tuple[Action, ...]

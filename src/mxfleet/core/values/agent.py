@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mxfleet.core.values.actions import RuleAction
+from mxfleet.core.values.monitoring import Escalation, Monitoring
 from mxfleet.core.values.people import Access
 from mxfleet.core.values.rules import Rule
 from mxfleet.core.values.settings import (
@@ -61,6 +62,12 @@ class Webhook:
     do: tuple[RuleAction, ...] = ()
     token_in_url: bool = False
     when: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each path must hold one of its values.
+    group: bool = False  # One incident for each Alertmanager group, and not for each alert.
+    notify: tuple[str, ...] = ()
+    escalate: tuple[Escalation, ...] = ()  # In the order of their times.
+    ack_for: float = 7200
+    host_label: str = ""
+    graph: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,7 @@ class Agent:
     workspace: Workspace | None = None
     schedules: tuple[Schedule, ...] = ()
     webhooks: tuple[Webhook, ...] = ()
+    monitoring: Monitoring = Monitoring()
     audit_room: str = ""
     mask_patterns: tuple[str, ...] = ()
     retention: float | None = None  # Seconds until a turn's text is erased; None: never.

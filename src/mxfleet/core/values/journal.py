@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from mxfleet.core.values import places
-from mxfleet.core.values.actions import Action, Amend, Announce
+from mxfleet.core.values.actions import Action, Amend, Announce, Follow
 from mxfleet.core.values.llm import Reasoning, Usage
 from mxfleet.core.values.messages import Conversation, Deletion, Message, Priority, Trigger
 from mxfleet.core.values.people import Sender, SenderType
@@ -155,6 +155,16 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Acted:
+    """The sender did something other than a tool call that the audit log must show."""
+
+    place: str
+    event: Literal["acknowledged", "silenced"]
+    command: str  # Such as `!ack DiskFull`.
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Ended:
     """An action or a call has ended, with this outcome."""
 
@@ -188,7 +198,7 @@ class Identified:
 Entry = (
     Drafted | Said | Briefed | Summarised | Spent | Answered
     | Requested | Voted | Started | Ended | Cancelled | Identified
-    | StepStarted | StepEnded | Halted | Planned
+    | StepStarted | StepEnded | Halted | Planned | Acted
 )  # fmt: skip
 E = TypeVar("E", bound=Entry)
 
@@ -277,9 +287,9 @@ class Turn:
 
     @property
     def announcement(self) -> str:
-        """The ID of the message that this turn announced or amended, or "" if there is none."""
+        """The ID of the message that this turn announced, follows or amended, or ""."""
         said = self.find(Said, places.FIRST)
-        return said.event if said and isinstance(self.plan[0], Announce | Amend) else ""
+        return said.event if said and isinstance(self.plan[0], Announce | Follow | Amend) else ""
 
     @property
     def conversation(self) -> Conversation:

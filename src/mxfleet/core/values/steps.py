@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
-from mxfleet.core.values.actions import Amend, BuiltInCommand, Cancel, React, Reset, Vote, Withdraw
+from mxfleet.core.values.actions import (
+    Amend,
+    BuiltInCommand,
+    Cancel,
+    Follow,
+    React,
+    Reset,
+    Vote,
+    Withdraw,
+)
 from mxfleet.core.values.journal import Entry, Started
 from mxfleet.core.values.messages import Post
 from mxfleet.core.values.tool_calls import ToolCall
@@ -22,7 +31,7 @@ class Perform:
     """Perform an action that needs neither the gate nor the model."""
 
     place: str
-    action: React | Amend | Vote | Cancel | Withdraw | BuiltInCommand | Reset
+    action: React | Follow | Amend | Vote | Cancel | Withdraw | BuiltInCommand | Reset
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from mxfleet.core.values.people import WEBHOOK, Sender
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.webhooks import slack
 from mxfleet.core.wording import Language
+from mxfleet.core.wording.incidents import CALLING
 
 LARGEST_BODY = 2**20  # Bytes.
 MAX_DEPTH = 32
@@ -115,7 +116,8 @@ def json_turn(delivery: Delivery, data: object, key: str) -> Turn:
     hook = delivery.hook
     values = {path: delivery.shown(value) for path, value in _named_in(hook.text, data)}
     text = rules.fill_markdown(hook.text, values).strip() or _default_text(delivery, data)
-    plan = (Announce(text), *delivery.actions(data, text))
+    calling = CALLING(delivery.language, people=", ".join(hook.notify)) if hook.notify else ""
+    plan = (Announce(f"{text}\n{calling}".strip(), hook.notify), *delivery.actions(data, text))
     return delivery.turn(f"{delivery.sender}:{key}", hook.name, *plan)
 
 

@@ -58,6 +58,12 @@ HELP = {
     "stop": Sentence("Begin no more hosts of a run", "No empieces más máquinas de una ejecución"),
     "resume": Sentence("Run the hosts that are left", "Ejecuta las máquinas que faltan"),
     "status": Sentence("What runs and what waits", "Lo que está en marcha y lo que espera"),
+    "ack": Sentence(
+        "Take an alert, and stop its pages", "Encárgate de una alerta y para sus avisos"
+    ),
+    "silence": Sentence("Silence an alert in Alertmanager", "Silencia una alerta en Alertmanager"),
+    "timeline": Sentence("What happened to an alert", "Qué ha pasado con una alerta"),
+    "graph": Sentence("Draw an alert or a query", "Dibuja una alerta o una consulta"),
     "reset": Sentence("Forget this conversation", "Olvida esta conversación"),
     "usage": Sentence("Today's tokens and cost", "Los tokens y el coste de hoy"),
     "repos": Sentence("My repos", "Mis repositorios"),

@@ -89,6 +89,8 @@ EVENT = {
     "started": Sentence("started", "iniciado"),
     "finished": Sentence("finished", "terminado"),
     "unknown": Sentence("unknown", "desconocido"),
+    "acknowledged": Sentence("acknowledged", "confirmado"),
+    "silenced": Sentence("silenced", "silenciado"),
 }
 CHAIN_HEAD = Sentence(
     "Audit chain at entry {number}: {hash:code}",

@@ -17,6 +17,7 @@ from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import housekeeping
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.delegation import close_abandoned
+from mxfleet.runtime.incidents.timers import keep_timers
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.runtime.null_chat import NullChat
 from mxfleet.runtime.scheduler import keep_schedules
@@ -101,4 +102,5 @@ async def _listen(
     worker.open()
     tasks.create_task(housekeeping.mirror_audit(lambda: worker.context))
     tasks.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
+    tasks.create_task(keep_timers(worker))
     return pins

@@ -1,0 +1,74 @@
+"""What the chat commands about alerts share: who may use them, and which alert they mean."""
+
+from dataclasses import replace
+
+from mxfleet.core.planning.chat_commands import name_of
+from mxfleet.core.policy import gate
+from mxfleet.core.text.command_parser import one_line
+from mxfleet.core.values.incident import Incident
+from mxfleet.core.values.journal import Ended
+from mxfleet.core.values.messages import Message
+from mxfleet.core.values.tool_calls import (
+    Grant,
+    Job,
+    Outcome,
+    Reason,
+    Refuse,
+    Status,
+    ToolCall,
+    ToolSpec,
+)
+from mxfleet.core.wording import incidents as say
+from mxfleet.runtime.callers import identify, note_device
+from mxfleet.runtime.commands import QUIET, Invocation
+from mxfleet.runtime.commands.addressing import could_be_for_another_bot
+from mxfleet.runtime.incidents.changes import incidents_of
+
+MAX_NOTE = 300  # Characters of a note or a reason.
+
+
+def typed(call: Invocation) -> str:
+    """The command as it was typed, masked and on one line, for the audit log."""
+    return one_line(call.active.context.mask(f"!{name_of(call.action)} {call.args}"), MAX_NOTE)
+
+
+async def permitted(call: Invocation) -> bool:
+    """Pass the command through the gate. If it is refused, record that and return False."""
+    active, context, name = call.active, call.active.context, name_of(call.action)
+    caller = await identify(context, active.turn, prove=True)
+    await note_device(active, caller.device)
+    spec = ToolSpec(
+        name, "", {}, grant=Grant(context.agent.monitoring.users), always_privileged=True
+    )
+    verdict = gate.judge(context.agent, {name: spec}, ToolCall(name), caller, context.mask)
+    if not isinstance(verdict, Refuse):
+        return True
+    if verdict.reason is Reason.NOT_GRANTED:
+        why = say.NOT_A_RESPONDER(context.agent.language, user=caller.user, name=f"!{name}")
+        verdict = replace(verdict, why=why)
+    refused = Outcome(Status.REFUSED, why=verdict.why)
+    await active.record(Ended(call.place, refused, Job(name, typed(call))))
+    return False
+
+
+async def meant(call: Invocation) -> Incident | Outcome:
+    """The alert whose thread the command is in or which it replies to, or the only open one.
+
+    If there is none, return the outcome that says so.
+    """
+    active, trigger = call.active, call.active.turn.trigger
+    stored, where = incidents_of(active.context), trigger.conversation
+    if where.thread and (found := await stored.in_thread(where.room, where.thread)):
+        return found
+    reply_to = trigger.reply_to if isinstance(trigger, Message) else ""
+    if reply_to and (found := await stored.replied_to(where.room, reply_to)):
+        return found
+    if could_be_for_another_bot(active) and (where.thread or reply_to):
+        return QUIET  # It points at something, and that is not ours.
+    count, language = await stored.count_open_in(where.room), active.context.agent.language
+    if count == 1 and (only := await stored.open_in(where.room, 1)):
+        return only[0]
+    if not count and could_be_for_another_bot(active):
+        return QUIET
+    why = say.WHICH_ALERT(language, count=count) if count else say.NO_ALERT(language)
+    return Outcome(Status.REFUSED, why=why)

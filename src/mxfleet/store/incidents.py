@@ -1,0 +1,104 @@
+"""Stores incidents. The inbox saves each together with the turns that announce its change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mxfleet.core.values.incident import Incident
+from mxfleet.core.values.journal import Said
+from mxfleet.store import codec
+from mxfleet.store.database import Connection, Database
+from mxfleet.store.kv import Outdated
+from mxfleet.store.sql import for_each
+
+OPEN = "state IN ('firing', 'acknowledged', 'silenced')"
+RECENT_TURNS = 2000  # How far back in a room a reply may point.
+
+
+def save(db: Connection, agent: str, incident: Incident) -> None:
+    """Store an incident, or raise `Outdated` if it has changed since it was read."""
+    new = replace(incident, version=incident.version + 1)
+    saved = db.execute(
+        "INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (agent, id) DO UPDATE SET room = excluded.room, state = excluded.state,"
+        " changed_at = excluded.changed_at, due_at = excluded.due_at, version = excluded.version,"
+        " body = excluded.body WHERE incidents.version = excluded.version - 1",
+        (
+            *(agent, new.id, new.key, new.room, new.state, new.opened_at, new.events[-1].at),
+            *(new.due_at, new.version, codec.encode(new)),
+        ),
+    )
+    if not saved.rowcount:
+        raise Outdated(incident.id)
+
+
+class Incidents:
+    """Finds one agent's incidents."""
+
+    def __init__(self, database: Database, agent: str) -> None:
+        self._database = database
+        self._agent = agent
+
+    async def get(self, incident_id: str) -> Incident | None:
+        """Return the incident with this ID."""
+        return next(iter(await self._where("id = ?", incident_id)), None)
+
+    async def latest(self, keys: Sequence[str]) -> dict[str, Incident]:
+        """Return the newest incident of each of these keys that has one."""
+        query = (
+            "SELECT body FROM incidents AS i WHERE agent = ? AND lookup IN ({}) AND opened_at ="
+            " (SELECT max(opened_at) FROM incidents WHERE agent = i.agent AND lookup = i.lookup)"
+        )
+
+        def work(db: Connection) -> dict[str, Incident]:
+            rows = for_each(db, query, (self._agent,), keys)
+            return {each.key: each for each in (codec.decode(Incident, body) for (body,) in rows)}
+
+        return await self._database.read(work)
+
+    async def due(self, now: float, limit: int) -> list[Incident]:
+        """Return the incidents whose timer is due, the most overdue first."""
+        return await self._where("due_at <= ? ORDER BY due_at LIMIT ?", now, limit)
+
+    async def open_in(self, room: str, limit: int) -> list[Incident]:
+        """Return a room's open incidents, the newest first."""
+        return await self._where(
+            f"{OPEN} AND room = ? ORDER BY opened_at DESC LIMIT ?", room, limit
+        )
+
+    async def count_open_in(self, room: str) -> int:
+        """Count a room's open incidents."""
+        query = f"SELECT count(*) FROM incidents WHERE agent = ? AND {OPEN} AND room = ?"
+        return int((await self._database.query(query, self._agent, room))[0][0])
+
+    async def in_thread(self, room: str, thread: str) -> Incident | None:
+        """Return the incident whose message is this event."""
+        announcers = (
+            "SELECT trigger_id FROM turns"
+            " WHERE agent = ? AND room = ? AND thread = ? AND remembered = 1"
+        )
+        found = await self._where(f"id IN ({announcers})", self._agent, room, thread)
+        return next(iter(found), None)
+
+    async def replied_to(self, room: str, event: str) -> Incident | None:
+        """Return the incident that has this event as its message, or in its thread."""
+        if found := await self.in_thread(room, event):
+            return found
+        rows = await self._database.query(
+            "SELECT thread, trigger_id, body FROM (SELECT id, thread, trigger_id FROM turns"
+            " WHERE agent = ? AND room = ? AND thread <> '' ORDER BY id DESC LIMIT ?) AS recent"
+            " JOIN entries ON turn = id WHERE kind = 'Said'",
+            *(self._agent, room, RECENT_TURNS),
+        )
+        for thread, trigger, body in rows:
+            if event in (trigger, codec.decode(Said, body).event):
+                return await self.in_thread(room, thread)
+        return None
+
+    async def _where(self, condition: str, *values: object) -> list[Incident]:
+        query = f"SELECT body FROM incidents WHERE agent = ? AND {condition}"
+
+        def work(db: Connection) -> list[Incident]:
+            rows = db.execute(query, (self._agent, *values)).fetchall()
+            return [codec.decode(Incident, body) for (body,) in rows]
+
+        return await self._database.read(work)
