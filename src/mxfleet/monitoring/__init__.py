@@ -1,0 +1,1 @@
+"""Clients for the HTTP APIs of Alertmanager and Prometheus."""
