@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from mxfleet.core.values.incident import Incident
 from mxfleet.core.webhooks import alertmanager
 from mxfleet.core.webhooks.alertmanager import Posted
-from mxfleet.store import codec, kv
+from mxfleet.store import codec, incidents, kv
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
@@ -23,6 +24,7 @@ class Memory:
     # The triggers of firing alerts whose message could not be delivered.
     undelivered: frozenset[str]
     notes: Mapping[str, str]  # The raw values, to detect a change by another launcher.
+    incidents: Mapping[str, Incident]  # Those of the firing alerts, by ID.
 
 
 async def recall(database: Database, agent: str, keys: Collection[str]) -> Memory:
@@ -37,13 +39,13 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
         pointed_to = {NOTE + key for note in kept.values() if (key := _posted(note).key)}
         kept |= kv.get_many(db, agent, list(pointed_to - kept.keys()))
         posted = {name.removeprefix(NOTE): _posted(note) for name, note in kept.items()}
-        firing = [each.trigger for each in posted.values() if each.firing and not each.key]
+        firing = list({each.trigger for each in posted.values() if each.firing and not each.key})
         said = {
             (trigger, codec.decode("Said", body))
             for trigger, body in for_each(db, query, (agent,), firing)
         }
         undelivered = frozenset(at for at, entry in said if entry.place == "0" and not entry.event)
-        return Memory(posted, undelivered, kept)
+        return Memory(posted, undelivered, kept, incidents.get_many(db, agent, firing))
 
     return await database.read(work)
 

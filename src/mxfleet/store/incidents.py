@@ -31,6 +31,14 @@ def save(db: Connection, agent: str, incident: Incident) -> None:
         raise Outdated(incident.id)
 
 
+def get_many(db: Connection, agent: str, ids: Sequence[str]) -> dict[str, Incident]:
+    """Return those of these incidents that exist, by ID."""
+    rows = for_each(
+        db, "SELECT id, body FROM incidents WHERE agent = ? AND id IN ({})", (agent,), ids
+    )
+    return {at: codec.decode(Incident, body) for at, body in rows}
+
+
 class Incidents:
     """Finds one agent's incidents."""
 

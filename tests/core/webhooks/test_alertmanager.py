@@ -8,13 +8,14 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kit.notifications import Receiver
 
 from mxfleet.core.text import markdown
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.actions import Amend, Announce, Consult, Reply
 from mxfleet.core.values.agent import Webhook
 from mxfleet.core.values.tool_calls import ToolCall
-from mxfleet.core.webhooks import alertmanager, payloads
+from mxfleet.core.webhooks import alert_text, alertmanager, payloads
 from mxfleet.core.webhooks.payloads import Delivery, Malformed
 from mxfleet.matrix.outgoing.render import to_html
 from mxfleet.store import codec
@@ -45,12 +46,10 @@ def read(*changes):
 
 def notify(*posts, **hook):
     """The turns and the last state, for notifications given as a time and alerts."""
-    known, turns = {}, []
+    receiver, turns = Receiver(), []
     for now, *changes in posts:
-        new, changed = alertmanager.decide(delivery(now, **hook), read(*changes), known)
-        known = {name: posted for name, posted in (known | changed).items() if posted}
-        turns += new
-    return turns, known
+        turns += receiver.receive(delivery(now, **hook), read(*changes))
+    return turns, receiver.notes
 
 
 def gist(turn):
@@ -109,7 +108,7 @@ def test_how_an_alert_reads():
             *details,
         ],
     ]
-    assert "Resuelta" in alertmanager.describe(delivery(language="es"), read(OFF).alerts[0])
+    assert "Resuelta" in alert_text.describe(delivery(language="es"), read(OFF).alerts[0])
 
 
 def test_an_alert_that_resolves_with_another_start_keeps_its_own():
@@ -121,10 +120,12 @@ def test_a_note_of_the_first_release_still_matches():
     identity = ["hook", "", sorted(ALERT["labels"].items()), "2030-01-31T03:00:00.123456+00:00"]
     name = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
     known = {name: alertmanager.Posted("old", True, 0)}
-    assert alertmanager.decide(delivery(), read(OFF), known)[0][0].plan[0].trigger == "old"
-    turns, changes = alertmanager.decide(delivery(), read(ON), known)
-    assert not turns
-    assert alertmanager.decide(delivery(), read(MOVED), changes)[0][0].plan[0].trigger == "old"
+    assert Receiver(known).receive(delivery(), read(OFF))[0].plan[0].trigger == "old"
+    receiver = Receiver(known)
+    assert not receiver.receive(delivery(), read(ON))
+    assert receiver.incidents["old"].state == "firing"
+    assert receiver.receive(delivery(), read(MOVED))[0].plan[0].trigger == "old"
+    assert receiver.incidents["old"].state == "resolved"
 
 
 def test_links_are_whole_and_noise_pushes_nothing_out():
@@ -146,9 +147,7 @@ def test_links_are_whole_and_noise_pushes_nothing_out():
 def test_alerts_that_are_left_out_are_reported_once(monkeypatch):
     monkeypatch.setattr(alertmanager, "MAX_ALERTS", 1)
     group = alertmanager.read({"alerts": [ALERT] * 3, "truncatedAlerts": 40})
-    (notice, alert), (again, _) = (
-        alertmanager.decide(delivery(at), group, {})[0] for at in (0, 60)
-    )
+    (notice, alert), (again, _) = (Receiver().receive(delivery(at), group) for at in (0, 60))
     assert "too large: 42." in notice.plan[0].text and "DiskFull" in alert.plan[0].text
     assert notice.trigger.id == again.trigger.id
 

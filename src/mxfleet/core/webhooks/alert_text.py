@@ -83,6 +83,15 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
     return "\n".join(filter(None, lines))
 
 
+def title(delivery: Delivery, alert: Alert) -> str:
+    """The alert's name and instance, as short plain text."""
+    name, instance = (
+        _one_line(delivery, alert.labels.get(label, ""))[:100]
+        for label in ("alertname", "instance")
+    )
+    return " · ".join(filter(None, [name or say.UNNAMED(delivery.language), instance]))
+
+
 def _labels(delivery: Delivery, alert: Alert, varying: Container[str]) -> str:
     def rank(name: str) -> tuple[bool, ...]:
         return name not in varying, name not in _RESOURCE_LABELS, name.startswith(_BOILERPLATE)

@@ -12,10 +12,11 @@ from collections import ChainMap, defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Literal
 
-from mxfleet.core.values.actions import Amend, Announce
+from mxfleet.core.values.actions import Announce
 from mxfleet.core.values.journal import Turn
-from mxfleet.core.webhooks.alert_text import LINKS, Alert, describe
+from mxfleet.core.webhooks.alert_text import LINKS, Alert
 from mxfleet.core.webhooks.payloads import Delivery, Malformed
 from mxfleet.core.wording import alerts as say
 
@@ -49,6 +50,18 @@ class Posted:
     key: str = ""
     starts: float = 0
     ends: float = 0
+
+
+@dataclass(frozen=True)
+class News:
+    """What a notification says about one alert, compared with its note."""
+
+    kind: Literal["fired", "repeated", "resolved"]
+    alert: Alert
+    name: str  # Its `key`.
+    trigger: str  # The trigger in its new note.
+    announcer: str = ""  # The trigger that announced it as firing, if it has resolved.
+    varying: Container[str] = ()  # The labels in which it differs from others of its name.
 
 
 Changes = dict[str, Posted | None]  # By `key`. None forgets an alert.
@@ -103,7 +116,7 @@ def key(hook: str, alert: Alert) -> str:
 
 
 def keys(hook: str, alerts: Sequence[Alert]) -> set[str]:
-    """Return the keys of the notes that `decide` needs. It also needs those that they point to."""
+    """Return the keys of the notes that `compare` needs. It also needs those they point to."""
     return {name(hook, alert) for alert in alerts for name in (key, _latest_key)}
 
 
@@ -115,20 +128,19 @@ def _hash(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
 
-def decide(
+def compare(
     delivery: Delivery,
     notification: Notification,
     known: Mapping[str, Posted],
-    undelivered: Container[str] = (),
-) -> tuple[list[Turn], Changes]:
-    """Return the turns and the changes to notes, which must be stored together.
+    undelivered: Container[str],
+    ended: Mapping[str, float],
+) -> tuple[list[News], Changes]:
+    """Return what is new about each alert, and the changes to notes.
 
     `undelivered` are the triggers whose message the room rejected. Their alerts are posted again.
+    `ended` says when incidents were resolved, which polling can do while a note says "firing".
     """
-    hook, now, turns = delivery.hook.name, delivery.now, []
-    if count := notification.left_out:
-        text = say.LEFT_OUT(delivery.language, count=count)
-        turns.append(_notice(delivery, text, notification.group))
+    hook, now, found = delivery.hook.name, delivery.now, []
     changes: Changes = {name: None for name, posted in known.items() if is_old(posted, now)}
     notes: dict[str, Posted] = {}
     current = ChainMap(notes, dict(known))
@@ -145,21 +157,32 @@ def decide(
         before = current.get(name)
         if before and before.firing and before.trigger in undelivered:
             before = None
+        differing = varying[alert.labels.get("alertname")]
+        if before and before.firing and before.trigger in ended:
+            before = notes[name] = Posted(before.trigger, False, ended[before.trigger])
         if before and alert.firing and before.firing:
             notes[name] = replace(before, at=now)
+            found.append(News("repeated", alert, name, before.trigger, varying=differing))
         elif not before or before.firing or (alert.firing and abs(now - before.at) > LATE_WINDOW):
             # The ID includes the time, because one alert can fire, resolve and fire again.
             trigger = f"{delivery.sender}:{name}:{'on' if alert.firing else 'off'}:{now:.3f}"
-            text = describe(delivery, alert, varying[alert.labels.get("alertname")])
-            turns.append(_turn(delivery, alert, text, trigger, before))
+            announcer = before.trigger if before and before.firing else ""
+            kind: Literal["fired", "resolved"] = "fired" if alert.firing else "resolved"
+            found.append(News(kind, alert, name, trigger, announcer, differing))
             notes[name] = Posted(trigger, alert.firing, now)
-        else:
+        elif name not in notes:
             continue
         starts = alert.starts.replace(microsecond=0).timestamp()
         is_latest = not latest or name == latest.key or starts >= latest.starts
         if is_latest or (latest and alert.firing and not latest.firing):
             notes[pointer] = replace(notes[name], key=name, starts=starts, ends=_end(alert))
-    return turns, changes | notes
+    return found, changes | notes
+
+
+def left_out(delivery: Delivery, notification: Notification) -> list[Turn]:
+    """Return the turn that tells the room how many alerts a notification lacks, if it does."""
+    text = say.LEFT_OUT(delivery.language, count=notification.left_out)
+    return [_notice(delivery, text, notification.group)] if notification.left_out else []
 
 
 def too_large(delivery: Delivery) -> Turn:
@@ -190,12 +213,3 @@ def _varying_labels(alerts: Sequence[Alert]) -> dict[str | None, set[str]]:
 def is_old(posted: Posted, now: float) -> bool:
     """Whether it is time to forget the alert."""
     return now - posted.at > (KEEP_FIRING if posted.firing else KEEP_RESOLVED)
-
-
-def _turn(delivery: Delivery, alert: Alert, text: str, trigger: str, before: Posted | None) -> Turn:
-    name = delivery.shown(alert.labels.get("alertname", ""), 100)
-    if not alert.firing:
-        action = Amend(before.trigger, text) if before else Announce(text)
-        return delivery.turn(trigger, name, action)
-    data = {"labels": alert.labels, "annotations": alert.annotations}
-    return delivery.turn(trigger, name, Announce(text), *delivery.actions(data, text))

@@ -19,8 +19,9 @@ from aiohttp import web
 from mxfleet.concurrency import retry
 from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.agent import Agent, Webhook
-from mxfleet.core.webhooks import alertmanager, payloads
+from mxfleet.core.webhooks import alertmanager, notifications, payloads
 from mxfleet.core.webhooks.alertmanager import Notification
+from mxfleet.core.webhooks.incidents import Call
 from mxfleet.core.webhooks.payloads import LARGEST_BODY, Delivery, Malformed
 from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.assembly.room_lookup import locate
@@ -177,14 +178,16 @@ class WebhookHandler:
         False if their state changed meanwhile and nothing was stored.
         """
         keys = await asyncio.to_thread(alertmanager.keys, delivery.hook.name, notification.alerts)
-        known = await alert_notes.recall(self._shared.database, agent.id, keys)
-        turns, changes = await asyncio.to_thread(
-            alertmanager.decide, delivery, notification, known.posted, known.undelivered
-        )
-        notes = await asyncio.to_thread(alert_notes.as_notes, changes)
-        expected = {name: known.notes.get(name) for name in notes}
+        memory = await alert_notes.recall(self._shared.database, agent.id, keys)
+        known = notifications.Known(memory.posted, memory.undelivered, memory.incidents)
+        call = Call(agent, delivery)
+        decision = await asyncio.to_thread(notifications.decide, call, notification, known)
+        notes = await asyncio.to_thread(alert_notes.as_notes, decision.notes)
+        expected = {name: memory.notes.get(name) for name in notes}
         try:
-            await self._inbox(agent).add(turns, notes, delivery.now, expected, MAX_OPEN_TURNS)
+            await self._inbox(agent).add(
+                decision.turns, notes, delivery.now, expected, MAX_OPEN_TURNS, decision.incidents
+            )
         except Outdated:
             return False
         return True
