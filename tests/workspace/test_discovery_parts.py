@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kit.trees import SHOP
 
+from mxfleet.child import in_child
 from mxfleet.core.llm.context_window import request_size
 from mxfleet.core.text.mask import Mask
-from mxfleet.workspace.child import in_child
 from mxfleet.workspace.discovery import excerpts, paths, patterns, questions
 from mxfleet.workspace.listing import list_files
 

@@ -38,7 +38,12 @@ def check(folder: Folder = Path()) -> None:
             for note in _notes(fleet.agents[agent_id], fleet):
                 typer.echo(f"  note: {note}")
             agent = fleet.agents[agent_id]
-            for warning in (*_hidden(agent), *_slow_patterns(agent), *_ssh_warnings(agent, mask)):
+            for warning in (
+                *_hidden(agent),
+                *_no_graphs(agent),
+                *_slow_patterns(agent),
+                *_ssh_warnings(agent, mask),
+            ):
                 typer.echo(visible(f"  warning: {mask(warning)}"))
         # For a broken config too: a host that was left out may be the cause of its error.
         for problem in fleet.warnings.get(agent_id, ()) if agent_id not in fleet.disabled else ():
@@ -81,6 +86,15 @@ def _hidden(agent: "Agent") -> Iterator[str]:
         if not built_in(agent, name):
             own = f"ssh.commands.{name}" if name in agent.ssh.commands else "a rule"
             yield f"{own} hides the built-in `{command.usage}`; rename yours to have both"
+
+
+def _no_graphs(agent: "Agent") -> Iterator[str]:
+    """A warning for each webhook that asks for graphs, if they cannot be drawn."""
+    from mxfleet.monitoring.drawing import installed
+
+    for hook in agent.webhooks:
+        if hook.graph and not installed():
+            yield f"webhooks.{hook.name}.graph needs matplotlib; run: pip install 'mxfleet[graphs]'"
 
 
 def _ssh_warnings(agent: "Agent", mask: "Mask") -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.ssh_policy import SSH
-from mxfleet.tools.builtin import BUILT_IN, declaration
+from mxfleet.tools.builtin import RESERVED, declaration
 
 if TYPE_CHECKING:
     from mxfleet.core.ports import Chat, Tool
@@ -39,10 +39,14 @@ async def open_tools(
         if declared.preload:
             await preload(declared.preload)
         if declared.run:
-            tools.append(BuiltInTool(declared, settings, chat, mask, agent.language, private))
+            tools.append(
+                BuiltInTool(
+                    declared, settings, chat, mask, agent.language, private, agent.monitoring
+                )
+            )
     async with open_ssh(agent, mask, private) as ssh:
         own = {tool.spec.name: tool for tool in (*tools, *ssh)}
-        async with open_servers(agent, mask, {*own, *BUILT_IN, SSH}) as servers:
+        async with open_servers(agent, mask, {*own, *RESERVED, SSH}) as servers:
 
             async def available(wait: bool = True) -> Mapping[str, "Tool"]:
                 remote = [tool for server in servers for tool in await server.tools(wait)]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import structlog
 
+from mxfleet.child import ChildFailed, in_child
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.workspace import ContextLimits
-from mxfleet.workspace.child import ChildFailed, in_child
 from mxfleet.workspace.providers import provide, unavailable
 from mxfleet.workspace.repo import Repo
 

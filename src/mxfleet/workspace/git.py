@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from mxfleet.child import INHERITED
+
 _SAFE_CONFIG = {
     "core.fsmonitor": "",
     "core.hooksPath": os.devnull,
@@ -19,8 +21,6 @@ _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
-# These variables are needed to find git and the user's own ignore file.
-INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME")
 
 
 def git(

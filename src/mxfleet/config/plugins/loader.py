@@ -21,7 +21,7 @@ from mxfleet.core.values.rules import Rule
 from mxfleet.core.values.settings import PluginTool
 from mxfleet.core.values.ssh_policy import SSH
 from mxfleet.core.values.tool_calls import Json, ToolCall, ToolSpec
-from mxfleet.tools.builtin import BUILT_IN
+from mxfleet.tools.builtin import RESERVED
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _tool(tool: DeclaredTool, place: Field) -> PluginTool:
 
     function, name = tool.function, tool.function.__name__
     description = inspect.getdoc(function) or ""
-    if name in (SSH, *BUILT_IN) or not TOOL_NAME.fullmatch(name):
+    if name in (SSH, *RESERVED) or not TOOL_NAME.fullmatch(name):
         place.report("is a built-in tool's name, or is not 1 to 64 ASCII characters; rename it")
     if not description:
         place.report("has no docstring; add one, which tells the model what the tool is for")

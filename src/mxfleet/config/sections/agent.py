@@ -12,7 +12,14 @@ from mxfleet.config.sections.matrix import AccessKeys, MatrixKeys, read_access, 
 from mxfleet.config.sections.monitoring import monitoring
 from mxfleet.config.sections.rules import RuleKeys, read_rule
 from mxfleet.config.sections.ssh import ssh
-from mxfleet.config.sections.tools import McpKeys, ToolKeys, offered, read_mcp, read_tools
+from mxfleet.config.sections.tools import (
+    McpKeys,
+    ToolKeys,
+    check_needs,
+    offered,
+    read_mcp,
+    read_tools,
+)
 from mxfleet.config.sections.triggers import ScheduleKeys, WebhookKeys, read_schedule, read_webhook
 from mxfleet.config.sections.workspace import WorkspaceKeys, read_workspace
 from mxfleet.core.values.agent import Agent
@@ -101,7 +108,9 @@ def read_agent(agent_id: str, field: Field) -> Agent:
         return agent  # The agent cannot be used, so its plugin.py is not run.
     if plugin := load_plugin(field.context, agent_id):
         listed = offered(field["tools"], access.users, plugin.tools)
-        agent = replace(agent, plugin_tools=(*listed, *plugin.rule_tools.values()))
+        tools = tuple(each for each in agent.tools if each.name not in plugin.tools)
+        agent = replace(agent, tools=tools, plugin_tools=(*listed, *plugin.rule_tools.values()))
+    check_needs(field["tools"], agent)
     rules = [read_rule(entry, agent) for entry in field["rules"].each()]
     webhooks = types.named(online["webhooks"], types.TOOL_NAME).values()
     return replace(

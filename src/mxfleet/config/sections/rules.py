@@ -194,7 +194,8 @@ def _tool(field: Field, agent: Agent) -> ToolCall | None:
     schemas |= {t.spec.name: t.spec.parameters for t in agent.plugin_tools if t.spec.for_models}
     if name in schemas:
         properties = schemas[name].get("properties", {})
-        if name in BUILT_IN:  # Built-in tools get text as it is written: 1.10 stays 1.10.
+        # Built-in tools get text as it is written: 1.10 stays 1.10.
+        if any(tool.name == name for tool in agent.tools):
             properties = {key: {"type": "string"} for key in properties}
         args.keys(*properties)
         for key in schemas[name].get("required", ()):

@@ -10,6 +10,7 @@ from mxfleet.config.parsing.fields import Field
 from mxfleet.config.parsing.variables import NAME as VARIABLE_NAME
 from mxfleet.config.problems import suggest
 from mxfleet.config.sections import grants
+from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.people import People
 from mxfleet.core.values.settings import McpServer, PluginTool, ToolSettings
 from mxfleet.tools.builtin import BUILT_IN
@@ -39,6 +40,13 @@ def read_tools(field: Field, everyone: People, own_id: str) -> tuple[ToolSetting
     """Read the built-in tools. `everyone` is who may talk to the agent."""
     entries = (entry for name, entry in field.entries().items() if name in BUILT_IN)
     return tuple(_built_in(entry, everyone, own_id) for entry in entries)
+
+
+def check_needs(field: Field, agent: Agent) -> None:
+    """Report each built-in tool that lacks the service that it asks."""
+    for tool in agent.tools:
+        if BUILT_IN[tool.name].needs_prometheus and not agent.monitoring.prometheus:
+            field[tool.name].report("needs a Prometheus to ask; set monitoring.prometheus")
 
 
 def offered(field: Field, everyone: People, tools: Mapping[str, PluginTool]) -> list[PluginTool]:

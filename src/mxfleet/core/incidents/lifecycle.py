@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from mxfleet.core.text.units import duration
-from mxfleet.core.values.actions import Action, Amend, Announce, Follow, Reply
+from mxfleet.core.values.actions import Action, Amend, Announce, BuiltInCommand, Follow, Reply
 from mxfleet.core.values.agent import Agent, Webhook
 from mxfleet.core.values.incident import Event, Incident
 from mxfleet.core.values.journal import Turn
@@ -39,7 +39,16 @@ def opened(agent: Agent, incident: Incident, now: float, do: Iterable[Action] = 
     notify = hook_of(agent, incident).notify
     incident = replace(incident, paging_since=now).after(Event("fired", now, notify))
     announce = Announce(message(agent, incident), notify)
-    return _change(agent, incident, _turn(incident, incident.id, now, announce, *do))
+    turns = [_turn(incident, incident.id, now, announce, *do)]
+    if incident.hosts or has_graph(agent, incident):
+        context = BuiltInCommand("alert_context", incident.id)
+        turns.append(in_thread(incident, "context", now, context, background=True))
+    return _change(agent, incident, *turns)
+
+
+def has_graph(agent: Agent, incident: Incident) -> bool:
+    """Whether a graph belongs under the incident's message."""
+    return bool(incident.query) and hook_of(agent, incident).graph
 
 
 def changed(agent: Agent, incident: Incident, event: Event) -> Change:
@@ -103,10 +112,12 @@ def page(agent: Agent, incident: Incident, text: str, people: Sequence[str], now
     return _change(agent, incident, in_thread(incident, "page", now, reply))
 
 
-def in_thread(incident: Incident, name: str, now: float, *actions: Action) -> Turn:
+def in_thread(
+    incident: Incident, name: str, now: float, *actions: Action, background: bool = False
+) -> Turn:
     """A turn in the incident's thread. `name` tells it apart from others of the same change."""
     trigger = f"{incident.id}:{name}:{incident.version}"
-    return _turn(incident, trigger, now, Follow(incident.id), *actions)
+    return _turn(incident, trigger, now, Follow(incident.id, background), *actions)
 
 
 def message(agent: Agent, incident: Incident) -> str:

@@ -45,6 +45,7 @@ class Follow:
     """Continue the turn in the thread of the message that an earlier trigger announced."""
 
     trigger: str
+    background: bool = False  # Its messages wait for all others.
 
 
 @dataclass(frozen=True)

@@ -282,6 +282,8 @@ class Turn:
     @property
     def priority(self) -> Priority:
         """The priority of its messages. It rises once the turn asks people for approval."""
+        if self.plan and isinstance(self.plan[0], Follow) and self.plan[0].background:
+            return Priority.BACKGROUND
         watched = self.sender_type.in_matrix or self.every(Requested)
         return Priority.PERSON if watched else Priority.ALERT
 

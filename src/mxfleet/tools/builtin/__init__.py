@@ -17,6 +17,7 @@ class Entry(NamedTuple):
 
     location: str  # Where its declaration is, as "module:attribute".
     scope: str = ""  # The config key that lists what the tool may reach, if there is one.
+    needs_prometheus: bool = False
 
 
 BUILT_IN = {
@@ -26,8 +27,15 @@ BUILT_IN = {
     "http_post": Entry("http:POST", scope="domains"),
     "read_file": Entry("read_file:TOOL", scope="paths"),
     "matrix_send": Entry("matrix_send:TOOL", scope="rooms"),
+    "prometheus_query": Entry("prometheus_query:TOOL", needs_prometheus=True),
     "ask_agent": Entry("external:ASK_AGENT", scope="agents"),
 }
+# A plugin or an MCP server may not use these names. The other tools came after the first release,
+# so a plugin's tool of the same name hides them. Never add to this list.
+RESERVED = (
+    *("current_time", "ssh_command", "http_get", "http_post"),
+    *("read_file", "matrix_send", "ask_agent"),
+)
 
 
 def declaration(name: str) -> "Declaration":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mxfleet.core.ports import CallContext, Chat
 from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.monitoring import Monitoring
 from mxfleet.core.values.settings import ToolSettings
 from mxfleet.core.values.tool_calls import Job, Json, Outcome, Status, ToolSpec
 from mxfleet.core.wording import Language, Sentence
@@ -34,6 +35,7 @@ class BuiltInTool:
     mask: Mask
     language: Language
     private: Sequence[Path]  # The fleet's own files, which no tool may read.
+    monitoring: Monitoring
 
     @property
     def allowed(self) -> str:

@@ -2,11 +2,11 @@
 
 import time
 
+from mxfleet.child import in_child
 from mxfleet.core.render.discovery import Fault
 from mxfleet.core.values.workspace import DiscoveryLimits
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import discovery as say
-from mxfleet.workspace.child import in_child
 from mxfleet.workspace.discovery.excerpts import MAX_EXCERPT
 from mxfleet.workspace.discovery.inventory import Inventory, take
 from mxfleet.workspace.discovery.search import StageError

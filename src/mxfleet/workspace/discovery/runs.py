@@ -10,6 +10,7 @@ from secrets import token_hex
 
 import structlog
 
+from mxfleet.child import ChildFailed
 from mxfleet.concurrency import backoff, retry, until_cancelled
 from mxfleet.core.ports import Model
 from mxfleet.core.render.discovery import (
@@ -28,7 +29,6 @@ from mxfleet.core.values.people import TERMINAL
 from mxfleet.core.wording import discovery as say
 from mxfleet.store import discoveries
 from mxfleet.store.database import Database, StoreError
-from mxfleet.workspace.child import ChildFailed
 from mxfleet.workspace.discovery.cache import inventory_of
 from mxfleet.workspace.discovery.search import Search, StageError
 from mxfleet.workspace.discovery.stages import PERCENT_DONE, RESULTS, WORK

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from mxfleet.child import in_child
 from mxfleet.core.render.discovery import Output, Stage
 from mxfleet.core.values.llm import Usage
-from mxfleet.workspace.child import in_child
 from mxfleet.workspace.discovery import excerpts, paths, patterns, questions
 from mxfleet.workspace.discovery.cache import inventory_of
 from mxfleet.workspace.discovery.search import Search

@@ -2,13 +2,13 @@
 
 import asyncio
 
+from mxfleet.child import in_child
 from mxfleet.core.ports import CallContext, Tool
 from mxfleet.core.text import markdown
 from mxfleet.core.values import schema, workspace
 from mxfleet.core.values.tool_calls import Json, Outcome, Status
 from mxfleet.core.wording import workspace as say
 from mxfleet.workspace import reading
-from mxfleet.workspace.child import in_child
 from mxfleet.workspace.paths import ToolError, as_typed, name_of
 from mxfleet.workspace.repo import Repo
 from mxfleet.workspace.tools.workspace_context import PATH, WorkspaceContext

@@ -10,10 +10,11 @@ from contextlib import suppress
 from math import ceil
 from typing import ParamSpec, TypeVar, cast
 
-from mxfleet.workspace.git import INHERITED
-
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# The only variables that a child gets. They are needed to find git and its ignore file.
+INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME")
 
 # The CPU time limit stops a child whose parent was killed and so cannot stop it.
 _PROGRAM = """

@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from mxfleet.workspace.child import ChildFailed, in_child
+from mxfleet.child import ChildFailed, in_child
 
 
 async def test_a_child_gets_none_of_the_fleet_s_environment(monkeypatch):

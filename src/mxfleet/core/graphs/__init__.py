@@ -1,0 +1,1 @@
+"""What a graph shows: its query, its time range and the series that matter."""
