@@ -36,6 +36,9 @@ from mxfleet.demo.synapse import Synapse
 SLOT = 5.0  # Seconds between messages at the default limit.
 TIMEOUT = 120
 TOKEN = "the-token-of-the-storm"
+DO = [
+    {"reply": "Checked {labels.alertname}"}
+]  # The alerts are one digest, so these fill the outbox.
 
 
 async def open_relay(stack, upstream, statuses):
@@ -109,7 +112,9 @@ async def storm(stack, folder, alerts, rounds):
     fleet.write("fleet.yaml", {"http": {"listen": address}})
     fleet.configure(
         matrix=fleet.configs["ops"]["matrix"] | {"homeserver": relay},
-        webhooks={"alerts": {"kind": "alertmanager", "token": TOKEN, "room": rooms[0].id}},
+        webhooks={
+            "alerts": {"kind": "alertmanager", "token": TOKEN, "room": rooms[0].id, "do": DO}
+        },
     )
     fleet.start()
     for room in rooms:
@@ -137,7 +142,7 @@ async def storm(stack, folder, alerts, rounds):
     share = statuses[429] / statuses.total()
     found = f"{statuses[429]} of {statuses.total()}: {share:.1%}"
     yield Row("Sends that got a 429", found, "under 10%", share < 0.1)
-    shown = [int(number) for number in re.findall(r"Alert(\d{5})", rooms[0].shown())]
+    shown = [int(number) for number in re.findall(r"Checked Alert(\d{5})", rooms[0].shown())]
     misplaced = sum(number != place for place, number in enumerate(shown))
     yield Row("Alerts out of order", f"{misplaced} of {len(shown)}", "none", not misplaced)
     (agent,) = (await fleet.listing("stats"))["agents"]

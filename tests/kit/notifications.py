@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.webhooks import notifications
-from mxfleet.core.webhooks.incidents import Call
+from mxfleet.core.webhooks.incidents import Backlog, Call
 
 
 class Receiver:
@@ -12,15 +12,16 @@ class Receiver:
 
     def __init__(self, notes=(), **agent):
         self.notes, self.incidents, self.undelivered = dict(notes), {}, set()
+        self.backlog = Backlog()
         self.agent = Agent("ops", **agent)
 
     def receive(self, delivery, notification):
         """Store a notification, and return its turns."""
-        call = Call(replace(self.agent, webhooks=(delivery.hook,)), delivery)
+        call = Call(replace(self.agent, webhooks=(delivery.hook,)), delivery, self.backlog)
         known = notifications.Known(self.notes, self.undelivered, self.incidents)
         decision = notifications.decide(call, notification, known)
         self.notes = {name: note for name, note in (self.notes | decision.notes).items() if note}
-        for each in decision.incidents:
+        for each in decision.incidents.values():
             self.save(each)
         return decision.turns
 

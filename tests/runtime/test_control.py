@@ -288,7 +288,7 @@ async def test_a_hooks_request_for_approval_goes_before_its_alerts(ops):
         await agent.worker.submit([Turn(message("", "webhook:in"), (Announce("fire"), call))], {})
         await code_of(agent)
     priorities = [shown.first.priority for shown in agent.chat.messages.values()]
-    assert priorities == [Priority.ALERT, Priority.PERSON]
+    assert priorities == [Priority.ALERT, Priority.REQUEST]
 
 
 async def test_deletions_are_never_skipped_as_a_flood(local_agent):

@@ -116,6 +116,9 @@ class Chat(Protocol):
     def rate_limited(self) -> bool:
         """Whether the server has recently delayed messages, so that few should be sent."""
 
+    def capacity(self, seconds: float) -> int:
+        """Estimate how many messages the server would take in that time, starting now."""
+
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         """Show that the agent is working, if the block turns out to be slow. Never fails."""
 

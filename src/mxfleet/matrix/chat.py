@@ -77,6 +77,10 @@ class MatrixChat:
         """Whether the homeserver has recently rate-limited this account."""
         return self._outbox.queue.limited
 
+    def capacity(self, seconds: float) -> int:
+        """Estimate how many messages the homeserver would take in that time."""
+        return self._outbox.queue.capacity(seconds)
+
     def busy(self, where: Conversation) -> AbstractAsyncContextManager[None]:
         """Show a typing notice while the block runs."""
         return self._typing.during(where.room)

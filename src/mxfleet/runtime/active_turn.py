@@ -44,6 +44,7 @@ class ActiveTurn:
     released: asyncio.Event = field(default_factory=asyncio.Event)
     follows: "ActiveTurn | None" = None
     begun: bool = False  # Whether this process has started on it.
+    superseded: bool = False  # It is an edit, and a newer edit of that message is waiting.
     waiting: bool = False  # Whether it is waiting for approval.
     running_since: float | None = None  # Set while its tools are running.
     drafts: dict[str, str] = field(default_factory=dict)  # Event IDs by place.

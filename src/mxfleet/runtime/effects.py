@@ -31,6 +31,8 @@ from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.timer import sleep_towards
 from mxfleet.runtime.tool_runner import run_calls
 
+EDIT_PAUSE = 2.0  # Seconds between edits of a message that changes often.
+
 
 async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
     """Run the turn's steps until it is closed."""
@@ -105,9 +107,14 @@ async def _perform(
         case Follow(announcer):  # Without a thread to follow, the turn continues in the room.
             event = await _announcement(active, announcer, shared)
             await active.record(Said(place, event) if event else Ended(place, Outcome(Status.OK)))
-        case Amend(announcer, text):
+        case Amend() if active.superseded:
+            await active.record(Ended(place, Outcome(Status.OK)), closes=True)
+        case Amend(announcer, text, frequent=frequent):
             announcement = await _announcement(active, announcer, shared)
-            await active.record(await live.say(place, Post(text), replaces=announcement))
+            said = await live.say(place, Post(text), replaces=announcement)
+            if frequent:
+                await asyncio.sleep(EDIT_PAUSE)
+            await active.record(said)
         case action:
             await commands.perform(commands.Invocation(active, place, action, shared))
 

@@ -1,5 +1,6 @@
 """The `Chat` of an agent that has no room to post in."""
 
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
@@ -12,6 +13,10 @@ class NullChat:
     """Discards every message. It can use another chat to look up people and rooms."""
 
     rate_limited = False
+
+    def capacity(self, seconds: float) -> int:
+        """There is no rate limit."""
+        return sys.maxsize
 
     def __init__(
         self,

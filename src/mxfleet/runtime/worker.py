@@ -128,7 +128,13 @@ class Worker:
             active.cancelled.set()
         lane = _lane(active)
         if not _has_left_its_lane(turn):
-            active.follows, self._last_in_lane[lane] = self._last_in_lane.get(lane), active
+            ahead, self._last_in_lane[lane] = self._last_in_lane.get(lane), active
+            match turn.plan:
+                case (Amend(), *_) if ahead:
+                    min(ahead, active, key=lambda each: each.turn.id).superseded = True
+                case (Amend(announcer) | Follow(announcer), *_):
+                    ahead = ahead or self._last_in_lane.get(announcer)
+            active.follows = ahead
         self._running[active] = self._owner.create_task(self._run_to_end(active, lane, attempts))
         return active
 
@@ -223,8 +229,10 @@ def _lane(active: ActiveTurn) -> Hashable:
     match turn.plan:
         case (Announce(), *_):
             return turn.trigger.id
-        case (Amend(announcer) | Follow(announcer), *_):
-            return announcer
+        case (Amend(announcer), *_):
+            return announcer, Amend
+        case (Follow(announcer), *_):  # A page waits neither for edits nor for a digest's `do`.
+            return announcer, Follow, turn.is_page
     return turn.conversation, turn.user, skips_queue(active.turn.plan)
 
 

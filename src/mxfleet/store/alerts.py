@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from mxfleet.core.values.incident import Incident
+from mxfleet.core.values.messages import Message
 from mxfleet.core.webhooks import alertmanager
 from mxfleet.core.webhooks.alertmanager import Posted
+from mxfleet.core.webhooks.summaries import DIGEST
 from mxfleet.store import codec, incidents, kv
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
 NOTE = "alert/"
 PAGE = 500
+MAX_TITLES = 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,24 @@ async def recall(database: Database, agent: str, keys: Collection[str]) -> Memor
         }
         undelivered = frozenset(at for at, entry in said if entry.place == "0" and not entry.event)
         return Memory(posted, undelivered, kept, incidents.get_many(db, agent, firing))
+
+    return await database.read(work)
+
+
+async def waiting(database: Database, agent: str, room: str) -> tuple[int, tuple[str, ...]]:
+    """Count the incidents that wait to be posted, and give the titles of those for this room."""
+    query = (
+        "SELECT turns.room, opening FROM turns WHERE agent = ? AND channel = 'matrix' AND open = 1"
+        " AND EXISTS (SELECT 1 FROM incidents AS i WHERE i.agent = turns.agent"
+        " AND i.id = trigger_id AND i.lookup NOT LIKE ?)"
+        " AND NOT EXISTS (SELECT 1 FROM entries WHERE turn = turns.id AND kind = 'Said')"
+    )
+
+    def work(db: Connection) -> tuple[int, tuple[str, ...]]:
+        rows = db.execute(query, (agent, f"{DIGEST}%")).fetchall()
+        here = [opening for at, opening in rows if at == room][:MAX_TITLES]
+        triggers = (codec.decode_turn(0, opening, []).trigger for opening in here)
+        return len(rows), tuple(each.text for each in triggers if isinstance(each, Message))
 
     return await database.read(work)
 

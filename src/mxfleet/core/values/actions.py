@@ -38,6 +38,7 @@ class Announce:
 
     text: str
     mentions: tuple[str, ...] = ()
+    urgent: bool = False  # It is sent before the alerts that are waiting.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Amend:
 
     trigger: str
     text: str
+    urgent: bool = False
+    frequent: bool = False  # More edits are likely, so the next one waits a moment for them.
 
 
 @dataclass(frozen=True)

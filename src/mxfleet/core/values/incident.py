@@ -4,7 +4,7 @@ These classes are stored by field name, so a new field needs a default.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 State = Literal["firing", "acknowledged", "silenced", "resolved"]
@@ -54,6 +54,9 @@ class Incident:
     steps_fired: int = 0
     resolved_at: float | None = None
     due_at: float | None = None  # When its timer next has something to do.
+    # For a group or a digest: what all of its alerts have, as it was sent.
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
     version: int = 0  # Counted by the store, to detect a concurrent change.
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from mxfleet.core.values import places
-from mxfleet.core.values.actions import Action, Amend, Announce, Follow
+from mxfleet.core.values.actions import Action, Amend, Announce, Follow, Reply
 from mxfleet.core.values.llm import Reasoning, Usage
 from mxfleet.core.values.messages import Conversation, Deletion, Message, Priority, Trigger
 from mxfleet.core.values.people import Sender, SenderType
@@ -282,10 +282,27 @@ class Turn:
     @property
     def priority(self) -> Priority:
         """The priority of its messages. It rises once the turn asks people for approval."""
-        if self.plan and isinstance(self.plan[0], Follow) and self.plan[0].background:
-            return Priority.BACKGROUND
-        watched = self.sender_type.in_matrix or self.every(Requested)
-        return Priority.PERSON if watched else Priority.ALERT
+        if self.sender_type.in_matrix:
+            return Priority.PERSON
+        if self.every(Requested):  # A digest can ask for a thousand, which must not delay a page.
+            return Priority.EDIT if isinstance(self.plan[0], Follow) else Priority.REQUEST
+        match self.plan:
+            case (Follow(background=True), *_):
+                return Priority.BACKGROUND
+            case (Follow(), *_):
+                return Priority.ALERT if self.is_page else Priority.DETAIL
+            case (Announce(), *_) if self.announcement:
+                return Priority.DETAIL
+            case (Announce(urgent=True) | Amend(urgent=True), *_):
+                return Priority.DIGEST
+            case (Amend(), *_):
+                return Priority.EDIT
+        return Priority.ALERT
+
+    @property
+    def is_page(self) -> bool:
+        """Whether it calls people in a reply."""
+        return any(isinstance(action, Reply) and action.mentions for action in self.plan)
 
     @property
     def announcement(self) -> str:

@@ -119,9 +119,13 @@ class Fold:
 class Priority(IntEnum):
     """The sending order under a homeserver's rate limit. A lower number is sent sooner."""
 
-    PERSON = 0  # Requests for approval, and answers to people.
-    ALERT = 1  # What a webhook or a schedule posts.
-    BACKGROUND = 2  # What nobody waits for, such as the copy of the audit log.
+    PERSON = 0  # Answers to people, and the requests for approval that they cause.
+    DIGEST = 1  # The digest of a storm, while it gathers alerts.
+    REQUEST = 2  # A webhook's or a schedule's request for approval, and what follows it.
+    ALERT = 3  # Alerts, pages, and what a schedule posts.
+    EDIT = 4  # Edits of alerts.
+    DETAIL = 5  # What a webhook posts in an alert's thread.
+    BACKGROUND = 6  # What nobody waits for, such as the copy of the audit log.
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
     """
 
     def line(text: str, limit: int) -> str:
-        return markdown.escape(links.shorten(_one_line(delivery, text), limit))
+        return markdown.escape(links.shorten(one_line(delivery, text), limit))
 
     language, notes = delivery.language, _public(alert.annotations)
     name, *rest = (line(alert.labels.get(label, ""), 100) for label in _IN_TITLE)
@@ -86,8 +86,7 @@ def describe(delivery: Delivery, alert: Alert, varying: Container[str] = ()) -> 
 def title(delivery: Delivery, alert: Alert) -> str:
     """The alert's name and instance, as short plain text."""
     name, instance = (
-        _one_line(delivery, alert.labels.get(label, ""))[:100]
-        for label in ("alertname", "instance")
+        one_line(delivery, alert.labels.get(label, ""))[:100] for label in ("alertname", "instance")
     )
     return " · ".join(filter(None, [name or say.UNNAMED(delivery.language), instance]))
 
@@ -102,7 +101,7 @@ def _labels(delivery: Delivery, alert: Alert, varying: Container[str]) -> str:
         if sum(map(len, shown)) > LABELS_LENGTH:
             shown.append(say.MORE_LABELS(delivery.language, count=len(names) - len(shown)))
             break
-        pair = _one_line(delivery, f"{name}={alert.labels[name]}")
+        pair = one_line(delivery, f"{name}={alert.labels[name]}")
         shown.append(markdown.escape(links.shorten(pair, 300)))
     return ", ".join(shown)
 
@@ -112,11 +111,11 @@ def _links(delivery: Delivery, alert: Alert, annotations: Mapping[str, str]) -> 
     labels: dict[str, str] = {}  # By URL, so that none is shown twice.
     for name, url in list(annotations.items())[:MAX_LINKS]:
         label = say.RUNBOOK(language) if name in ("runbook", "runbook_url") else name
-        labels.setdefault(url.strip(), _one_line(delivery, label)[:100])
+        labels.setdefault(url.strip(), one_line(delivery, label)[:100])
     for name, url in alert.links.items():
         if links.host_of(url) and (alert.firing or name != "silenceURL"):
             labels.setdefault(url, LINKS[name](language))
-    return (links.link(_one_line(delivery, url), label) for url, label in labels.items())
+    return (links.link(one_line(delivery, url), label) for url, label in labels.items())
 
 
 def _public(pairs: Mapping[str, str]) -> dict[str, str]:
@@ -124,6 +123,7 @@ def _public(pairs: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in pairs.items() if value and not name.startswith("__")}
 
 
-def _one_line(delivery: Delivery, text: str) -> str:
+def one_line(delivery: Delivery, text: str) -> str:
+    """A value from an alert as one masked line of plain text."""
     masked = delivery.mask(text)[: 4 * links.MAX_URL_LENGTH].encode(errors="replace").decode()
     return command_parser.visible(" ".join(masked.split()))

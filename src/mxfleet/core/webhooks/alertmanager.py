@@ -37,6 +37,7 @@ class Notification:
     alerts: Sequence[Alert]
     left_out: int = 0  # Alerts dropped by the sender, or for exceeding `MAX_ALERTS`.
     group: str = ""
+    ended: bool = False  # The sender says that the whole group has resolved.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def read(data: object) -> Notification | Malformed:
         alerts.append(alert)
     truncated = data.get("truncatedAlerts")
     truncated = truncated if isinstance(truncated, int) and 0 < truncated < 2**64 else 0
-    return Notification(alerts, truncated + len(listed) - len(alerts), str(data.get("groupKey")))
+    missing = truncated + len(listed) - len(alerts)
+    ended = data.get("status") == "resolved" and not (missing or any(a.firing for a in alerts))
+    return Notification(alerts, missing, str(data.get("groupKey")), ended)
 
 
 def _alert(data: object) -> Alert | Malformed:
@@ -118,6 +121,11 @@ def key(hook: str, alert: Alert) -> str:
 def keys(hook: str, alerts: Sequence[Alert]) -> set[str]:
     """Return the keys of the notes that `compare` needs. It also needs those they point to."""
     return {name(hook, alert) for alert in alerts for name in (key, _latest_key)}
+
+
+def summary_key(*identity: str) -> str:
+    """The name of the note that points to a group's or a digest's incident."""
+    return _hash("summary", identity)
 
 
 def _latest_key(hook: str, alert: Alert) -> str:

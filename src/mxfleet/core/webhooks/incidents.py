@@ -22,11 +22,21 @@ MAX_QUERY = 10_000  # Characters.
 
 
 @dataclass(frozen=True)
+class Backlog:
+    """The alerts that wait to be posted, and what the homeserver can take."""
+
+    capacity: int = 14  # Messages in 20 s. The default is Synapse's.
+    waiting: int = 0
+    titles: tuple[str, ...] = ()  # Of the single alerts and groups that wait for this room.
+
+
+@dataclass(frozen=True)
 class Call:
     """One call of an agent's Alertmanager webhook."""
 
     agent: Agent
     delivery: Delivery
+    backlog: Backlog = Backlog()
 
     @cached_property
     def _hosts(self) -> HostIndex:

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Container, Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from itertools import repeat, takewhile
 from typing import TypeVar
 
@@ -21,7 +22,7 @@ from mxfleet.core.ports import Undeliverable
 from mxfleet.core.values.agent import Agent, Webhook
 from mxfleet.core.webhooks import alertmanager, notifications, payloads
 from mxfleet.core.webhooks.alertmanager import Notification
-from mxfleet.core.webhooks.incidents import Call
+from mxfleet.core.webhooks.incidents import Backlog, Call
 from mxfleet.core.webhooks.payloads import LARGEST_BODY, Delivery, Malformed
 from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
 from mxfleet.fleet.assembly.room_lookup import locate
@@ -177,20 +178,28 @@ class WebhookHandler:
 
         False if their state changed meanwhile and nothing was stored.
         """
-        keys = await asyncio.to_thread(alertmanager.keys, delivery.hook.name, notification.alerts)
+        keys = await asyncio.to_thread(notifications.keys, delivery, notification)
         memory = await alert_notes.recall(self._shared.database, agent.id, keys)
         known = notifications.Known(memory.posted, memory.undelivered, memory.incidents)
-        call = Call(agent, delivery)
+        call = Call(agent, replace(delivery, now=time.time()), await self._backlog(agent, delivery))
         decision = await asyncio.to_thread(notifications.decide, call, notification, known)
         notes = await asyncio.to_thread(alert_notes.as_notes, decision.notes)
         expected = {name: memory.notes.get(name) for name in notes}
+        changed = list(decision.incidents.values())
         try:
             await self._inbox(agent).add(
-                decision.turns, notes, delivery.now, expected, MAX_OPEN_TURNS, decision.incidents
+                decision.turns, notes, delivery.now, expected, MAX_OPEN_TURNS, changed
             )
         except Outdated:
             return False
         return True
+
+    async def _backlog(self, agent: Agent, delivery: Delivery) -> Backlog:
+        waiting, titles = await alert_notes.waiting(self._shared.database, agent.id, delivery.room)
+        backlog = Backlog(waiting=waiting, titles=titles)
+        if worker := self._shared.workers.get(agent.id):
+            return replace(backlog, capacity=worker.context.chat.capacity(notifications.MAX_WAIT))
+        return backlog
 
     async def _delivery(self, agent: Agent, hook: Webhook) -> Delivery:
         if agent.id in self._shared.fleet.disabled or agent.id not in self._launched:

@@ -51,6 +51,22 @@ class Pace:
         recent = sum(at > now - DEFAULT_INTERVAL for at in self._accepted)
         return max(1, abs(recent - DEFAULT_BURST))
 
+    def capacity(self, now: float, seconds: float) -> int:
+        """Estimate how many events would be accepted in the next `seconds`.
+
+        Without a recent 429 it assumes Synapse's default, unless more than that has just passed.
+        """
+        if self.limited(now) and self.interval:
+            unused = (now - self._opens) / self.interval + 1 - self._sent
+            return max(1, int(min(max(unused, 0), DEFAULT_BURST) + seconds / self.interval))
+        refill, recent = (
+            seconds / DEFAULT_INTERVAL,
+            sum(at > now - seconds for at in self._accepted),
+        )
+        return int(
+            recent if recent > DEFAULT_BURST + refill else max(DEFAULT_BURST - recent, 0) + refill
+        )
+
     def accepted(self, now: float) -> None:
         """Record that the homeserver accepted an event."""
         self._accepted.append(now)

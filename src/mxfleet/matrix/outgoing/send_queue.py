@@ -72,6 +72,10 @@ class SendQueue:
         """Whether the homeserver has recently answered with a 429."""
         return self._pace.limited(self._loop.time())
 
+    def capacity(self, seconds: float) -> int:
+        """Estimate how many events the homeserver would accept in that time."""
+        return self._pace.capacity(self._loop.time(), seconds)
+
     @contextmanager
     def join(self, to: Conversation, priority: Priority) -> Iterator[Ticket]:
         """Join the queue. The block must not await anything before it calls `send`."""
