@@ -5,6 +5,7 @@ await sender.fire({"alertname": "DiskFull"}, summary="93% used")
 """
 
 import asyncio
+import json
 import re
 import subprocess
 from contextlib import suppress
@@ -26,15 +27,28 @@ class Alertmanager:
         }
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
         self._address = f"127.0.0.1:{free_port()}"
-        command = [
+        self.url, self._log = f"http://{self._address}", folder / "log"
+        self._command = [
             need("prometheus-alertmanager"),
             f"--config.file={folder}/config.yaml",
             f"--storage.path={folder}",
             f"--web.listen-address={self._address}",
             "--cluster.listen-address=",
         ]
-        with (folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(command, stdout=log, stderr=log)
+        self.start()
+
+    def start(self):
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
+
+    async def get(self, what):
+        return json.loads(await self._request("GET", f"/api/v2/{what}"))
+
+    async def silences(self):
+        return [each for each in await self.get("silences") if each["status"]["state"] == "active"]
+
+    async def expire(self, silence):
+        await self._request("DELETE", f"/api/v2/silence/{silence['id']}")
 
     async def _request(self, method, path, body=None):
         import aiohttp

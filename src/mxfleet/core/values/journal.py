@@ -159,7 +159,7 @@ class Acted:
     """The sender did something other than a tool call that the audit log must show."""
 
     place: str
-    event: Literal["acknowledged", "silenced"]
+    event: Literal["acknowledged", "silenced", "cancelled"]
     command: str  # Such as `!ack DiskFull`.
     reason: str = ""
 

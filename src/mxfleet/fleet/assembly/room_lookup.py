@@ -22,9 +22,7 @@ async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
         found = await worker.context.chat.resolve(room)
     if not found:
         raise Undeliverable(f"{room} leads to no room; publish that alias, or give the room's ID")
-    for _ in range(MAX_UPGRADES):  # An upgraded room accepts no more messages.
-        if not (successor := await notes.get(note(agent.user_id, f"upgraded/{found}"))):
-            break
+    if (successor := await after_upgrades(notes, agent.user_id, found)) != found:
         room = found = successor
     names = {room, found, *(alias for alias, to in aliases.items() if to == found)}
     if not agent.access.admits_room(frozenset(names)):
@@ -32,3 +30,12 @@ async def locate(shared: FleetContext, agent_id: str, room: str) -> str:
     if not await notes.get(note(agent.user_id, f"joined/{found}")):
         raise Undeliverable(f"{agent.user_id} is not in {room}; invite it there")
     return found
+
+
+async def after_upgrades(notes: KVStore, user_id: str, room: str) -> str:
+    """Return the room's latest successor, because an upgraded room accepts no more messages."""
+    for _ in range(MAX_UPGRADES):
+        if not (successor := await notes.get(note(user_id, f"upgraded/{room}"))):
+            break
+        room = successor
+    return room

@@ -13,9 +13,9 @@ from mxfleet.config import Fleet
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.findings import Finding
-from mxfleet.core.values.settings import ModelSettings
+from mxfleet.core.values.settings import MatrixAccount, ModelSettings
 from mxfleet.fleet.assembly.fleet_context import FleetContext, mask_for
-from mxfleet.fleet.doctor import files, services
+from mxfleet.fleet.doctor import alerting, files, services
 from mxfleet.fleet.doctor.account import check_account
 from mxfleet.store.database import StoreError, open_database
 from mxfleet.tools.text import cause
@@ -76,8 +76,11 @@ class _AgentChecks:
     def _checks(self, agent: Agent) -> list[Awaitable[list[Finding]]]:
         mask, checks = self.mask, list[Awaitable[list[Finding]]]()
         if agent.matrix and self.shared:
-            account = check_account(agent.id, agent.matrix, self.shared)
-            checks.append(_guarded("token", account, mask))
+            checks.append(self._account(agent, agent.matrix, self.shared))
+        if service := agent.monitoring.alertmanager:
+            checks.append(_guarded("alertmanager", alerting.check_alertmanager(service), mask))
+        if service := agent.monitoring.prometheus:
+            checks.append(_guarded("prometheus", alerting.check_prometheus(service), mask))
         if llm := agent.llm:
             in_dollars = llm.budget.usd is not None or llm.budget_per_person.usd is not None
             checks += [self._model(each, in_dollars) for each in llm.models]
@@ -87,6 +90,16 @@ class _AgentChecks:
         checks += [_guarded(f"mcp {s.name}", services.check_mcp(s, mask), mask) for s in agent.mcp]
         modes = asyncio.to_thread(files.check_agent_files, agent, self.fleet)
         return [*checks, _guarded(files.CHECK, modes, mask)]
+
+    async def _account(
+        self, agent: Agent, account: MatrixAccount, shared: FleetContext
+    ) -> list[Finding]:
+        """Check the account, and then its webhooks' rooms, which need its login."""
+        findings = await _guarded("token", check_account(agent.id, account, shared), self.mask)
+        if agent.webhooks and findings[0].status == "ok":
+            hooks = alerting.check_hooks(agent, account, shared)
+            findings += await _guarded("webhooks", hooks, self.mask)
+        return findings
 
     def _model(self, settings: ModelSettings, needs_price: bool) -> asyncio.Task[list[Finding]]:
         """Check a model only once, however many agents share it."""

@@ -17,6 +17,7 @@ from mxfleet.matrix import MatrixChat, open_chat
 from mxfleet.runtime import housekeeping
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.delegation import close_abandoned
+from mxfleet.runtime.incidents.polling import keep_polling
 from mxfleet.runtime.incidents.timers import keep_timers
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.runtime.null_chat import NullChat
@@ -103,4 +104,5 @@ async def _listen(
     tasks.create_task(housekeeping.mirror_audit(lambda: worker.context))
     tasks.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
     tasks.create_task(keep_timers(worker))
+    tasks.create_task(keep_polling(worker))
     return pins

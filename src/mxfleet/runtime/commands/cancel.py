@@ -16,6 +16,7 @@ from mxfleet.runtime.active_turn import ActiveTurn, record
 from mxfleet.runtime.callers import look_up_device
 from mxfleet.runtime.commands import QUIET, Invocation
 from mxfleet.runtime.commands.addressing import could_be_for_another_bot
+from mxfleet.runtime.incidents.cancelling import cancel_model_turns
 
 MOST_DROPPED_SHOWN = 10
 LONGEST_DROPPED_SHOWN = 80  # Characters.
@@ -25,7 +26,8 @@ async def run(call: Invocation) -> None:
     """Cancel the turns that the action refers to."""
     match call.action:
         case Cancel():
-            await _cancel(call, call.action)
+            if _has_own_work(call, call.action) or not await cancel_model_turns(call, call.action):
+                await _cancel(call, call.action)
         case Withdraw():
             await _withdraw(call, call.action)
 
@@ -44,6 +46,24 @@ def pending_cancel(active: ActiveTurn, others: Collection[ActiveTurn]) -> Active
     return None
 
 
+def _own_turns(call: Invocation) -> list[ActiveTurn]:
+    turn = call.active.turn
+    return [
+        other
+        for other in call.shared.turns
+        if other.turn.user == turn.user and other.turn.id < turn.id
+        if not (other.closed or other.cancelled.is_set() or skips_queue(other.turn.plan))
+    ]
+
+
+def _has_own_work(call: Invocation, action: Cancel) -> bool:
+    """Whether the cancel can mean one of the sender's own turns, which come before an alert's."""
+    if action.event:
+        return any(action.event in _events_of(other) for other in _own_turns(call))
+    here = (o for o in _own_turns(call) if o.turn.conversation == call.active.turn.conversation)
+    return any(other.waiting or _has_work_left(other) for other in here)
+
+
 async def _cancel(call: Invocation, action: Cancel) -> None:
     """Stop the sender's running turns in this conversation, and drop their queued ones.
 
@@ -56,12 +76,7 @@ async def _cancel(call: Invocation, action: Cancel) -> None:
     if any(other.turn.user == turn.user and _is_audited(other) for other in others):
         await look_up_device(active)
     async with call.shared.deciding:
-        own = [
-            other
-            for other in others
-            if other.turn.user == turn.user and other.turn.id < turn.id
-            if not (other.closed or other.cancelled.is_set() or skips_queue(other.turn.plan))
-        ]
+        own = _own_turns(call)
         spared: list[Started] = []
         if action.event:
             chosen = [other for other in own if action.event in _events_of(other)]
