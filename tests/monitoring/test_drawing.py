@@ -1,5 +1,6 @@
 """Pictures of awkward data, and the limits of the process that draws them."""
 
+import asyncio
 import subprocess
 import sys
 from io import BytesIO
@@ -60,3 +61,17 @@ def test_the_launcher_does_not_import_matplotlib():
         "assert graphs.drawing.installed() and 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+async def test_only_a_few_are_drawn_at_once(monkeypatch):
+    running, counts = set(), []
+
+    async def in_child(timeout, function, chart, folder, memory):
+        running.add(folder)
+        await asyncio.sleep(0)
+        counts.append(len(running))
+        running.remove(folder)
+
+    monkeypatch.setattr(drawing, "in_child", in_child)
+    await asyncio.gather(*(drawing.draw(chart(1)) for _ in range(10)))
+    assert len(counts) == 10 and max(counts) == drawing.AT_ONCE
