@@ -182,11 +182,12 @@ async def test_a_partial_failure_says_what_was_made(ops, server):
 async def test_alerts_that_end_while_silenced_are_resolved_after_a_restart(ops, server):
     sent = [await server.fire(disk(host)) for host in ("web1", "web2")]
     async with ops(server.url) as agent:
-        incident, _ = await fire(agent, alerts=members(disk("web1"), disk("web2")))
+        incident, _ = await fire(agent, key="group:1", alerts=members(disk("web1"), disk("web2")))
         await say(agent, "!silence 2h a leak")
         await server.resolve(sent[0])
         await poll(agent)
         assert [each.firing for each in (await stored(agent, incident)).alerts] == [False, True]
+        assert "web2" in agent.chat.texts[0] and "web1" not in agent.chat.texts[0].split("\n", 1)[1]
     await server.resolve(sent[1])
     async with ops(server.url):
         await poll(agent)
@@ -243,7 +244,7 @@ async def test_a_silence_that_is_expired_early_or_outgrown_pages_again(ops, serv
         await say(agent, "!silence 2h a leak")
         await update(agent.worker.context, agent.worker.submit, incident, grow)
         await poll(agent)
-        assert "new alerts" in agent.chat.texts[-1]
+        assert list(agent.chat.messages.values())[-1].first.mentions == (ANA, BO)
         assert (await stored(agent, incident)).state == "firing"
 
 

@@ -50,14 +50,6 @@ NOT_LISTED = Sentence(
     "⚠️ Alertas que Alertmanager no muestra ahora: {count}. Acaban de terminar, o vienen de otro "
     "servidor, donde este silencio no tiene efecto.",
 )
-NEW_ALERTS = Sentence(
-    "🚨 **{title}** has new alerts that its silence does not cover.",
-    "🚨 **{title}** tiene alertas nuevas que su silencio no abarca.",
-)
-ENDED_MEANWHILE = Sentence(
-    "🔄 Alertmanager now lists {firing} of these {total} alerts as firing.",
-    "🔄 Alertmanager muestra ahora {firing} de estas {total} alertas como activas.",
-)
 MODEL_CANCELLED = Sentence(
     "{user} cancelled the model's work on **{title}**. Its pages go on.",
     "{user} canceló el trabajo del modelo en **{title}**. Sus avisos continúan.",

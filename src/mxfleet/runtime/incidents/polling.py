@@ -7,11 +7,12 @@ from typing import NoReturn
 
 import structlog
 
-from mxfleet.core.incidents import polls, silences
+from mxfleet.core.incidents import silences
 from mxfleet.core.incidents.lifecycle import Change
 from mxfleet.core.text import markdown
 from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.silence import Labels, Watch
+from mxfleet.core.webhooks import polls
 from mxfleet.monitoring.alertmanager import Alertmanager
 from mxfleet.monitoring.api import ServiceError
 from mxfleet.runtime.active_turn import retry_until_stored
@@ -113,16 +114,14 @@ class Poller:
         def end(current: Incident) -> Change | None:
             # An alert that has fired again since it was read is not the one that is missing.
             again = (a for a in current.alerts if silences.labels_of(a) in gone and a.firing)
-            if any(each not in read.alerts for each in again):
+            if not {each.starts for each in again} <= {each.starts for each in read.alerts}:
                 return None
-            return polls.ended(context.agent, current, gone, context.clock())
+            return polls.ended(context.agent, context.mask, current, gone, context.clock())
 
         def unsilence(current: Incident) -> Change | None:
-            same = current.state == "silenced" and current.silence == read.silence
-            still = loud.intersection(silences.firing(current))
-            if not (same and still):
+            if current.silence != read.silence or loud.isdisjoint(silences.firing(current)):
                 return None
-            return polls.uncovered(context.agent, current, still, context.clock())
+            return polls.unsilenced(context.agent, current, context.clock())
 
         if gone:
             await change(end)
