@@ -7,7 +7,7 @@ a sender.
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -19,6 +19,7 @@ from mxfleet.core.values.agent import Webhook
 from mxfleet.core.values.journal import Turn
 from mxfleet.core.values.messages import Conversation, Message
 from mxfleet.core.values.people import WEBHOOK, Sender
+from mxfleet.core.values.ssh_policy import runs_on_hosts
 from mxfleet.core.values.tool_calls import ToolCall
 from mxfleet.core.webhooks import slack
 from mxfleet.core.wording import Language
@@ -77,7 +78,20 @@ class Delivery:
         for action in self.hook.do:
             read = _text if isinstance(action, ToolCall) else self.shown
             values = {path: read(value) for path, value in _named_in(repr(action), data)}
-            yield rules.fill(action, values | own)
+            yield _filled(action, values | own)
+
+
+def _filled(action: RuleAction, values: dict[str, str]) -> RuleAction:
+    """Fill in an action. A payload may name a host or a tag, but not a list or a glob."""
+    filled = rules.fill(action, values)
+    if not (isinstance(filled, ToolCall) and runs_on_hosts(filled.tool)):
+        return filled
+    # No target has a backslash in its name, so the gate refuses such a value.
+    escaped = rules.fill(action, {k: re.sub(r"[,*?\[]", r"\\\g<0>", v) for k, v in values.items()})
+    assert isinstance(escaped, ToolCall)
+    return replace(
+        filled, arguments={**filled.arguments, "target": escaped.arguments.get("target")}
+    )
 
 
 def unwrap(body: bytes) -> bytes:
