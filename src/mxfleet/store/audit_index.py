@@ -122,6 +122,22 @@ async def search(database: Database, wanted: Filter) -> AsyncIterator[list[Row]]
     yield await database.read(partial(_entries, "at IS NULL"))
 
 
+async def in_room(
+    database: Database, agent: str, room: str, since: float
+) -> AsyncIterator[list[AuditRecord]]:
+    """Yield pages of an agent's records from one room since a time, oldest first."""
+    ((first,),) = await database.query(
+        f"SELECT min(number + 0) FROM audit_index WHERE at >= {since!r}"
+    )
+    where = f"room = {_key(room)} AND agent + 0 = {_key(agent)}"
+    while first is not None:
+        page = f"{where} AND number >= {first} ORDER BY number LIMIT {PAGE}"
+        rows = await database.read(partial(_entries, page))
+        found = (row.record for row in rows if row.record)
+        yield [each for each in found if (each.agent, each.room) == (agent, room)]
+        first = rows[-1].number + 1 if len(rows) == PAGE else None
+
+
 async def latest(database: Database, viewer: Viewer, limit: int) -> list[AuditRecord]:
     """Return the latest outcomes that the viewer may see, oldest first."""
     where = f"agent = {_key(viewer.agent)} AND outcome = 1"

@@ -73,6 +73,16 @@ class Incidents:
             f"{OPEN} AND room = ? ORDER BY opened_at DESC LIMIT ?", room, limit
         )
 
+    async def most_urgent_in(self, room: str, limit: int) -> list[Incident]:
+        """Return a room's open incidents: first those that nobody has, and then the newest."""
+        order = "state <> 'firing', state, opened_at DESC"
+        return await self._where(f"{OPEN} AND room = ? ORDER BY {order} LIMIT ?", room, limit)
+
+    async def last_resolved_in(self, room: str) -> Incident | None:
+        """Return the room's incident that ended last."""
+        last = "state = 'resolved' AND room = ? ORDER BY changed_at DESC LIMIT 1"
+        return next(iter(await self._where(last, room)), None)
+
     async def count_open_in(self, room: str) -> int:
         """Count a room's open incidents."""
         query = f"SELECT count(*) FROM incidents WHERE agent = ? AND {OPEN} AND room = ?"
@@ -82,7 +92,7 @@ class Incidents:
         """Return the incident whose message is this event."""
         announcers = (
             "SELECT trigger_id FROM turns"
-            " WHERE agent = ? AND room = ? AND thread = ? AND remembered = 1"
+            " WHERE agent = ? AND room = ? AND thread = ? AND thread <> ''"
         )
         found = await self._where(f"id IN ({announcers})", self._agent, room, thread)
         return next(iter(found), None)

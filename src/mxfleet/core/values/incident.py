@@ -25,7 +25,9 @@ class Member:
 class Event:
     """Something that happened to an incident."""
 
-    kind: Literal["fired", "changed", "paged", "acknowledged", "silenced", "unsilenced", "resolved"]
+    kind: Literal[
+        "fired", "changed", "paged", "acknowledged", "silenced", "unsilenced", "resolved", "closed"
+    ]
     at: float
     people: tuple[str, ...] = ()  # Who did it, or who was paged.
     text: str = ""  # Plain and masked: a note, a reason, or what changed.

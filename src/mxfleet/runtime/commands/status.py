@@ -6,6 +6,7 @@ from mxfleet.core.values.messages import Message
 from mxfleet.core.values.tool_calls import Outcome, Status
 from mxfleet.runtime.callers import identify
 from mxfleet.runtime.commands import Invocation
+from mxfleet.runtime.incidents.status import with_alerts
 
 
 async def run(call: Invocation) -> Outcome:
@@ -20,4 +21,4 @@ async def run(call: Invocation) -> Outcome:
         if not other.closed and other is not call.active
     ]
     text = status_report.report(context.agent, turn, others, context.clock(), private=private)
-    return Outcome(Status.OK, text)
+    return Outcome(Status.OK, await with_alerts(text, context, turn.conversation.room))

@@ -51,10 +51,11 @@ async def permitted(call: Invocation) -> bool:
     return False
 
 
-async def meant(call: Invocation) -> Incident | Outcome:
+async def meant(call: Invocation, *, or_last: bool = False) -> Incident | Outcome:
     """The alert whose thread the command is in or which it replies to, or the only open one.
 
-    If there is none, return the outcome that says so.
+    With `or_last`, a room with no open alert means the one that ended last. If there is none,
+    return the outcome that says so.
     """
     active, trigger = call.active, call.active.turn.trigger
     stored, where = incidents_of(active.context), trigger.conversation
@@ -68,6 +69,8 @@ async def meant(call: Invocation) -> Incident | Outcome:
     count, language = await stored.count_open_in(where.room), active.context.agent.language
     if count == 1 and (only := await stored.open_in(where.room, 1)):
         return only[0]
+    if or_last and not count and (last := await stored.last_resolved_in(where.room)):
+        return last
     if not count and could_be_for_another_bot(active):
         return QUIET
     why = say.WHICH_ALERT(language, count=count) if count else say.NO_ALERT(language)

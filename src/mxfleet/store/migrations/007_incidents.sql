@@ -15,3 +15,5 @@ CREATE TABLE incidents (
 CREATE INDEX incidents_by_key ON incidents (agent, lookup, opened_at);
 CREATE INDEX incidents_by_state ON incidents (agent, state, room);
 CREATE INDEX incidents_by_timer ON incidents (agent, due_at) WHERE due_at IS NOT NULL;
+-- Unlike `history`, it still has the turns that retention has erased.
+CREATE INDEX threads ON turns (agent, room, thread) WHERE thread <> '';

@@ -1,0 +1,94 @@
+"""Folds audit records into calls, so that a command on any number of hosts is one thing."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from mxfleet.core.policy.audit import AuditRecord
+from mxfleet.core.policy.audit_report import is_ssh, requester
+from mxfleet.core.values.tool_calls import Status
+
+_DECISIONS = ("approved", "denied", "stopped", "cancelled")
+_IMPLIED = {
+    "requested": Status.WAITING,
+    "started": Status.RUNNING,
+    "denied": Status.DENIED,
+    "expired": Status.EXPIRED,
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Someone approved, denied, stopped or cancelled a call."""
+
+    at: float
+    event: str
+    user: str
+    reason: str
+
+
+@dataclass
+class Call:
+    """One command, tool call or rollout, and how far it has come."""
+
+    at: float
+    user: str
+    command: str
+    trigger: str = ""
+    by_model: bool = False
+    on_hosts: bool = False  # Whether its targets are hosts.
+    results: dict[str, Status] = field(default_factory=dict)  # By target, which may be "".
+    reason: str = ""  # The first that was given for a failure or a refusal.
+    decisions: dict[tuple[str, str], Decision] = field(default_factory=dict)
+    last_at: float = 0
+    has_steps: bool = False
+
+
+class Calls:
+    """Collects the calls of audit records that are added in their order."""
+
+    def __init__(self) -> None:
+        self.by_trigger: dict[str, list[Call]] = {}
+
+    def add(self, record: AuditRecord) -> None:
+        """Count the record towards its call."""
+        if record.event in ("acknowledged", "silenced"):  # The incident has these itself.
+            return
+        at = datetime.fromisoformat(record.time).timestamp()
+        # A rollout's step may run elsewhere, such as on a load balancer, on behalf of its host.
+        host = record.step.partition(" for ")[2] or record.target
+        calls = self.by_trigger.setdefault(record.trigger, [])
+        if not (call := _continued(calls, record, host)):
+            who, on_hosts = requester(record), is_ssh(record)
+            call = Call(at, who, record.command, record.trigger, record.by_model, on_hosts)
+            calls.append(call)
+        call.last_at, call.has_steps = at, call.has_steps or bool(record.step)
+        if record.event in _DECISIONS:
+            decision = Decision(at, record.event, record.user, record.reason)
+            call.decisions.setdefault((record.event, record.user), decision)
+        elif record.status not in (None, Status.OK, Status.SKIPPED):
+            call.reason = call.reason or record.reason
+        if status := _status(record, call.results.get(host)):
+            call.results[host] = status
+
+
+def _continued(calls: list[Call], record: AuditRecord, host: str) -> Call | None:
+    """The call that a record belongs to, among those of its trigger, unless it begins one."""
+    same = [call for call in reversed(calls) if call.command == record.command]
+    if record.event == "requested":
+        return same[0] if same and host not in same[0].results else None
+    if record.event == "refused" and not any(
+        status in (Status.WAITING, Status.RUNNING) for c in same for status in c.results.values()
+    ):
+        return same[0] if same and host not in same[0].results else None
+    # The steps of a run have lines of their own.
+    candidates = (not record.step and same) or calls[::-1]
+    return next((c for c in candidates if host in c.results), next(iter(candidates), None))
+
+
+def _status(record: AuditRecord, before: Status | None) -> Status | None:
+    """A host's status after this record, or None if the record does not change it."""
+    if record.step.startswith("undo"):
+        if record.status is Status.OK:
+            return None if before is Status.UNKNOWN else Status.ROLLED_BACK
+        return record.status
+    return record.status or _IMPLIED.get(record.event)
