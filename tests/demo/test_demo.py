@@ -135,6 +135,19 @@ async def test_a_piped_tour(demo, tmp_path):
     assert re.search("(?s)" + ".*".join(in_order), chat.output)
 
 
+async def test_an_alert_pages_is_fixed_and_has_a_timeline(demo):
+    chat = demo()
+    chat.type("/alert\n/alert\n!ack on it\n!status\n!restart web3\n!timeline\n")
+    chat.close(chat.keys)
+    assert await chat.ends_cleanly() == 0
+    in_order = [
+        *("AppDown", "Paging @ana", "v1 is down", "!ack on it", "still firing", "Acknowledged"),
+        *("acknowledged by @ana", "v1 is healthy", "Resolved", "healthy again", "Time to resolve"),
+        *("webhook:alerts: sh app.sh status on web3", "on it", "restart on web3", r"timeline-.*md"),
+    ]
+    assert re.search("(?s)" + ".*".join(in_order), chat.output)
+
+
 async def test_the_guide_leads_through_a_deploy_that_fails_and_resumes(demo):
     chat = demo()
 

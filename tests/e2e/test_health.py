@@ -61,6 +61,7 @@ async def test_health_metrics_and_the_log_show_what_is_wrong(fleet, get, ana):
         'mxfleet_agent_turns_total{agent="ops"} 1.0',
         'mxfleet_agent_state{agent="ops",state="running"} 1.0',
         'mxfleet_agent_state{agent="away",state="stopped"} 1.0',
+        'mxfleet_agent_open_alerts{agent="ops",state="silenced"} 0.0',
         'mxfleet_agent_tokens_today{agent="ops"} 0.0',
     ):
         assert line in metrics.splitlines()

@@ -1,5 +1,6 @@
 """Draws a page: its list, and the text above and below it."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -7,6 +8,7 @@ from rich.text import Text
 from mxfleet.core.policy.budget import Spending
 from mxfleet.core.text.command_parser import one_line
 from mxfleet.core.text.units import dollars
+from mxfleet.core.values.incident import State
 from mxfleet.dashboard import rows, texts
 from mxfleet.dashboard.drawing import fitted, paragraph, plain, row, short, sparkline
 from mxfleet.dashboard.items import Item, items, position
@@ -129,6 +131,7 @@ def _agent(model: Model, view: AgentView, width: int) -> list[Text]:
         _identity(model, view),
         plain(counts + synced),
         *([plain(outbox, BUSY)] if view.outbox else []),
+        *_alerts(model, [view.id]),
         plain(_today(view)),
         _BLANK,
         *_traffic(model.fleet.turns.get(view.id, [0] * MINUTES), width),
@@ -155,7 +158,8 @@ def _traffic(turns: Sequence[int], width: int) -> list[Text]:
 
 def _summary(model: Model, width: int) -> list[Text]:
     failures = texts.failures(model)
-    lines = [plain(why, BAD) for why in failures[:MAX_LISTED]]
+    lines = _alerts(model, list(model.fleet.alerts))
+    lines += [plain(why, BAD) for why in failures[:MAX_LISTED]]
     if more := failures[MAX_LISTED:]:
         lines.append(plain(f"and {len(more)} more: press m", BAD))
     rollouts = model.fleet.rollouts
@@ -164,6 +168,20 @@ def _summary(model: Model, width: int) -> list[Text]:
         lines.append(plain(f"and {texts.counted(len(others), 'more rollout')}", QUIET))
     minutes = zip([0] * MINUTES, *model.fleet.turns.values(), strict=True)
     return [_BLANK, *lines, _BLANK, *_traffic([sum(each) for each in minutes], width)]
+
+
+def _alerts(model: Model, agents: Sequence[str]) -> list[Text]:
+    """Draw one line that counts these agents' open alerts, if they have any."""
+    found = {name: +Counter(model.fleet.alerts.get(name, {})) for name in agents}
+    if not (counts := sum(found.values(), Counter[State]())):
+        return []
+    styles: dict[State, str] = {"firing": BAD, "acknowledged": BUSY, "silenced": QUIET}
+    parts = [
+        plain(f"{counts[s]:,} {s}", style if counts[s] else QUIET) for s, style in styles.items()
+    ]
+    whose = f" · {texts.named(tuple(filter(found.get, found)))}" * (len(agents) > 1)
+    total = plain(f"{texts.counted(counts.total(), 'open alert')}: ", "bold")
+    return [total + Text(", ").join(parts) + plain(whose, QUIET)]
 
 
 def _rollout(view: RolloutView) -> Text:

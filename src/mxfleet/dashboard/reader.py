@@ -25,7 +25,7 @@ from mxfleet.dashboard.snapshot import (
 )
 from mxfleet.fleet.admin.status import overview
 from mxfleet.fleet.assembly import roster
-from mxfleet.store import activity, audit, spending
+from mxfleet.store import activity, audit, incident_upkeep, spending
 from mxfleet.store.database import Database
 
 HIDDEN_COMMAND = "(hidden: this agent's config cannot be read here, so its secrets are not known)"
@@ -72,6 +72,7 @@ class SnapshotReader:
             problems=tuple(dict.fromkeys(mask(p) for found in problems.values() for p in found)),
             waiting=tuple(waiting),
             rollouts=await self._rollouts.read(database, ids, now),
+            alerts=await incident_upkeep.count_open(database, ids),
             audit=self._audit[1],
             spent=await spending.by_day(database, now, DAYS),
             turns=await activity.turns_by_minute(database, ids, now, MINUTES),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mxfleet.core.policy.budget import Spending
+from mxfleet.core.values.incident import State
 from mxfleet.fleet.admin.status import AgentView, LauncherView
 
 DAYS = 14  # Days of spending history.
@@ -70,6 +71,7 @@ class Snapshot:
     problems: tuple[str, ...] = ()  # Errors in the agents' configs.
     waiting: tuple[Request, ...] = ()
     rollouts: tuple[RolloutView, ...] = ()
+    alerts: Mapping[str, Mapping[State, int]] = field(default_factory=dict)  # Open, by agent.
     audit: tuple[AuditEntry, ...] = ()
     spent: Mapping[str, Sequence[Spending]] = field(default_factory=dict)  # By day.
     turns: Mapping[str, Sequence[int]] = field(default_factory=dict)  # By minute.

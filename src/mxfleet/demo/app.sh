@@ -29,6 +29,10 @@ case $1 in
         read -r version _ <release
         if [ "$version" = "$2" ] && [ -e previous ]; then mv previous release; fi
         health ;;
+    restart)
+        read -r version _ <release
+        echo "$version $(cat settings)" >release
+        health ;;
     health) health ;;
     *) echo "app.sh has no command $1" >&2; exit 2 ;;
 esac

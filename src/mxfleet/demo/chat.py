@@ -17,7 +17,8 @@ from mxfleet.matrix.api import encode
 from mxfleet.matrix.outgoing.split import BUDGET
 
 COMMANDS = [
-    f"/{name}" for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "rollout", "login", "help", "quit")
+    f"/{name}"
+    for name in (*AGENTS, SHARED, YOU, COLLEAGUE, "rollout", "alert", "login", "help", "quit")
 ]
 
 
@@ -34,6 +35,8 @@ async def chat(folder: Path, synapse: Synapse, model: ModelChoice | None) -> Non
             tasks.create_task(demo.people[COLLEAGUE].listen(lambda seen: None)),
             tasks.create_task(transcript.run()),
         ]
+        if at_keyboard:  # A script checks after each line, so that its output has one order.
+            background.append(tasks.create_task(_watch_app(demo, transcript)))
         await wait_for_agents(demo)
         await terminal.show_hint([("", display.escape(guide.welcome(demo, model)) + "\n")])
         await _Chat(demo, terminal, transcript).run()
@@ -45,6 +48,18 @@ async def _watch(synapse: Synapse) -> NoReturn:
     while synapse.process and synapse.process.poll() is None:
         await asyncio.sleep(0.5)
     raise DemoError("Synapse has stopped. Start the demo again.")
+
+
+async def _watch_app(demo: Demo, transcript: Transcript) -> NoReturn:
+    while True:
+        await _check_app(demo, transcript)
+        await asyncio.sleep(0.5)
+
+
+async def _check_app(demo: Demo, transcript: Transcript) -> None:
+    if await demo.monitor.resolve_if_healthy():
+        await transcript.wait_until_idle(demo.rooms[SHARED])
+        await transcript.hint(guide.ALERT_RESOLVED)
 
 
 class _Chat:
@@ -60,7 +75,7 @@ class _Chat:
             while command := re.match(r"/(\w*) *(\n\s*|$)", line):
                 if command[1].lower() in ("quit", "exit"):
                     return
-                await self._transcript.hint(self._run_command(command[1].lower()))
+                await self._transcript.hint(await self._run_command(command[1].lower()))
                 line = line[command.end() :]
             if line:
                 await self._send(line)
@@ -68,7 +83,7 @@ class _Chat:
     def _prompt(self) -> str:
         return f"{self._speaker} {'to' if self._room.direct else 'in the'} {self._room.name}> "
 
-    def _run_command(self, command: str) -> str:
+    async def _run_command(self, command: str) -> str:
         rooms = self._demo.rooms
         if command in rooms:
             self._room = rooms[command]
@@ -81,6 +96,12 @@ class _Chat:
         if command == "rollout":
             self._speaker, self._room = YOU, rooms["ops"]
             return guide.ROLLOUT
+        if command == "alert":
+            self._speaker, self._room = YOU, rooms[SHARED]
+            if not await self._demo.monitor.fire():
+                return guide.ALERT_FIRING
+            await self._transcript.wait_until_idle(self._room)
+            return guide.ALERT
         if command == "login":
             return guide.login(self._demo)
         unknown = "" if command == "help" else f"/{command} is not a command. Use one of these:\n"
@@ -104,3 +125,4 @@ class _Chat:
             await self._transcript.hint(guide.IGNORED)
         elif isinstance(self._terminal, Pipe):
             await self._transcript.wait_for_answer(room, event)
+            await _check_app(self._demo, self._transcript)

@@ -3,6 +3,7 @@
 import re
 
 from mxfleet.core.values.journal import Requested
+from mxfleet.demo.alert import HOST
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.setup import COLLEAGUE, YOU, Demo, Room
 from mxfleet.demo.web import TYPO
@@ -11,6 +12,7 @@ COMMANDS = f"""/ops /assistant /coder   your direct chat with that agent
 /room                    a room with ops and your colleague {COLLEAGUE}, for approvals
 /{YOU} /{COLLEAGUE}                 type as that person
 /rollout                 a deploy that fails, rolls back and resumes
+/alert                   an alert that pages you, from !ack to its timeline
 /login                   the login for Element
 /help                    this list
 /quit                    stop, and delete everything; so does Ctrl-D"""
@@ -22,6 +24,16 @@ ROLLOUT = """The hosts web1, web2 and web3 have the tag web, and run v1 of an ap
   !fix web2        correct the typo
   !resume CODE     approve it, and watch web2 and web3 get v2"""
 
+ALERT = f"""The app on {HOST} is down. The alert came through the webhook, and paged you. Type:
+  !ack on it      take it, or {COLLEAGUE.title()} is paged after a minute
+  !status         see who has it
+  !restart {HOST}   fix it, and watch the alert resolve
+  !timeline       read what happened"""
+ALERT_FIRING = f"The alert is still firing. Fix it with !restart {HOST}."
+ALERT_RESOLVED = (
+    f"{HOST} is healthy again, so the alert has resolved. In /room, !timeline tells the story."
+)
+
 NO_MODEL = (
     "To add a model, start the demo again with --model PROVIDER:NAME, such as\n"
     "--model ollama:qwen2.5:7b. The other providers are anthropic and openai."
@@ -32,7 +44,7 @@ TOO_LONG = "Not sent: the limit for a Matrix message is about 40,000 bytes. Send
 
 ROOM_HINTS = {
     "ops": "You are in a direct chat with ops. Try !ping, !help or !uptime demo.\n"
-    "To deploy to three hosts, type /rollout.",
+    "To deploy to three hosts, type /rollout. To be paged, type /alert.",
     "assistant": "You are in a direct chat with assistant. Try !help, or ask it something.",
     "coder": "You are in a direct chat with coder. Try !epoch 1700000000, from its plugin.",
     "room": f"{YOU.title()}, {COLLEAGUE.title()} and ops are here. "

@@ -9,12 +9,13 @@ from pathlib import Path
 from mxfleet import net
 from mxfleet.core.values.agent import Agent
 from mxfleet.core.values.settings import MatrixAccount
-from mxfleet.demo import DemoError, web
+from mxfleet.demo import DemoError, alert, web
 from mxfleet.demo.host import open_host
 from mxfleet.demo.launcher import Launcher, open_launcher, write_folder
 from mxfleet.demo.model import ModelChoice
 from mxfleet.demo.synapse import Account, Synapse
 from mxfleet.matrix.account.session import note
+from mxfleet.matrix.api import path
 from mxfleet.matrix.user import User, open_user
 from mxfleet.store.database import Database, open_database
 
@@ -47,6 +48,7 @@ class Demo:
     database: Database  # The fleet's database.
     people: Mapping[str, User]
     rooms: Mapping[str, Room]  # By name.
+    monitor: alert.Monitor
     login: Account
     recovery_key: str = field(repr=False)
 
@@ -71,11 +73,13 @@ async def open_demo(
         oncall = [person.id for person in people.values()]
         write_folder(folder / "fleet", synapse.url, agents, oncall, host, model)
         web.add_to_config(folder / "fleet" / "agents" / "ops" / "config.yaml", web_hosts)
+        monitor = alert.Monitor(web_hosts[alert.HOST].home, http)
+        monitor.add_to_fleet(folder / "fleet", *oncall)
         launcher = await enter(open_launcher(folder / "fleet", model))
         database = await enter(open_database(launcher.fleet.data))
         rooms = await _make_rooms(people[YOU], people[COLLEAGUE], launcher.fleet.agents)
         key = await people[YOU].connection.notes.get(note(people[YOU].id, "recovery_key"))
-        yield Demo(synapse, launcher, database, people, rooms, accounts[YOU], key or "")
+        yield Demo(synapse, launcher, database, people, rooms, monitor, accounts[YOU], key or "")
 
 
 async def _make_rooms(you: User, colleague: User, agents: Mapping[str, Agent]) -> dict[str, Room]:
@@ -84,6 +88,7 @@ async def _make_rooms(you: User, colleague: User, agents: Mapping[str, Agent]) -
         for name in AGENTS
     }
     shared = await you.create_room([agents["ops"].user_id, colleague.id], name="On call")
+    await you.connection.api.call("PUT", path("directory", "room", alert.ROOM), {"room_id": shared})
     await colleague.join(shared)
     return rooms | {SHARED: Room(SHARED, shared, agents["ops"])}
 

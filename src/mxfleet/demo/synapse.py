@@ -56,7 +56,7 @@ class Synapse:
         """`settings` override homeserver.yaml. A value of None selects Synapse's default."""
         self.folder = folder.absolute()
         self.server_name = server_name
-        self.port = port or _free_port()
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.registration_secret = secrets.token_hex(16)
         self.settings = dict(settings or {})
@@ -169,7 +169,8 @@ class Synapse:
         (self.folder / "homeserver.yaml").write_text(json.dumps(chosen, indent=2))
 
 
-def _free_port() -> int:
+def free_port() -> int:
+    """Return a loopback port that is not in use."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

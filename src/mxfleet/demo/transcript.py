@@ -70,6 +70,10 @@ class Transcript:
                     await asyncio.sleep(POLL_INTERVAL)
         except TimeoutError:
             await self.hint(guide.NOT_RECEIVED.format(log=self._demo.launcher.log))
+        await self.wait_until_idle(room)
+
+    async def wait_until_idle(self, room: Room) -> None:
+        """Wait until the agent has finished its work in the room, and all of it is printed."""
         while not await self._print_if_final(room):
             await asyncio.sleep(POLL_INTERVAL)
 

@@ -34,8 +34,13 @@ _COMMANDS = f"""\
       help: Show the version and the health of the app
       run: sh app.sh status
       targets: [web]
-      users: [oncall]
+      users: [oncall, "webhook:alerts"]
       read_only: true
+    restart:
+      help: Start the app again, with its current settings
+      run: sh app.sh restart
+      targets: [web]
+      users: [oncall]
     break:
       help: Put a typo in the settings, so that the next deploy fails
       run: sh app.sh set {TYPO}
@@ -81,6 +86,17 @@ def add_to_config(config: Path, hosts: Mapping[str, Host]) -> None:
     for heading, added in (("\n  targets:\n", targets), ("\n  commands:\n", _COMMANDS)):
         text = text.replace(heading, heading + added, 1)
     config.write_text(text, encoding="utf-8")
+
+
+def take_down(home: Path) -> None:
+    """Make the running app fail its health check, until it is restarted or deployed."""
+    version = (home / "release").read_text().partition(" ")[0]
+    (home / "release").write_text(f"{version} {TYPO}\n")
+
+
+def is_healthy(home: Path) -> bool:
+    """Whether the running app would pass its health check."""
+    return SETTINGS in (home / "release").read_text()
 
 
 def _install_app(home: Path) -> None:

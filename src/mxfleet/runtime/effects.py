@@ -30,6 +30,7 @@ from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.timer import sleep_towards
 from mxfleet.runtime.tool_runner import run_calls
+from mxfleet.store import threads
 
 EDIT_PAUSE = 2.0  # Seconds between edits of a message that changes often.
 
@@ -122,5 +123,7 @@ async def _perform(
 async def _announcement(active: ActiveTurn, announcer: str, shared: SharedState) -> str:
     """The message that an earlier trigger announced, if it is in this turn's room."""
     earlier = await shared.inbox.find(announcer)
-    here = earlier and earlier.conversation.room == active.turn.conversation.room
-    return earlier.announcement if earlier and here else ""
+    context, room = active.context, active.turn.conversation.room
+    if not earlier:  # Retention may have erased it while its alert was firing.
+        return await threads.announced_by(context.database, context.agent.id, room, announcer)
+    return earlier.announcement if earlier.conversation.room == room else ""

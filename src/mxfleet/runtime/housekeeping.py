@@ -13,7 +13,7 @@ from mxfleet.core.values.messages import Conversation, Post, Priority
 from mxfleet.core.wording.status import CHAIN_HEAD
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.agent_context import AgentContext
-from mxfleet.store import alerts, discoveries, history, retention
+from mxfleet.store import alerts, discoveries, history, incident_upkeep, retention
 from mxfleet.store import audit as audit_log
 from mxfleet.store.kv import KVStore
 
@@ -21,6 +21,7 @@ MIRROR_EVERY = 2.0
 MIRROR_RETRY = 30.0
 MIRRORED_AT_ONCE = 50
 ERASE_EVERY = 3600.0
+KEEP_INCIDENTS = 30 * 86400.0  # After their end.
 
 log = structlog.get_logger()
 
@@ -42,6 +43,8 @@ async def erase_now(context: AgentContext) -> None:
     """Erase the text that is older than the agent's retention."""
     if keep := context.agent.retention:
         await history.erase(context.database, context.agent.id, context.clock() - keep)
+    ended_before = context.clock() - min(KEEP_INCIDENTS, keep or KEEP_INCIDENTS)
+    await incident_upkeep.delete_resolved(context.database, context.agent.id, ended_before)
     if workspace := context.agent.workspace:
         keep = min(workspace.discovery.keep, keep or workspace.discovery.keep)
         await discoveries.erase(context.database, context.agent.id, context.clock() - keep)

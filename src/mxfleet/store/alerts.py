@@ -91,6 +91,23 @@ async def forget_old(database: Database, agent: str, now: float) -> None:
         last = names[-1]
 
 
+async def firing_notes(database: Database, agent: str, now: float) -> dict[str, list[str]]:
+    """Return the names of firing alerts' notes, by the trigger that announced them."""
+    query = "SELECT name FROM notes WHERE agent = ? AND name > ? AND name < ? ORDER BY name LIMIT ?"
+
+    def read(names: list[str], db: Connection) -> dict[str, Posted]:
+        return {name: _posted(note) for name, note in kv.get_many(db, agent, names).items()}
+
+    found: dict[str, list[str]] = {}
+    last = NOTE
+    while names := [name for (name,) in await database.query(query, agent, last, f"{NOTE}~", PAGE)]:
+        for name, posted in (await database.read(partial(read, names))).items():
+            if posted.firing and not alertmanager.is_old(posted, now):
+                found.setdefault(posted.trigger, []).append(name)
+        last = names[-1]
+    return found
+
+
 def _note(posted: Posted) -> str:
     short = {"trigger": posted.trigger, "firing": posted.firing, "at": posted.at}
     return json.dumps(vars(posted) if posted.key else short)

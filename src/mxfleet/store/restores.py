@@ -26,7 +26,13 @@ async def mark(database: Database, now: float) -> None:
     await database.write(work)
 
 
+async def last(database: Database) -> float | None:
+    """Return when the state was last restored, if it ever was."""
+    restored_at = await KVStore(database, _FLEET).get(_RESTORED_AT)
+    return None if restored_at is None else float(restored_at)
+
+
 async def restored_since(database: Database, moment: float) -> bool:
     """Return whether a restore happened at or after `moment`."""
-    restored_at = await KVStore(database, _FLEET).get(_RESTORED_AT)
-    return restored_at is not None and moment <= float(restored_at)
+    restored_at = await last(database)
+    return restored_at is not None and moment <= restored_at

@@ -6,6 +6,8 @@
 - Any open turn in the fleet may still need a claim, an approval code or another agent's question,
   so their age is measured from the oldest open turn.
 
+- The turn that announced an incident has its thread, so it stays for as long as the incident.
+
 - A webhook's Idempotency-Key has no timestamp, so it applies for as long as its row is kept.
 """
 
@@ -41,6 +43,8 @@ async def prune(database: Database, agent: str, now: float, keep: float) -> None
         rows = db.execute(
             "SELECT id, received_at FROM turns WHERE agent = ? AND opening IS NULL AND open = 0"
             " AND received_at < ? AND (channel <> 'relay' OR received_at < ?)"
+            " AND NOT EXISTS (SELECT 1 FROM incidents AS i"
+            " WHERE i.agent = turns.agent AND i.id = turns.trigger_id)"
             " ORDER BY received_at LIMIT ?",
             (agent, own, shared, BATCH_SIZE),
         ).fetchall()

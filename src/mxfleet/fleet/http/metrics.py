@@ -15,7 +15,7 @@ from mxfleet.core.policy.budget import Spending
 from mxfleet.fleet.http.health import health_problem
 from mxfleet.fleet.process.loop_watchdog import LoopWatchdog
 from mxfleet.fleet.supervision.heartbeat import Heartbeat
-from mxfleet.store import heartbeats
+from mxfleet.store import heartbeats, incident_upkeep
 from mxfleet.store.database import StoreError
 from mxfleet.store.heartbeats import AgentHeartbeat
 
@@ -46,17 +46,21 @@ class _Scrape(Collector):
 
 async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
     """Answer a scrape with the metrics of the agents, the store and the process."""
-    supervisor, spent = heartbeat.supervisor, None
+    supervisor, spent, alerts = heartbeat.supervisor, None, {}
     # The other metrics matter most when the store is down.
     with suppress(StoreError, TimeoutError):
         async with asyncio.timeout(STORE_TIMEOUT):
             spent = await heartbeats.spent_today(supervisor.shared.database, time.time())
+            # Only this launcher's agents, so that a sum over launchers counts each alert once.
+            own = sorted(supervisor.offers & supervisor.held)
+            alerts = await incident_upkeep.count_open(supervisor.shared.database, own)
     held = sorted(supervisor.offers & supervisor.held)
     stopped = {name: AgentHeartbeat("stopped", **vars(supervisor.tallies[name])) for name in held}
     agents = stopped | heartbeat.agents()
     families = [
         *_agent_metrics(agents),
         *(_spending_metrics(agents, spent) if spent is not None else ()),
+        _alert_metric(alerts),
         GaugeMetricFamily("mxfleet_store_up", "1 while it can be written.", heartbeat.can_store),
         CounterMetricFamily("mxfleet_loop_stalls", "Stalls of the event loop.", stalls.count),
         *ProcessCollector(registry=None).collect(),
@@ -84,6 +88,15 @@ def _spending_metrics(agents: Iterable[str], spent: Mapping[str, Spending]) -> I
     own = {name: spent.get(name, Spending()) for name in agents}
     yield _family("tokens_today", "Tokens since 00:00 UTC.", {k: v.tokens for k, v in own.items()})
     yield _family("dollars_today", "Cost since 00:00 UTC.", {k: v.usd for k, v in own.items()})
+
+
+def _alert_metric(counts: incident_upkeep.Counts) -> Metric:
+    text = "Open alerts in each state. A group or a digest counts as one."
+    family = GaugeMetricFamily("mxfleet_agent_open_alerts", text, labels=["agent", "state"])
+    for agent, states in counts.items():
+        for state, count in states.items():
+            family.add_metric([agent, state], count)
+    return family
 
 
 def _family(name: str, text: str, values: Mapping[str, float | None]) -> Metric:

@@ -18,6 +18,7 @@ from mxfleet.runtime import housekeeping
 from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.delegation import close_abandoned
 from mxfleet.runtime.incidents.polling import keep_polling
+from mxfleet.runtime.incidents.pruning import keep_closing
 from mxfleet.runtime.incidents.timers import keep_timers
 from mxfleet.runtime.intake import PACES, Intake
 from mxfleet.runtime.null_chat import NullChat
@@ -105,4 +106,5 @@ async def _listen(
     tasks.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
     tasks.create_task(keep_timers(worker))
     tasks.create_task(keep_polling(worker))
+    tasks.create_task(keep_closing(worker))
     return pins
