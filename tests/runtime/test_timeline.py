@@ -81,7 +81,6 @@ async def test_it_tells_the_story_after_a_restart_and_only_from_this_room(ops, h
         assert "Refused" in await say(agent, "!timeline", BO)
         assert "No alert" in await say(agent, "!timeline", room="!other")
     (story,) = agent.files
-    print(shown, story)
     expected = [
         "Fired",
         f"Paged {ANA}",
@@ -90,7 +89,6 @@ async def test_it_tells_the_story_after_a_restart_and_only_from_this_room(ops, h
         "`echo threaded` on web2 · Done",
         "v2` on web.* · Done 1, Rolled back 1, Not run 1",
         f"{BO} approved",
-        "stopped",
         "Resolved",
         "afterword",
     ]
@@ -98,6 +96,22 @@ async def test_it_tells_the_story_after_a_restart_and_only_from_this_room(ops, h
         rows = re.findall(r"(?m)^(?:- )?\d\d:\d\d:\d\d (.*)", text)
         assert all(re.search(*pair) for pair in zip(expected, rows, strict=True))
         assert re.search(r"(?s)Time to acknowledge: \d+ s.*Time to resolve: \d+ s", text)
+
+
+async def test_a_rollout_is_running_until_its_last_step(ops, host, tmp_path):
+    ops.configure(**alerting() | {"ssh": deploy(host, tmp_path, hosts=2)})
+    (hold := tmp_path / "hold.web2").touch()
+    async with ops.running() as agent:
+        await fire(agent, hosts=("web1",))
+        await agent.take(message("!deploy web v2", thread="$elsewhere"))
+        try:
+            await eventually(lambda: "web2" in str(host.ran()), "web2 to begin")
+            await agent.take(message("!timeline"))
+            await agent.chat.shows("Running 2")
+        finally:
+            hold.unlink()
+        await agent.idle()
+        assert "Done 2" in await say(agent, "!timeline")
 
 
 async def test_it_says_when_the_log_was_too_long_to_read(ops, monkeypatch):

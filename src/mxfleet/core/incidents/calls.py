@@ -5,6 +5,8 @@ from datetime import datetime
 
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.policy.audit_report import is_ssh, requester
+from mxfleet.core.text.mask import Mask
+from mxfleet.core.values.journal import Ended, Started, Turn
 from mxfleet.core.values.tool_calls import Status
 
 _DECISIONS = ("approved", "denied", "stopped", "cancelled")
@@ -69,6 +71,17 @@ class Calls:
             call.reason = call.reason or record.reason
         if status := _status(record, call.results.get(host)):
             call.results[host] = status
+
+
+def settle(call: Call, turn: Turn, mask: Mask) -> None:
+    """Take a rollout's outcome from its journal. The log does not mark a host's last step."""
+    for started in turn.every(Started):
+        same = started.code and mask(started.job.line) == call.command
+        if same and call.at - 1 <= started.at <= call.last_at + 1:
+            if ended := turn.find(Ended, started.place):
+                call.results |= {each.host: each.status for each in ended.outcome.hosts}
+            else:
+                call.results = dict.fromkeys(call.results, Status.RUNNING)
 
 
 def _continued(calls: list[Call], record: AuditRecord, host: str) -> Call | None:

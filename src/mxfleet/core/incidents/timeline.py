@@ -22,6 +22,8 @@ from mxfleet.core.wording import Language, Sentence, status
 from mxfleet.core.wording import timeline as say
 
 MOST_ALERTS = 50  # Listed with their labels in the file.
+LONG_CALL = 10  # Seconds from which a row says when its call ended.
+_UNFINISHED = {Status.WAITING, Status.RUNNING}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_SECOND = 253402300799  # Of the year 9999.
 
@@ -156,6 +158,8 @@ class _Writer:
             status.WORD[each](language) + (f" {count}" if len(call.results) > 1 else "")
             for each, count in counts.items()
         )
+        if call.last_at - call.at >= LONG_CALL and not counts.keys() & _UNFINISHED:
+            result += f" · {say.ENDED_AFTER(language, time=_span(call.last_at - call.at))}"
         who = say.BY_MODEL(language, user=user) if call.by_model else markdown.escape(user)
         hosts = names(map(self._short, filter(None, call.results)), language, self.size.names)
         where = f" {say.ON_HOSTS(language, hosts=hosts)}" if hosts else ""
@@ -173,6 +177,7 @@ def _merged(calls: Iterable[Call]) -> list[Call]:
             key = id(call)
         first = merged.setdefault(key, replace(call, results={}))
         first.results |= call.results
+        first.last_at = max(first.last_at, call.last_at)
         first.reason = first.reason or call.reason
     return list(merged.values())
 
@@ -184,7 +189,7 @@ def _time(at: float) -> str:
 
 def _span(seconds: float) -> str:
     """A duration in its two largest units, such as `1 h 5 min`."""
-    left, parts = max(0, round(seconds)), []
+    left, parts = max(0, round(seconds)), list[str]()
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         count, left = divmod(left, size)
         if count or parts:

@@ -35,6 +35,7 @@ DECISION = {
     "cancelled": Sentence("⚠️ {user} cancelled {what:code}", "⚠️ {user} canceló {what:code}"),
 }
 ON_HOSTS = Sentence("on {hosts:markdown}", "en {hosts:markdown}")
+ENDED_AFTER = Sentence("{time} later", "{time} después")
 BY_MODEL = Sentence("{user}, through the model", "{user}, mediante el modelo")
 MODEL_ANSWERED = Sentence("💬 The model answered", "💬 El modelo respondió")
 IN_THE_FILE = Sentence("… {count} more in the file", "… {count} más en el archivo")

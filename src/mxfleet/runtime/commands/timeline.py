@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime
 
 from mxfleet.core.incidents import timeline
-from mxfleet.core.incidents.calls import Call, Calls
+from mxfleet.core.incidents.calls import Call, Calls, settle
 from mxfleet.core.values import places
 from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.journal import Answered
@@ -52,10 +52,9 @@ async def _story(call: Invocation, incident: Incident) -> timeline.Story:
         for each in found
         if trigger in thread.triggers or timeline.concerns(incident, each)
     ]
-    running = {each.turn.trigger.id for each in call.shared.turns if each.turn.open_runs}
     for each in calls:
-        if each.has_steps and each.trigger in running:  # A step that ended may not be the last.
-            each.results = dict.fromkeys(each.results, Status.RUNNING)
+        if each.has_steps and (turn := await call.shared.inbox.find(each.trigger)):
+            settle(each, turn, context.mask)
     answers = []
     for user, entry in thread.entries:
         if isinstance(entry, Answered):
