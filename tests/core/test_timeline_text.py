@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from mxfleet.core.incidents import timeline
-from mxfleet.core.incidents.calls import Call, Calls
 from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.text.mask import Mask
+from mxfleet.core.timeline import report
+from mxfleet.core.timeline.calls import Call, Calls
 from mxfleet.core.values.incident import Event, Incident, Member
 from mxfleet.core.values.tool_calls import Status
 
@@ -21,7 +21,7 @@ def incident(text="x", events=()):
 
 
 def both(story):
-    return [write(story, "en", MASK, 99) for write in (timeline.message, timeline.document)]
+    return [write(story, "en", MASK, 99) for write in (report.message, report.document)]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -30,7 +30,7 @@ def test_untrusted_text_adds_no_markup_and_is_masked(text):
     def shape(text):
         events = [Event("acknowledged", 5, ("@a:b",), text, 60)]
         calls = [Call(9, "@a:b", text, results={"web1": Status.FAILED}, reason=text)]
-        written = both(timeline.Story(incident(text, events), calls))
+        written = both(report.Story(incident(text, events), calls))
         assert "hunter" not in "".join(written)
         blocks = MarkdownIt().enable("table").parse("\n\n".join(written))
         return [(each.type, [part.type for part in each.children or ()]) for each in blocks]
@@ -47,12 +47,12 @@ def test_a_command_on_a_thousand_hosts_is_one_row_also_from_a_thousand_alerts():
                 fields = event, user, f"web{n}", "df", "ssh", "", "!r", trigger.format(n), False
                 calls.add(AuditRecord("1970-01-01T00:00:09+00:00", "ops", *fields, status=status))
     found = [call for each in calls.by_trigger.values() for call in each]
-    for text in both(timeline.Story(incident(), found)):
+    for text in both(report.Story(incident(), found)):
         assert text.count("`df`") == text.count("Failed 1, Done 999") == 2 and len(text) < 600
 
 
 def test_a_long_story_keeps_its_ends_in_the_message_and_everything_in_the_file():
     events = [Event("changed", n, text=f"change {n}.") for n in range(1, 100)]
-    shown, file = both(timeline.Story(incident(events=events), []))
+    shown, file = both(report.Story(incident(events=events), []))
     assert "Fired" in shown and "88 more in the file" in shown and "change 99." in shown
     assert file.count("Changed") == 99

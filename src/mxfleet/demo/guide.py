@@ -24,7 +24,7 @@ ROLLOUT = """The hosts web1, web2 and web3 have the tag web, and run v1 of an ap
   !fix web2        correct the typo
   !resume CODE     approve it, and watch web2 and web3 get v2"""
 
-ALERT = f"""The app on {HOST} is down. The alert came through the webhook, and paged you. Type:
+ALERT = f"""The app on {HOST} is down. Its alert came through the webhook. Type:
   !ack on it      take it, or {COLLEAGUE.title()} is paged after a minute
   !status         see who has it
   !restart {HOST}   fix it, and watch the alert resolve

@@ -3,8 +3,8 @@
 import asyncio
 from datetime import datetime
 
-from mxfleet.core.incidents import timeline
-from mxfleet.core.incidents.calls import Call, Calls, settle
+from mxfleet.core.timeline import report
+from mxfleet.core.timeline.calls import Call, Calls, settle
 from mxfleet.core.values import places
 from mxfleet.core.values.incident import Incident
 from mxfleet.core.values.journal import Answered
@@ -27,13 +27,13 @@ async def run(call: Invocation) -> Outcome | None:
     if not await requests.permitted(call):
         return None
     facts = await _story(call, incident), context.agent.language, context.mask, context.clock()
-    document = await asyncio.to_thread(timeline.document, *facts)
+    document = await asyncio.to_thread(report.document, *facts)
     data = document.encode(errors="replace")
-    call.active.files[call.place] = File(timeline.file_name(incident), "text/markdown", data)
-    return Outcome(Status.OK, await asyncio.to_thread(timeline.message, *facts))
+    call.active.files[call.place] = File(report.file_name(incident), "text/markdown", data)
+    return Outcome(Status.OK, await asyncio.to_thread(report.message, *facts))
 
 
-async def _story(call: Invocation, incident: Incident) -> timeline.Story:
+async def _story(call: Invocation, incident: Incident) -> report.Story:
     """Gather what ran in the incident's thread, and on its hosts. Only this room's log is read."""
     context, room = call.active.context, call.active.turn.conversation.room
     where = context.database, context.agent.id, room
@@ -50,7 +50,7 @@ async def _story(call: Invocation, incident: Incident) -> timeline.Story:
         each
         for trigger, found in audited.by_trigger.items()
         for each in found
-        if trigger in thread.triggers or timeline.concerns(incident, each)
+        if trigger in thread.triggers or report.concerns(incident, each)
     ]
     for each in calls:
         if each.has_steps and (turn := await call.shared.inbox.find(each.trigger)):
@@ -63,4 +63,4 @@ async def _story(call: Invocation, incident: Incident) -> timeline.Story:
             began, by_model = entry.at - entry.seconds, places.is_by_model(entry.place)
             results = {"": entry.outcome.status}
             calls.append(Call(began, user, entry.job.line, by_model=by_model, results=results))
-    return timeline.Story(incident, calls, answers, cut_at)
+    return report.Story(incident, calls, answers, cut_at)

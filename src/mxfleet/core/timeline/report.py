@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
-from mxfleet.core.incidents.calls import Call
 from mxfleet.core.render.labels import names
 from mxfleet.core.text import markdown
 from mxfleet.core.text.command_parser import one_line
 from mxfleet.core.text.mask import Mask
+from mxfleet.core.timeline.calls import Call
 from mxfleet.core.values.incident import Event, Incident
 from mxfleet.core.values.people import WEBHOOK
 from mxfleet.core.values.tool_calls import Status
