@@ -8,8 +8,11 @@ from mxfleet.core.policy.audit import AuditRecord
 from mxfleet.core.values.incident import Event, Incident
 from mxfleet.core.values.journal import Answered, Turn
 from mxfleet.store import audit, audit_index, incident_upkeep, journal, retention, threads
+from mxfleet.store.database import open_database
 from mxfleet.store.inbox import Inbox
 from mxfleet.store.incidents import Incidents
+from mxfleet.store.postgres.move import move_tables
+from mxfleet.store.postgres.server import open_server
 
 FIRING = Incident("a", "in", "!room", "k", "T", "", (), events=(Event("fired", 1),))
 
@@ -42,3 +45,12 @@ async def test_a_thread_and_a_rooms_audit_records_are_found(database):
     records = [own, replace(own, room="!other"), replace(own, agent="other")]
     await database.write(lambda db: audit.append(db, records))
     assert [page async for page in audit_index.in_room(database, "ops", "!room", 5.0)] == [[own]]
+
+
+async def test_a_move_to_postgresql_carries_the_incidents(tmp_path, postgres):
+    async with open_database(tmp_path / "data") as database:
+        await Inbox(database, "ops", "matrix").add([], {}, 1, incidents=[FIRING])
+    async with open_server(postgres) as server:
+        await move_tables(tmp_path / "data", server)
+    async with open_database(tmp_path / "data", postgres) as database:
+        assert await Incidents(database, "ops").get("a") == replace(FIRING, version=1)

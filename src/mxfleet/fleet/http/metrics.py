@@ -47,16 +47,17 @@ class _Scrape(Collector):
 async def metrics(heartbeat: Heartbeat, stalls: LoopWatchdog) -> web.Response:
     """Answer a scrape with the metrics of the agents, the store and the process."""
     supervisor, spent, alerts = heartbeat.supervisor, None, {}
+    held = sorted(supervisor.offers & supervisor.held)
+    stopped = {name: AgentHeartbeat("stopped", **vars(supervisor.tallies[name])) for name in held}
+    agents = stopped | heartbeat.agents()
     # The other metrics matter most when the store is down.
     with suppress(StoreError, TimeoutError):
         async with asyncio.timeout(STORE_TIMEOUT):
             spent = await heartbeats.spent_today(supervisor.shared.database, time.time())
-            # Only this launcher's agents, so that a sum over launchers counts each alert once.
-            own = sorted(supervisor.offers & supervisor.held)
-            alerts = await incident_upkeep.count_open(supervisor.shared.database, own)
-    held = sorted(supervisor.offers & supervisor.held)
-    stopped = {name: AgentHeartbeat("stopped", **vars(supervisor.tallies[name])) for name in held}
-    agents = stopped | heartbeat.agents()
+            # Every launcher reports a stopped agent, so a sum would count its alerts twice.
+            database = supervisor.shared.database
+            own = [name for name in agents if name in supervisor.children or not database.shared]
+            alerts = await incident_upkeep.count_open(database, own)
     families = [
         *_agent_metrics(agents),
         *(_spending_metrics(agents, spent) if spent is not None else ()),
