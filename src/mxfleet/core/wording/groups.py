@@ -14,7 +14,7 @@ NO_HOST_LABEL = Sentence(
 )
 
 COUNTS = Sentence(
-    "{firing:,} firing, {resolved:,} resolved.", "Activas: {firing}. Resueltas: {resolved}."
+    "{firing:,} firing, {resolved:,} resolved.", "Activas: {firing:,}. Resueltas: {resolved:,}."
 )
 CHANGED = Sentence(
     "{fired:,} more fired, {resolved:,} resolved", "nuevas: {fired}, resueltas: {resolved}"
