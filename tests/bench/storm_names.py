@@ -78,7 +78,7 @@ async def measure(names, runs):
     with tempfile.TemporaryDirectory(prefix="mxfleet-bench-") as name:
         folder, limit = Path(name), {"rc_message": None}
         async with Synapse(folder / "synapse", server_name="test.local", settings=limit) as synapse:
-            for case, (group, split) in enumerate(product((False, True), (True, False))):
+            for case, (split, group) in enumerate(product((False, True), repeat=2)):
                 times = [
                     await run(synapse, folder / f"run{case}x{n}", names, group, split)
                     for n in range(runs)
