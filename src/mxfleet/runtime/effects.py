@@ -26,6 +26,7 @@ from mxfleet.runtime import commands
 from mxfleet.runtime.active_turn import ActiveTurn, SharedState
 from mxfleet.runtime.commands.cancel import pending_cancel
 from mxfleet.runtime.host_runner import HostRunner
+from mxfleet.runtime.incidents.pages import send_page
 from mxfleet.runtime.live_message import LiveMessage
 from mxfleet.runtime.llm_runner import ask_model
 from mxfleet.runtime.timer import sleep_towards
@@ -51,6 +52,8 @@ async def run_turn(active: ActiveTurn, shared: SharedState) -> None:
 async def _take_step(active: ActiveTurn, live: LiveMessage, shared: SharedState) -> None:
     context = active.context
     match step := next_step(context.agent, active.turn, context.clock()):
+        case Say() if active.turn.is_page:
+            await send_page(active, live, step)
         case Say(place, post, replaces):
             await active.record(await live.say(place, post, replaces))
         case RunTools() | ContinueRun() | AskModel() if cancel := pending_cancel(

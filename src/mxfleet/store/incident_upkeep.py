@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from mxfleet.core.values.incident import Incident, State
-from mxfleet.store import codec, incidents
+from mxfleet.store import incidents
 from mxfleet.store.database import Connection, Database
 from mxfleet.store.sql import for_each
 
@@ -45,8 +45,7 @@ async def each_open(database: Database, agent: str) -> AsyncIterator[Incident]:
     ids = [at for (at,) in await database.query(query, agent)]
 
     def load(batch: list[str], db: Connection) -> list[Incident]:
-        bodies = "SELECT body FROM incidents WHERE agent = ? AND id IN ({})"
-        return [codec.decode(Incident, body) for (body,) in for_each(db, bodies, (agent,), batch)]
+        return list(incidents.get_many(db, agent, batch).values())
 
     for start in range(0, len(ids), BATCH):
         for incident in await database.read(partial(load, ids[start : start + BATCH])):

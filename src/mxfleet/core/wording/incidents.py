@@ -40,5 +40,9 @@ WHICH_ALERT = Sentence(
     "{count} alerts are open here. Send this in the thread of one, or as a reply to it.",
     "Hay {count} alertas abiertas aquí. Envía esto en el hilo de una, o como respuesta a ella.",
 )
+BEGAN_LATER = Sentence(
+    "**{title}** began after you sent this. If you mean it, send this again in its thread.",
+    "**{title}** empezó después de que enviaras esto. Si te refieres a ella, repítelo en su hilo.",
+)
 ALREADY_RESOLVED = Sentence("**{title}** has already ended.", "**{title}** ya ha terminado.")
 ABOUT = Sentence("Alert: {title}", "Alerta: {title}")

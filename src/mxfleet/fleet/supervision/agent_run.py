@@ -103,8 +103,9 @@ async def _listen(
     await pins.caught_up()
     worker.open()
     tasks.create_task(housekeeping.mirror_audit(lambda: worker.context))
-    tasks.create_task(keep_schedules(worker, partial(locate, shared, worker.context.agent.id)))
-    tasks.create_task(keep_timers(worker))
+    find_room = partial(locate, shared, worker.context.agent.id)
+    tasks.create_task(keep_schedules(worker, find_room))
+    tasks.create_task(keep_timers(worker, find_room))
     tasks.create_task(keep_polling(worker))
     tasks.create_task(keep_closing(worker))
     return pins

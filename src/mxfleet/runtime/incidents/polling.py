@@ -15,8 +15,7 @@ from mxfleet.core.values.silence import Labels, Watch
 from mxfleet.core.webhooks import polls
 from mxfleet.monitoring.alertmanager import Alertmanager
 from mxfleet.monitoring.api import ServiceError
-from mxfleet.runtime.active_turn import retry_until_stored
-from mxfleet.runtime.incidents.changes import incidents_of, update
+from mxfleet.runtime.incidents.changes import attempt, incidents_of, update
 from mxfleet.runtime.incidents.watches import Watches
 from mxfleet.runtime.worker import Worker
 
@@ -33,8 +32,10 @@ async def keep_polling(worker: Worker) -> NoReturn:
     """Poll whenever that is due, until cancelled."""
     poller = Poller(worker)
     while True:
-        await retry_until_stored(poller.poll_if_due)
-        await asyncio.sleep(TICK if worker.context.agent.monitoring.alertmanager else POLL_EVERY)
+        worked = await attempt("polling", poller.poll_if_due)
+        await asyncio.sleep(
+            TICK if worked and worker.context.agent.monitoring.alertmanager else POLL_EVERY
+        )
 
 
 @dataclass

@@ -10,9 +10,8 @@ from mxfleet.core.incidents.lifecycle import Change
 from mxfleet.core.values.incident import Incident
 from mxfleet.core.webhooks.alertmanager import KEEP_FIRING
 from mxfleet.core.wording import timeline as say
-from mxfleet.runtime.active_turn import retry_until_stored
 from mxfleet.runtime.housekeeping import ERASE_EVERY
-from mxfleet.runtime.incidents.changes import update
+from mxfleet.runtime.incidents.changes import attempt, update
 from mxfleet.runtime.worker import Worker
 from mxfleet.store import alerts, incident_upkeep
 from mxfleet.store.kv import KVStore
@@ -23,7 +22,7 @@ MOST_EDITS = 20  # In one pass. More would hold up new alerts under the homeserv
 async def keep_closing(worker: Worker) -> NoReturn:
     """Close lost incidents at the start, and then every hour."""
     while True:
-        await retry_until_stored(partial(close_lost, worker))
+        await attempt("closing", partial(close_lost, worker))
         await asyncio.sleep(ERASE_EVERY)
 
 

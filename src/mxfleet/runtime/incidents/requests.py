@@ -25,6 +25,7 @@ from mxfleet.runtime.commands.addressing import could_be_for_another_bot
 from mxfleet.runtime.incidents.changes import incidents_of
 
 MAX_NOTE = 300  # Characters of a note or a reason.
+CLOCK_SKEW = 30.0  # Seconds by which the homeserver's clock may be behind ours.
 
 
 def typed(call: Invocation) -> str:
@@ -59,7 +60,7 @@ async def meant(call: Invocation, *, or_last: bool = False) -> Incident | Outcom
     """
     active, trigger = call.active, call.active.turn.trigger
     stored, where = incidents_of(active.context), trigger.conversation
-    if where.thread and (found := await stored.in_thread(where.room, where.thread)):
+    if where.thread and (found := await stored.replied_to(where.room, where.thread)):
         return found
     reply_to = trigger.reply_to if isinstance(trigger, Message) else ""
     if reply_to and (found := await stored.replied_to(where.room, reply_to)):
@@ -67,7 +68,11 @@ async def meant(call: Invocation, *, or_last: bool = False) -> Incident | Outcom
     if could_be_for_another_bot(active) and (where.thread or reply_to):
         return QUIET  # It points at something, and that is not ours.
     count, language = await stored.count_open_in(where.room), active.context.agent.language
+    if count and could_be_for_another_bot(active):
+        count += await stored.count_others_open_in(where.room)
     if count == 1 and (only := await stored.open_in(where.room, 1)):
+        if only[0].opened_at > trigger.sent_at + CLOCK_SKEW:  # It was delayed, and meant another.
+            return Outcome(Status.REFUSED, why=say.BEGAN_LATER(language, title=only[0].title))
         return only[0]
     if or_last and not count and (last := await stored.last_resolved_in(where.room)):
         return last
