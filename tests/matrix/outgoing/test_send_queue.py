@@ -13,7 +13,7 @@ from mxfleet.core.values.messages import Conversation, Priority
 from mxfleet.matrix.api import RateLimited, TokenRenewed, Unavailable
 from mxfleet.matrix.outgoing.send_queue import SendQueue
 
-PERSON, ALERT, BACKGROUND = Priority
+PERSON, ALERT, BACKGROUND = Priority.PERSON, Priority.ALERT, Priority.BACKGROUND
 
 
 class JumpingSelector(selectors.DefaultSelector):
