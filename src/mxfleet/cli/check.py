@@ -102,7 +102,7 @@ def _ssh_warnings(agent: "Agent", mask: "Mask") -> Iterator[str]:
     if not agent.ssh.targets:
         return  # Before the imports, since asyncssh is slow to load.
     from mxfleet.core.text.host_summary import summarize
-    from mxfleet.core.values.ssh_policy import misread_arguments
+    from mxfleet.core.values.command_templates import misread_arguments
     from mxfleet.tools.ssh.keys import key_problems
 
     found: dict[str, list[str]] = {}

@@ -10,9 +10,9 @@ from kit.values import ANA, TARGETS, command, policy
 
 from mxfleet.core.policy import ssh_resolver
 from mxfleet.core.text.command_parser import read_command
+from mxfleet.core.values.command_templates import fill_step
 from mxfleet.core.values.rollout import Rollout, RolloutStep
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import fill_step
 from mxfleet.core.values.tool_calls import Refuse
 
 HERE = Target("here", "", "", local=True, tags=("kube",))

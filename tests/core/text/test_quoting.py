@@ -8,8 +8,9 @@ from kit.programs import need
 from kit.values import ANA, command
 
 from mxfleet.core.policy.ssh_resolver import resolve
+from mxfleet.core.values.command_templates import render, template_error
 from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import SshPolicy, render, template_error
+from mxfleet.core.values.ssh_policy import SshPolicy
 from mxfleet.core.values.tool_calls import Refuse
 
 AWKWARD = [*"'\"`$\\;|&*?[]{}()<>!^~#%=:, -2a", "%self", "=ls", "self", "ls", "!!", "\uf600"]

@@ -14,14 +14,9 @@ from mxfleet.config.sections import steps as rollouts
 from mxfleet.config.sections.steps import command_line, take_rollout, target_name
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import guesses
-from mxfleet.core.values.rollout import HOST, Rollout
-from mxfleet.core.values.ssh_policy import (
-    ARGUMENT_NAME,
-    Argument,
-    Command,
-    template_error,
-    with_host,
-)
+from mxfleet.core.values.command_templates import template_error
+from mxfleet.core.values.rollout import HOST, Rollout, with_host
+from mxfleet.core.values.ssh_policy import ARGUMENT_NAME, Argument, Command
 
 _KINDS = ("run", "steps", "fetch")
 

@@ -8,7 +8,8 @@ from mxfleet.core.render import plan
 from mxfleet.core.render.labels import join_lines, names
 from mxfleet.core.text import markdown
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.ssh_policy import Command, usage
+from mxfleet.core.values.command_templates import usage
+from mxfleet.core.values.ssh_policy import Command
 from mxfleet.core.values.tool_calls import Host, Job
 from mxfleet.core.wording import Language, chat
 from mxfleet.core.wording import help as say

@@ -10,9 +10,9 @@ from mxfleet.core.render.labels import join_lines
 from mxfleet.core.text import command_parser, markdown
 from mxfleet.core.values import rules
 from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.command_templates import usage
 from mxfleet.core.values.messages import Message
 from mxfleet.core.values.rules import When
-from mxfleet.core.values.ssh_policy import usage
 from mxfleet.core.values.tool_calls import ToolSpec
 from mxfleet.core.wording import Language, Sentence, chat, gate
 from mxfleet.core.wording import help as say

@@ -13,8 +13,8 @@ from mxfleet.core.policy.caller import Caller, check_access, check_age, check_tr
 from mxfleet.core.text.command_parser import visible
 from mxfleet.core.text.mask import Mask
 from mxfleet.core.values.agent import Agent
+from mxfleet.core.values.command_templates import fill
 from mxfleet.core.values.people import SenderType
-from mxfleet.core.values.ssh_policy import fill
 from mxfleet.core.values.tool_calls import (
     Approval,
     Job,

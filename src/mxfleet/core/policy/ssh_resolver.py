@@ -13,20 +13,15 @@ from functools import cached_property
 
 from mxfleet.core.regex import patterns
 from mxfleet.core.text import command_parser, guesses, inline_code, quoting
-from mxfleet.core.values.settings import Target
-from mxfleet.core.values.ssh_policy import (
-    SSH,
-    Argument,
-    Command,
-    SshPolicy,
+from mxfleet.core.values.command_templates import (
     fetch_folder,
-    is_glob,
     misread_arguments,
     read_values,
     render,
-    target_parts,
     usage,
 )
+from mxfleet.core.values.settings import Target
+from mxfleet.core.values.ssh_policy import SSH, Argument, Command, SshPolicy, is_glob, target_parts
 from mxfleet.core.values.tool_calls import (
     Host,
     Job,

@@ -7,7 +7,8 @@ from functools import partial
 from mxfleet.core.policy import resuming
 from mxfleet.core.text import markdown
 from mxfleet.core.values.agent import Agent
-from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND, Command, by_name
+from mxfleet.core.values.command_templates import by_name
+from mxfleet.core.values.ssh_policy import SSH, SSH_COMMAND, Command
 from mxfleet.core.values.tool_calls import CLEANUP_GRACE, Json, ToolSpec
 
 MAX_HOSTS_LISTED = 50  # For each command, so that a large inventory does not fill the prompt.

@@ -8,8 +8,8 @@ from itertools import groupby
 from mxfleet.core.text import markdown
 from mxfleet.core.text.host_ranges import fold
 from mxfleet.core.text.units import duration
+from mxfleet.core.values.command_templates import fill
 from mxfleet.core.values.rollout import Rollout, RolloutStep
-from mxfleet.core.values.ssh_policy import fill
 from mxfleet.core.values.tool_calls import Job, Json
 from mxfleet.core.wording import Language
 from mxfleet.core.wording import results as say

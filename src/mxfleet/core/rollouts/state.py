@@ -10,9 +10,9 @@ from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
+from mxfleet.core.values.command_templates import fill_step
 from mxfleet.core.values.journal import Halted, Started, StepEnded, StepStarted, Turn
 from mxfleet.core.values.rollout import Rollout, RolloutStep
-from mxfleet.core.values.ssh_policy import fill_step
 from mxfleet.core.values.tool_calls import Job, Status
 
 

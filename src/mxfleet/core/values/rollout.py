@@ -1,5 +1,6 @@
 """A command of several steps, as the config declares it and as a job holds it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,3 +39,8 @@ class Rollout:
             sizes.append(min(max(count, 1), left))
             left -= sizes[-1]
         return sizes
+
+
+def with_host(template: str, host: str) -> str:
+    """Put a host's name in for `{host}`. A name needs no quotes, so it may stand anywhere."""
+    return re.sub(rf"(?<!\$)\{{{HOST}\}}", lambda _: host, template)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kit.programs import need
 from kit.values import command
 
-from mxfleet.core.values.ssh_policy import read_values, render, template_error, usage
+from mxfleet.core.values.command_templates import read_values, render, template_error, usage
 
 VALUES = st.text(st.characters(exclude_categories=["Cc", "Cs"]) | st.sampled_from("'\"`$\\;|&*{} "))
 
