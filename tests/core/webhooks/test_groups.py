@@ -109,6 +109,14 @@ def test_a_refused_message_is_posted_again_and_pages_once(group):
     assert [bool(each.due_at) for each in hook.incidents.values()] == [False, True]
 
 
+def test_an_inhibited_alert_pages_as_soon_as_it_is_sent_again():
+    hook = Hook(group=True)
+    hook(on("source"), on("inhibited"))
+    hook(off("source"), status="resolved")
+    assert not hook(on("source"))
+    assert kinds(hook(on("inhibited"))) == [Announce]
+
+
 def test_a_group_is_one_message_that_stays_current():
     hook = Hook(group=True, do=(Reply("{labels.job} {labels.instance}"),))
     (turn,) = hook(on("a"), on("b"), on("c", "HostDown", severity="critical"))

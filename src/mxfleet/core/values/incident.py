@@ -55,6 +55,7 @@ class Incident:
     paging_since: float = 0  # Escalation counts from here.
     steps_fired: int = 0
     resolved_at: float | None = None
+    unreported: bool = False  # It ended while some of its alerts were silenced or inhibited.
     due_at: float | None = None  # When its timer next has something to do.
     # For a group or a digest: what all of its alerts have, as it was sent.
     annotations: Mapping[str, str] = field(default_factory=dict)

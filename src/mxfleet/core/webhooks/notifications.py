@@ -15,6 +15,7 @@ from mxfleet.core.webhooks.incidents import Call
 from mxfleet.core.webhooks.payloads import Delivery
 from mxfleet.core.webhooks.summaries import DIGEST, GROUP
 
+LONG_AGO = -1e9
 MAX_WAIT = 20.0  # Seconds. Alerts that would wait longer for the homeserver go in a digest.
 STORM_GAP = 2.0  # Seconds without a change to its digest, after which a storm may be over.
 
@@ -52,6 +53,8 @@ def decide(call: Call, notification: Notification, known: Known) -> Decision:
     """Decide what a notification changes."""
     delivery, stored = call.delivery, known.incidents
     ended = {at: each.resolved_at for at, each in stored.items() if each.resolved_at is not None}
+    # An alert that was only left out never ended, so its next "firing" cannot be a late copy.
+    ended |= {at: LONG_AGO for at in ended if stored[at].unreported}
     found, notes = alertmanager.compare(
         delivery, notification, known.posted, known.undelivered, ended
     )

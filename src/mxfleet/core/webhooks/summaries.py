@@ -142,6 +142,7 @@ def _text(call: Call, incident: Incident, found: Sequence[News], over: bool) -> 
 
 
 def _ended(call: Call, incident: Incident) -> Change:
+    incident = replace(incident, unreported=any(each.firing for each in incident.alerts))
     return lifecycle.resolved(call.agent, incident, incident.text, call.delivery.now)
 
 
