@@ -25,5 +25,6 @@ async def test_a_reload_applies_and_prints_a_changed_inventory(fleet, ssh, host,
         "Reloaded.",
     ]
     await fleet.logs("tag web gained web2; lost web1")
+    before = host.logins()  # Other tests share the server.
     await (await ana.dm(ops)).ask("!note web2 x", "exit 0")
-    assert (len(host.ran()), host.logins()) == (1, 2)
+    assert (len(host.ran()), host.logins() - before) == (1, 2)

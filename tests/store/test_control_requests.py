@@ -18,7 +18,7 @@ async def test_wishes_come_in_order_and_a_repeated_one_moves_to_the_end(database
 
 
 async def test_a_launcher_that_was_taken_for_dead_reports_everything_again(database):
-    own = LauncherHeartbeat("host", 1, 0.5, 1.5, 2**33, 0.0, 0, offers=[], problems=[])
+    own = LauncherHeartbeat("host", 1, 0.5, 1.5, 2**33, 0.0, 0, offers=[], problems=[], changes=[])
     before, agents = (
         dict.fromkeys("ab", AgentHeartbeat("starting")),
         {"a": AgentHeartbeat("running")},

@@ -6,7 +6,7 @@ from mxfleet.core.values.actions import Announce, Consult
 from mxfleet.core.values.journal import Cancelled, Drafted, Requested, Said, Spent, Started, Turn
 from mxfleet.core.values.llm import Usage
 from mxfleet.core.values.tool_calls import Approval, Host, Job
-from mxfleet.store import audit, journal, spending
+from mxfleet.store import audit, codes, journal, spending
 from mxfleet.store.claims import Claimed
 from mxfleet.store.inbox import Inbox
 
@@ -45,7 +45,7 @@ async def test_entries_come_back_in_order(store):
 
 async def test_what_follows_from_an_entry_is_stored_with_it(store):
     await store.append(addition(await store.turn(), SPENT, REQUEST))
-    assert await journal.owner_of_code(store.database, REQUEST.code) == "ops"
+    assert await codes.owner(store.database, REQUEST.code) == "ops"
     assert (await spending.today(store.database, "ops", 0, ANA)).tokens == 15
     assert await audit.length(store.database) == 1
 
@@ -77,7 +77,7 @@ async def test_several_turns_are_appended_to_together_or_not_at_all(store):
     with pytest.raises(Exception, match=r"(?i)unique"):  # No code is given out twice.
         await store.append(addition(one, SPENT, REQUEST, closes=True), addition(other, REQUEST))
     assert await store.inbox.unfinished() == [(one, 0), (other, 0)]
-    assert await journal.owner_of_code(store.database, REQUEST.code) is None
+    assert await codes.owner(store.database, REQUEST.code) is None
     assert (await spending.today(store.database, "ops", 0)).tokens == 0
     assert await audit.length(store.database) == 0
 

@@ -17,18 +17,18 @@ COUNTS = Sentence(
     "{firing:,} firing, {resolved:,} resolved.", "Activas: {firing:,}. Resueltas: {resolved:,}."
 )
 CHANGED = Sentence(
-    "{fired:,} more fired, {resolved:,} resolved", "nuevas: {fired}, resueltas: {resolved}"
+    "{fired:,} more fired, {resolved:,} resolved", "nuevas: {fired:,}, resueltas: {resolved:,}"
 )
 UNREPORTED = Sentence(
     "No longer reported, so silenced or inhibited, and possibly still firing: {count:,}.",
-    "Ya no se notifican, por estar silenciadas o inhibidas, y quizá sigan activas: {count}.",
+    "Ya no se notifican, por estar silenciadas o inhibidas, y quizá sigan activas: {count:,}.",
 )
 DIGEST = Sentence(
     "Too many alerts arrived to post one by one.",
     "Llegaron demasiadas alertas para publicarlas una a una.",
 )
 SEPARATELY = Sentence("In messages of their own: {titles}", "En mensajes propios: {titles}")
-MORE_NAMES = Sentence("and {count:,} more names, below", "y {count} nombres más, abajo")
+MORE_NAMES = Sentence("and {count:,} more names, below", "y {count:,} nombres más, abajo")
 ALSO = Sentence("Also in {title}: {names:markdown}", "También en {title}: {names:markdown}")
 JOINED = Sentence(
     "🔥 New in {title}, and not covered by the silence: {alerts}",
