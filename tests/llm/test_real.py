@@ -37,5 +37,5 @@ async def test_a_model_that_is_not_there_is_named(chain, ollama, api):
 
 
 async def test_ollama_is_asked_whether_its_model_sees(http, ollama):
-    assert await Endpoint(settings("ollama", ollama), http).sees() is False
-    assert await Endpoint(settings("ollama", ollama, "absent"), http).sees() is None
+    assert await Endpoint(settings("ollama", ollama), http).vision() is False
+    assert await Endpoint(settings("ollama", ollama, "absent"), http).vision() is None
